@@ -1,0 +1,37 @@
+/** Stable: programs may switch on these. docs/errors.md says what each means. */
+export type ErrorCode =
+  | 'ABORTED'
+  | 'CLOSED'
+  | 'DATABASE'
+  | 'DISK'
+  | 'INTERNAL'
+  | 'INVALID_ARGUMENT'
+  | 'INVALID_OPTION'
+  | 'JOIN_REFUSED'
+  | 'LOCK_LOST'
+  | 'MEMBER_LEFT'
+  | 'MISSING_DEPENDENCY'
+  | 'NETWORK'
+  | 'NOT_APPLIED'
+  | 'NOT_CONNECTED'
+  | 'NOT_MASTER'
+  | 'NOT_RUNNING'
+  | 'NO_HANDLER'
+  | 'NO_QUORUM_SETTING'
+  | 'OUTCOME_UNKNOWN'
+  | 'OUT_OF_RANGE'
+  | 'QUEUE_FULL'
+  | 'REGISTRY_FULL'
+  | 'STORE'
+  | 'TIMEOUT'
+  | 'TOO_LARGE';
+
+export class CoterieError extends Error {
+  override readonly name = 'CoterieError';
+  readonly code: ErrorCode;
+
+  constructor(code: ErrorCode, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.code = code;
+  }
+}

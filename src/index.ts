@@ -1,0 +1,1 @@
+export { CoterieError, type ErrorCode } from './errors.ts';

@@ -1,0 +1,18 @@
+import { Packr } from 'msgpackr';
+import { CoterieError } from './errors.ts';
+
+// Decoded bytes are copied, or a listener could alter a packet that is still kept for repair.
+const packr = new Packr({ moreTypes: true, structuredClone: false, copyBuffers: true });
+
+/** The result is a view into a shared buffer: copy it before keeping it for long. */
+export function encodePayload(payload: unknown): Uint8Array {
+  try {
+    return packr.pack(payload);
+  } catch (cause) {
+    throw new CoterieError('INVALID_ARGUMENT', `The payload cannot be encoded: ${cause}`, { cause });
+  }
+}
+
+export function decodePayload<T>(bytes: Uint8Array): T {
+  return packr.unpack(bytes);
+}

@@ -1,0 +1,20 @@
+import { defineConfig } from 'vitest/config';
+
+// Tests wait for conditions, so these limits only end a test that is stuck.
+const patience = { testTimeout: 120_000, hookTimeout: 120_000, expect: { poll: { timeout: 60_000, interval: 20 } } };
+
+export default defineConfig({
+  test: {
+    projects: [
+      {
+        test: {
+          name: 'core',
+          include: ['{test,examples}/**/*.test.{ts,js}'],
+          exclude: ['test/external/**'],
+          ...patience,
+        },
+      },
+      { test: { name: 'services', include: ['test/external/**/*.test.ts'], ...patience } },
+    ],
+  },
+});
