@@ -1,0 +1,127 @@
+// A listening Unix socket is a lock that the kernel keeps: it takes connections while its process lives, paused or
+// not, from any namespace that sees the file. Taking over a dead socket's name cannot be done atomically, so each
+// starter has a name of its own. It shows its claim first and looks for others second: of two, one sees the other.
+import { createHash, randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { link, mkdir, open, readdir, realpath, rm, symlink } from 'node:fs/promises';
+import { connect, createServer } from 'node:net';
+import { join, parse } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { folderError, hasCode } from './errors.ts';
+
+const PAUSE_MS = 10;
+/** Only a starter that is paused in mid-claim makes another wait for all of these. */
+const ROUNDS = 500;
+
+export type Release = () => Promise<void>;
+
+export async function lockFolder(path: string): Promise<Release> {
+  const release = await (process.platform === 'win32' ? lockByPipe(path) : lockBySocket(join(path, 'lock')));
+  if (!release) throw folderError(path, 'is in use by another member. Stop it, or give each voter a folder of its own');
+  return release;
+}
+
+async function lockBySocket(folder: string): Promise<Release | undefined> {
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  const token = randomBytes(8).toString('hex');
+  const alias = await shortAlias(folder, token);
+  let stopListening: Release | undefined;
+  const release = async () => {
+    await stopListening?.();
+    await alias.release();
+    await Promise.all(['held', 'claim'].map((kind) => rm(join(folder, `${token}.${kind}`), { force: true })));
+  };
+  let won = false;
+  try {
+    stopListening = await listen(join(alias.path, `${token}.socket`));
+    won = await contend(alias.path, token);
+    return won ? release : undefined;
+  } finally {
+    if (!won) await release();
+  }
+}
+
+async function contend(folder: string, token: string): Promise<boolean> {
+  const own = (kind: string) => join(folder, `${token}.${kind}`);
+  let claiming = false;
+  for (let round = 0; round < ROUNDS; round++) {
+    const others = (await readdir(folder)).filter((name) => !name.startsWith(token));
+    const alive = await Promise.all(others.map((name) => isListening(join(folder, name))));
+    const living = others.filter((_, index) => alive[index]);
+    if (living.some((name) => name.endsWith('.held'))) return false;
+
+    const rivals = living.filter((name) => name.endsWith('.claim'));
+    if (claiming && rivals.length === 0) {
+      await link(own('socket'), own('held'));
+      // A claim that was gone for a moment may be back, so only the names of dead starters go.
+      const dead = others.filter((name) => !living.includes(`${parse(name).name}.socket`));
+      await Promise.all(dead.map((name) => rm(join(folder, name), { force: true })));
+      return true;
+    }
+
+    // The lowest token keeps its claim, so that one of the starters gets through.
+    const lowest = rivals.every((name) => name > token);
+    if (lowest === claiming) await sleep(PAUSE_MS);
+    else if (claiming) await rm(own('claim'));
+    else if (!(await tryLink(own('socket'), own('claim')))) return false;
+    claiming = lowest;
+  }
+  return false;
+}
+
+/** False if a winner swept the socket away in the instant before it listened. */
+async function tryLink(socket: string, name: string): Promise<boolean> {
+  try {
+    await link(socket, name);
+    return true;
+  } catch (error) {
+    if (hasCode(error, 'ENOENT')) return false;
+    throw error;
+  }
+}
+
+async function isListening(path: string): Promise<boolean> {
+  const socket = connect(path);
+  try {
+    await once(socket, 'connect');
+    return true;
+  } catch (error) {
+    if (hasCode(error, 'ECONNREFUSED', 'ENOENT', 'ENOTSOCK')) return false;
+    // The backlog of a paused process fills up, and a reset proves no death.
+    if (hasCode(error, 'EAGAIN', 'ECONNRESET')) return true;
+    throw error;
+  } finally {
+    socket.destroy();
+  }
+}
+
+async function listen(path: string): Promise<Release> {
+  const server = createServer((socket) => socket.destroy()).unref();
+  // Without `exclusive`, the primary of a `node:cluster` worker would own the socket.
+  await once(server.listen({ path, exclusive: true }), 'listening');
+  // A connection that cannot be accepted takes nothing from the lock.
+  server.on('error', () => {});
+  return () => new Promise((resolve) => server.close(() => resolve()));
+}
+
+/** The path of a socket has room for about 100 bytes. */
+async function shortAlias(folder: string, token: string): Promise<{ path: string; release: Release }> {
+  if (process.platform === 'linux') {
+    const handle = await open(folder, 'r');
+    return { path: `/proc/self/fd/${handle.fd}`, release: () => handle.close() };
+  }
+  const path = `/tmp/coterie-${token}`;
+  await symlink(folder, path);
+  return { path, release: () => rm(path, { force: true }) };
+}
+
+/** A named pipe goes with its process, so on Windows one name for each folder will do. */
+async function lockByPipe(path: string): Promise<Release | undefined> {
+  const hash = createHash('sha256').update(await realpath(path));
+  try {
+    return await listen(`\\\\.\\pipe\\coterie-${hash.digest('hex')}`);
+  } catch (error) {
+    if (hasCode(error, 'EADDRINUSE')) return undefined;
+    throw error;
+  }
+}
