@@ -1,0 +1,2 @@
+export { DatabaseLock } from './lock.ts';
+export type { DatabaseLockOptions } from './options.ts';

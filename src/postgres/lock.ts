@@ -1,0 +1,204 @@
+import { CoterieError } from '../errors.ts';
+import { systemClock } from '../node/clock.ts';
+import type { Term } from '../term.ts';
+import { checkWait, onGiveUp, sleep, type WaitOptions, within } from '../wait.ts';
+import { Connection } from './connection.ts';
+import { describe, isMissingDatabase, isMissingTable, isRefusal } from './failures.ts';
+import { beatMs, Lease, Vigil } from './lease.ts';
+import { type DatabaseLockOptions, readOptions, type Settings } from './options.ts';
+import { type Claim, LockTable } from './table.ts';
+
+/** Behind a pooler no notice of a release arrives, so a standby has to look. */
+const POOLED_POLL_MS = 25;
+const LONGEST_POLL_MS = 1000;
+const STANDBY_PATIENCE_MS = 5000;
+const CLOSE_PATIENCE_MS = 2000;
+
+interface Waiter {
+  resolve(term: Term): void;
+  reject(error: CoterieError): void;
+}
+
+/** Makes one instance master and the rest standbys, through a row in PostgreSQL. It needs no channel. */
+export class DatabaseLock implements AsyncDisposable {
+  readonly #settings: Settings;
+  readonly #connection: Connection;
+  readonly #table: LockTable;
+  readonly #vigil: Vigil;
+  readonly #waiters = new Set<Waiter>();
+  #lease: Lease | undefined;
+  #running: Promise<void> | undefined;
+  #closing: Promise<void> | undefined;
+  #closed = false;
+  /** Cuts a standby's pause short. */
+  #alarm = new AbortController();
+  #inOutage = false;
+
+  constructor(options: DatabaseLockOptions) {
+    this.#settings = readOptions(options);
+    this.#connection = new Connection(this.#settings.url, (clusterName) => {
+      if (clusterName === this.#settings.clusterName) this.#alarm.abort();
+    });
+    this.#table = new LockTable(this.#connection, this.#settings);
+    this.#vigil = new Vigil(this.#settings.leaseMs);
+  }
+
+  /** Reads the clock, so the first read after a pause is already false. */
+  get isLeader(): boolean {
+    return this.remainingMs > 0;
+  }
+
+  /** How long from now no other instance can be master, even if the database never answers again; 0 without a term. */
+  get remainingMs(): number {
+    return this.#lease?.remainingMs() ?? 0;
+  }
+
+  get term(): Term | undefined {
+    return this.isLeader ? this.#lease?.term : undefined;
+  }
+
+  /** Waits as a standby, also while the database is down. On the master it returns the current term. */
+  async acquire(options: WaitOptions = {}): Promise<Term> {
+    const what = `the lock "${this.#settings.clusterName}"`;
+    checkWait(options, what);
+    const { term } = this;
+    if (term) return term;
+    if (this.#closed) throw closed();
+
+    let disarm = () => {};
+    return new Promise<Term>((resolve, reject) => {
+      const waiter = { resolve, reject };
+      this.#waiters.add(waiter);
+      disarm = onGiveUp(systemClock, options, what, (error) => {
+        this.#waiters.delete(waiter);
+        this.#alarm.abort();
+        reject(error);
+      });
+      this.#running ??= this.#run();
+    }).finally(disarm);
+  }
+
+  /** Ends the term and hands the lock over at once, so stop the guarded work first. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#lease?.end(closed());
+    this.#answer((waiter) => waiter.reject(closed()));
+    this.#alarm.abort();
+    this.#closing ??= this.#finish();
+    await this.#closing;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  async #finish(): Promise<void> {
+    const running = this.#running ?? Promise.resolve();
+    await within(systemClock, { timeoutMs: CLOSE_PATIENCE_MS }, 'the database', running).catch(() => {});
+    this.#connection.close();
+    await running;
+  }
+
+  /** The only user of the connection. It runs while somebody waits for the lock or holds it. */
+  async #run(): Promise<void> {
+    const pollMs = Math.min(beatMs(this.#settings.leaseMs), LONGEST_POLL_MS);
+    while (this.#waiters.size > 0) {
+      this.#alarm = new AbortController();
+      let pauseMs = pollMs;
+      try {
+        pauseMs = await this.#compete().catch(async (failure) => {
+          await this.#table.repair(failure, STANDBY_PATIENCE_MS);
+          return pollMs;
+        });
+        pauseMs = Math.min(pauseMs, pollMs, this.#connection.listening ? Infinity : POOLED_POLL_MS);
+      } catch (cause) {
+        if (isRefusal(cause)) {
+          const error = new CoterieError('DATABASE', `The database refused the lock: ${describe(cause)}`, { cause });
+          this.#answer((waiter) => waiter.reject(error));
+        } else this.#noteOutage(cause);
+      }
+      if (pauseMs > 0 && this.#waiters.size > 0) await sleep(systemClock, pauseMs, this.#alarm.signal);
+    }
+    this.#connection.drop();
+    this.#running = undefined;
+  }
+
+  /** Looks at the row once, and serves a whole term if the lock is to be had. Returns the time until it may be. */
+  async #compete(): Promise<number> {
+    const row = await this.#table.read(STANDBY_PATIENCE_MS);
+    this.#noteAnswer();
+    if (!row || this.#waiters.size === 0) return Infinity;
+    const waitMs = this.#vigil.observe(row);
+    if (waitMs > 0) return waitMs;
+
+    const sentAt = systemClock.now();
+    const claim = await this.#table.take(row.version, this.#vigil.highestToken, STANDBY_PATIENCE_MS);
+    if (!claim) return Infinity;
+    this.#vigil.highestToken = claim.token;
+    await this.#serve(claim, sentAt);
+    return 0;
+  }
+
+  async #serve(claim: Claim, sentAt: number): Promise<void> {
+    const lease = new Lease(claim.token, this.#settings.leaseMs, sentAt);
+    if (this.#waiters.size === 0 || lease.remainingMs() === 0) {
+      lease.lose('it came too late');
+      return this.#table.release(claim, STANDBY_PATIENCE_MS);
+    }
+    this.#lease = lease;
+    this.#log('info', `Became master with token ${claim.token}`);
+    this.#answer((waiter) => waiter.resolve(lease.term));
+    const lastClaim = await this.#keep(lease, claim, sentAt);
+
+    // After a loss the holder may still be stopping, so the others are left to wait out the lease.
+    const reason: CoterieError = lease.term.signal.reason;
+    if (reason.code !== 'CLOSED') return this.#log('warn', reason.message);
+    await this.#table.release(lastClaim, CLOSE_PATIENCE_MS).catch((error) => {
+      this.#log('warn', `The lock was not released, so the next master waits out the lease: ${describe(error)}`);
+    });
+  }
+
+  /** Renews until the term ends. Returns the claim as it was last confirmed in time. */
+  async #keep(lease: Lease, claim: Claim, sentAt: number): Promise<Claim> {
+    const { signal } = lease.term;
+    for (;;) {
+      const intervalMs = beatMs(this.#settings.leaseMs) / (this.#inOutage ? 4 : 1);
+      await sleep(systemClock, sentAt + intervalMs - systemClock.now(), signal);
+      if (lease.remainingMs() === 0) return claim;
+      sentAt = systemClock.now();
+      try {
+        const renewed = await this.#table.renew(claim, lease.patienceMs());
+        this.#noteAnswer();
+        if (!renewed) lease.lose('its row was changed or removed');
+        else if (lease.extend(sentAt)) claim = renewed;
+      } catch (error) {
+        if (isMissingTable(error) || isMissingDatabase(error)) lease.lose(describe(error));
+        else this.#noteOutage(error);
+      }
+    }
+  }
+
+  #answer(settle: (waiter: Waiter) => void): void {
+    for (const waiter of this.#waiters) settle(waiter);
+    this.#waiters.clear();
+  }
+
+  #noteOutage(error: unknown): void {
+    if (!this.#inOutage && !this.#closed) this.#log('warn', `Waiting for the database: ${describe(error)}`);
+    this.#inOutage = true;
+  }
+
+  #noteAnswer(): void {
+    if (this.#inOutage) this.#log('info', 'The database answers again');
+    this.#inOutage = false;
+  }
+
+  #log(level: 'info' | 'warn', message: string): void {
+    const { logger, clusterName, name } = this.#settings;
+    logger[level]({ cluster: clusterName, instance: name }, message);
+  }
+}
+
+function closed(): CoterieError {
+  return new CoterieError('CLOSED', 'The lock is closed');
+}
