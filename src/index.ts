@@ -1,1 +1,2 @@
 export { CoterieError, type ErrorCode } from './errors.ts';
+export type { ConsumeOptions, Delivery, MessageStore, PutOptions } from './services/processor/store.ts';

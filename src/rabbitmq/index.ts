@@ -1,0 +1,1 @@
+export { RabbitStore, type RabbitStoreOptions } from './store.ts';

@@ -1,0 +1,111 @@
+import { once } from 'node:events';
+import { CoterieError } from '../errors.ts';
+import { systemClock } from '../node/clock.ts';
+import { checkWait, type WaitOptions, within } from '../wait.ts';
+import { type Broker, CLOSE_PATIENCE_MS, type Link, refusal } from './broker.ts';
+import type { Outgoing } from './message.ts';
+
+const MAX_UNCONFIRMED = 100_000;
+const MAX_UNCONFIRMED_BYTES = 256 * 2 ** 20;
+
+interface Pending extends Outgoing {
+  resolve(): void;
+  reject(error: unknown): void;
+}
+
+/** Publishes to one queue. Whatever a broken link leaves unconfirmed is sent again, in order, on the next. */
+export class Publisher {
+  readonly #broker: Broker;
+  readonly #queue: string;
+  readonly #unconfirmed = new Map<Pending, Promise<void>>();
+  readonly #stop = new AbortController();
+  #unconfirmedBytes = 0;
+  #link: Link | undefined;
+  #running: Promise<void> | undefined;
+
+  constructor(broker: Broker, queue: string) {
+    this.#broker = broker;
+    this.#queue = queue;
+  }
+
+  async publish(message: Outgoing, options: WaitOptions): Promise<void> {
+    const what = `the broker's confirmation for "${this.#queue}"`;
+    checkWait(options, what);
+    const bytes = message.content.length;
+    if (this.#unconfirmed.size >= MAX_UNCONFIRMED || this.#unconfirmedBytes + bytes > MAX_UNCONFIRMED_BYTES) {
+      throw new CoterieError('QUEUE_FULL', `Too many messages are waiting for ${what}`);
+    }
+    let pending!: Pending;
+    const confirmed = new Promise<void>((resolve, reject) => {
+      pending = { ...message, resolve, reject };
+    });
+    this.#unconfirmed.set(pending, confirmed);
+    this.#unconfirmedBytes += bytes;
+    if (this.#link) this.#send(this.#link, pending);
+    this.#running ??= this.#run();
+    try {
+      await within(systemClock, options, what, confirmed);
+    } finally {
+      this.#forget(pending);
+    }
+  }
+
+  async close(): Promise<void> {
+    const settled = Promise.allSettled(this.#unconfirmed.values());
+    await within(systemClock, { timeoutMs: CLOSE_PATIENCE_MS }, 'the broker', settled).catch(() => {});
+    this.#failAll(new CoterieError('CLOSED', 'The store was closed before the broker confirmed the message'));
+    this.#stop.abort();
+    await this.#link?.close();
+    await this.#running;
+  }
+
+  async #run(): Promise<void> {
+    do {
+      try {
+        const link = await this.#broker.connect(this.#queue, this.#stop.signal);
+        if (!link || this.#stop.signal.aborted) {
+          await link?.close();
+          break;
+        }
+        // The queue was deleted. The broker would confirm the message all the same, so start again and declare it.
+        link.channel.on('return', () => link.cut(new Error('The queue is gone')));
+        this.#link = link;
+        for (const pending of this.#unconfirmed.keys()) this.#send(link, pending);
+        if (!link.broken.aborted) await once(link.broken, 'abort');
+        this.#link = undefined;
+        const error = refusal(link.broken.reason);
+        if (error) this.#failAll(error);
+      } catch (error) {
+        this.#failAll(error);
+      }
+    } while (this.#unconfirmed.size > 0);
+    this.#running = undefined;
+  }
+
+  #send(link: Link, pending: Pending): void {
+    if (link.broken.aborted) return;
+    const properties = { ...pending.properties, persistent: true, mandatory: true };
+    try {
+      link.channel.sendToQueue(this.#queue, pending.content, properties, (failure) => {
+        if (link.broken.aborted) return;
+        if (!failure) pending.resolve();
+        else if (!/nacked/.test(failure.message)) link.cut(failure);
+        else pending.reject(new CoterieError('STORE', `The broker rejected the message: "${this.#queue}" may be full`));
+      });
+    } catch (cause) {
+      if ((cause as Error).name === 'IllegalOperationError') link.cut(cause);
+      else pending.reject(new CoterieError('STORE', `The message cannot be sent: ${cause}`, { cause }));
+    }
+  }
+
+  #forget(pending: Pending): void {
+    if (this.#unconfirmed.delete(pending)) this.#unconfirmedBytes -= pending.content.length;
+  }
+
+  #failAll(error: unknown): void {
+    for (const pending of this.#unconfirmed.keys()) {
+      pending.reject(error);
+      this.#forget(pending);
+    }
+  }
+}
