@@ -1,0 +1,40 @@
+import { expect, test } from 'vitest';
+import { loadOptional } from '../src/optional.ts';
+import { DatabaseLock } from '../src/postgres/index.ts';
+import { RabbitStore } from '../src/rabbitmq/index.ts';
+
+const refusal = (code: string, words: string) =>
+  expect.objectContaining({ code, message: expect.stringContaining(words) });
+
+test('a missing optional package is named, with what needs it', () => {
+  expect(() => loadOptional('no-such-driver', 'SomeStore')).toThrow(
+    refusal('MISSING_DEPENDENCY', 'SomeStore needs the package "no-such-driver"'),
+  );
+});
+
+test.each([
+  { url: undefined },
+  { url: 'mysql://127.0.0.1/shop' },
+  { url: 'postgres://user:secret@127.0.0.1:port/shop' },
+  { table: 'locks; DROP TABLE orders' },
+  { table: 'x'.repeat(57) },
+  { clusterName: ' ' },
+  { name: 'a\0b' },
+  { leaseMs: 5 },
+  { leaseMs: Number.NaN },
+])('DatabaseLock refuses %o', (option) => {
+  const create = () => new DatabaseLock({ url: 'postgres://127.0.0.1/shop', ...option });
+  expect(create).toThrow(refusal('INVALID_OPTION', Object.keys(option)[0]));
+  expect(create).not.toThrow(/secret/);
+});
+
+test.each([
+  { url: undefined },
+  { url: 'http://127.0.0.1' },
+  { queue: '' },
+  { queue: 'a\nb' },
+  { queue: 'x'.repeat(251) },
+])('RabbitStore refuses %o', (option) => {
+  const create = () => new RabbitStore({ url: 'amqp://127.0.0.1', queue: 'orders', ...option });
+  expect(create).toThrow(refusal('INVALID_OPTION', Object.keys(option)[0]));
+});
