@@ -1,0 +1,193 @@
+// Test hosts on Linux: one network namespace for each, joined by a bridge that lives in a namespace of its own.
+// No namespace has a name or a link to the machine's. Each lasts only while a process is in it, and every such
+// process is killed when this one dies, so even a crash leaves nothing behind.
+import { execFile, spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { networkInterfaces } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
+
+/** The only interface of a test host, beside loopback. */
+export const INTERFACE = 'testhost0';
+const MAX_HOSTS = 250;
+const DIE_WITH_PARENT = ['setpriv', '--pdeathsig', 'KILL'];
+
+// Anyone but root gets the rights that it takes from a user namespace.
+const isRoot = process.getuid?.() === 0;
+const NEW_USER = isRoot ? [] : ['--user', '--map-root-user'];
+const SAME_USER = isRoot ? [] : ['--user', '--preserve-credentials'];
+const env = { ...process.env, PATH: `${process.env.PATH}:/usr/sbin:/sbin` };
+
+/** Says why this machine cannot make test hosts, or returns undefined if it can. */
+export function whyNoHosts() {
+  const probe = 'ip link add probe type bridge && nft add table bridge probe';
+  const { status, error, stderr } = spawnSync('unshare', [...NEW_USER, '--net', 'sh', '-c', probe], { env });
+  if (status === 0) return undefined;
+  const cause = error?.message ?? `${stderr}`.trim();
+  return `Test hosts need Linux, util-linux, iproute2, nftables, and root or user namespaces: ${cause}`;
+}
+
+/** For programs that multicast on whatever interface they find: throws anywhere but on a test host. */
+export function assertOnTestHost() {
+  const names = Object.keys(networkInterfaces()).filter((name) => name !== 'lo');
+  if (names.join() !== INTERFACE) throw new Error('This program runs only on a test host');
+}
+
+class Namespace {
+  #processes = new Set();
+  #holder;
+
+  /** Makes the namespace, with the rights of `outer` if given. */
+  async open(outer) {
+    const hold = ['--net', ...DIE_WITH_PARENT, 'sh', '-c', 'echo; exec cat'];
+    const holder = outer ? outer.spawn('unshare', hold) : spawn('unshare', [...NEW_USER, ...hold], { env });
+    this.#holder = this.#track(holder);
+    await new Promise((resolve, reject) => {
+      holder.stdout.once('data', resolve);
+      holder.once('error', reject);
+      holder.once('exit', () => reject(new Error(whyNoHosts() ?? 'Could not make a network namespace')));
+    });
+  }
+
+  /** Stands for the namespace in `ip link ... netns`. */
+  get pid() {
+    return this.#holder.pid;
+  }
+
+  /** As `child_process.spawn`. The child's pid is the command's own, so signals reach it. */
+  spawn(command, args = [], options = {}) {
+    return this.#track(spawn('nsenter', this.#enter(command, args), { env, ...options }));
+  }
+
+  /** Runs a command to its end, and returns its output. */
+  async run(command, args = [], input = '') {
+    const running = promisify(execFile)('nsenter', this.#enter(command, args), { env });
+    // A command that ends without reading says why through its exit code.
+    running.child.stdin.on('error', () => {}).end(input);
+    return (await running).stdout;
+  }
+
+  async ip(commands) {
+    await this.run('ip', ['-batch', '-'], `${commands.join('\n')}\n`);
+  }
+
+  /** Applies nftables commands as one transaction. */
+  async nft(commands) {
+    await this.run('nft', [commands.join('; ')]);
+  }
+
+  async close() {
+    await Promise.all([...this.#processes].map((child) => child.kill('SIGKILL') && once(child, 'exit')));
+  }
+
+  #enter(command, args) {
+    // If the holder were gone, its pid could belong to a process in the machine's namespace.
+    if (!this.#processes.has(this.#holder)) throw new Error('This test host is closed');
+    return ['--target', `${this.pid}`, ...SAME_USER, '--net', ...DIE_WITH_PARENT, command, ...args];
+  }
+
+  #track(child) {
+    this.#processes.add(child);
+    return child.once('exit', () => this.#processes.delete(child));
+  }
+}
+
+class Host extends Namespace {
+  constructor(number) {
+    super();
+    this.address = `10.77.0.${number}`;
+    /** The bridge's end of this host's link. */
+    this.bridgePort = `port${number}`;
+  }
+}
+
+/** A private LAN. Faults touch IP packets only, so a heal never waits for an ARP retry. */
+export class Network {
+  /** @type {Host[]} */
+  hosts = [];
+  /** The outer namespace. */
+  bridge = new Namespace();
+
+  static async create(hostCount, { mtuBytes = 1500 } = {}) {
+    if (!(Number.isInteger(hostCount) && hostCount >= 1 && hostCount <= MAX_HOSTS)) {
+      throw new RangeError(`A test network has 1 to ${MAX_HOSTS} hosts`);
+    }
+    const network = new Network();
+    try {
+      await network.#build(hostCount, mtuBytes);
+    } catch (error) {
+      await network.close();
+      throw error;
+    }
+    return network;
+  }
+
+  /** Silently drops all packets between hosts of different sides. A host on no side still reaches everyone. */
+  async split(...sides) {
+    const rules = sides.flatMap((from) => sides.filter((to) => to !== from).map((to) => dropRule(from, to)));
+    await this.bridge.nft(rules);
+  }
+
+  /** Silently drops packets in one direction. */
+  async block(from, to) {
+    await this.bridge.nft([dropRule(from, to)]);
+  }
+
+  /** Ends every split and block. */
+  async heal() {
+    await this.bridge.nft(['flush chain bridge faults splits']);
+  }
+
+  /** Drops this share of frames at random, for each receiver separately. 0 ends the loss. */
+  async setLoss(percent) {
+    if (!(percent >= 0 && percent <= 100)) throw new RangeError('Loss is a percentage, from 0 to 100');
+    const rule = `add rule bridge faults loss ether type ip numgen random mod 10000 >= ${Math.round(10000 - percent * 100)} drop`;
+    await this.bridge.nft(['flush chain bridge faults loss', ...(percent > 0 ? [rule] : [])]);
+  }
+
+  /** Kills everything that was spawned on the hosts. */
+  async close() {
+    await Promise.all([...this.hosts, this.bridge].map((namespace) => namespace.close()));
+  }
+
+  async #build(hostCount, mtuBytes) {
+    await this.bridge.open();
+    // Without snooping the bridge floods multicast, so nothing depends on when an IGMP report arrives.
+    await this.bridge.ip(['link add lan up type bridge mcast_snooping 0']);
+    await this.bridge.nft([
+      'add table bridge faults',
+      'add chain bridge faults splits { type filter hook forward priority 0; }',
+      'add chain bridge faults loss { type filter hook forward priority 1; }',
+    ]);
+    for (let number = 1; number <= hostCount; number++) {
+      const host = new Host(number);
+      this.hosts.push(host);
+      await host.open(this.bridge);
+      const farEnd = `name ${INTERFACE} mtu ${mtuBytes} netns ${host.pid}`;
+      await this.bridge.ip([`link add ${host.bridgePort} up mtu ${mtuBytes} master lan type veth peer ${farEnd}`]);
+      await host.ip([
+        'link set lo up',
+        `link set ${INTERFACE} addrgenmode none`,
+        `address add ${host.address}/24 broadcast + dev ${INTERFACE}`,
+        `link set ${INTERFACE} up`,
+        `route add 224.0.0.0/4 dev ${INTERFACE}`,
+      ]);
+    }
+    await this.#untilForwarding();
+  }
+
+  // The kernel may take a second to notice that a link is up, and the bridge drops its frames until then.
+  async #untilForwarding() {
+    for (let attempt = 0; attempt < 600; attempt++) {
+      const ports = JSON.parse(await this.bridge.run('bridge', ['-json', 'link', 'show']));
+      if (ports.every((port) => port.state === 'forwarding')) return;
+      await sleep(50);
+    }
+    throw new Error('The links of the test hosts did not come up');
+  }
+}
+
+function dropRule(from, to) {
+  const ports = (hosts) => `{ ${hosts.map((host) => host.bridgePort).join(', ')} }`;
+  return `add rule bridge faults splits ether type ip iifname ${ports(from)} oifname ${ports(to)} drop`;
+}
