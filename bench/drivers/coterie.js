@@ -1,0 +1,60 @@
+import * as coterie from 'coterie';
+import { report, serve, timeEach } from './serve.js';
+
+const { cluster, service, options } = JSON.parse(process.argv[2]);
+const END_OF_RUN = Buffer.alloc(1);
+
+const channel = new coterie.Channel(options);
+channel.on('view', (view) => report('view', { members: view.members.map((member) => member.name) }));
+
+let delivered = 0;
+channel.on('message', ({ payload }) => {
+  if (payload.length > END_OF_RUN.length) {
+    delivered++;
+    return;
+  }
+  report('delivered', { count: delivered });
+  delivered = 0;
+});
+
+if (service === 'election') new coterie.LeaderElection(channel).on('elected', () => report('elected'));
+const rpc = service === 'rpc' && new coterie.Rpc(channel, 'bench', { echo: (payload) => payload });
+const counter = service === 'counter' && new coterie.Counter(channel, 'bench');
+
+await serve({
+  connect: async () => void (await channel.connect(cluster)),
+  ready: async () => void (await channel.ready()),
+  leave: () => channel.close(),
+
+  async multicast(bytes, durationMs) {
+    const payload = Buffer.alloc(bytes);
+    const deadline = performance.now() + durationMs;
+    let sent = 0;
+    for (; sent % 100 !== 0 || performance.now() < deadline; sent++) await channel.send(payload);
+    await channel.send(END_OF_RUN);
+    return sent;
+  },
+
+  request(bytes, count) {
+    const payload = Buffer.alloc(bytes);
+    return timeEach(count, () => rpc.call(channel.view.coordinator, 'echo', payload));
+  },
+
+  async increment(inFlight, durationMs) {
+    const deadline = performance.now() + durationMs;
+    let done = 0;
+    const work = async () => {
+      for (; performance.now() < deadline; done++) await counter.increment();
+    };
+    await Promise.all(Array.from({ length: inFlight }, work));
+    return done;
+  },
+
+  memory() {
+    // The second collection frees the buffers that the first found dead.
+    globalThis.gc();
+    globalThis.gc();
+    const { rss, heapUsed, external } = process.memoryUsage();
+    return { residentBytes: rss, liveBytes: heapUsed + external };
+  },
+});
