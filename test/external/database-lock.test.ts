@@ -155,7 +155,11 @@ test('a blip of nearly the whole lease changes nothing', async () => {
     const term = await group.acquire(master);
     await vi.advanceTimersByTimeAsync(leaseMs / 20 - 1);
     relay.cut();
-    await vi.advanceTimersByTimeAsync(leaseMs - 1);
+    // A reset on the way shifts the attempts, so that one hangs across the end of the blip.
+    await vi.advanceTimersByTimeAsync(leaseMs / 4);
+    relay.reset();
+    await sql(server.url(), 'SELECT 1');
+    await vi.advanceTimersByTimeAsync((leaseMs * 3) / 4 - 1);
     relay.heal();
     await vi.advanceTimersByTimeAsync(leaseMs / 50);
     await vi.waitUntil(() => master.remainingMs > leaseMs, { timeout: 10_000, interval: 5 });
