@@ -27,7 +27,7 @@ const program = new Command('npm run bench --')
   .option('--rows <list>', 'only these rows or groups', someOf(scenarios.flatMap(({ id, group }) => [id, group])))
   .option('--systems <list>', 'only these systems', someOf(Object.keys(systems)))
   .option('--list', 'show the rows, their groups and their systems')
-  .option('--trials <count>', 'trials for each row and system', between(1, 10_000))
+  .option('--trials <count>', 'trials for each row and system; slow ones never get more than 3', between(1, 10_000))
   .option('--warm-up-ms <ms>', 'load before the first trial of a load row', between(0, 600_000))
   .option(
     '--datagram-bytes <bytes>',

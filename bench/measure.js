@@ -90,7 +90,7 @@ class Series {
 
 /** Takes a plan for each row and system, and returns their results in the same order. */
 export async function measure(plans, progress) {
-  const key = ({ system, service }) => `${system} ${service}`;
+  const key = ({ system, service, trial }) => `${system} ${service} ${trial.name}`;
   const seriesOf = new Map(plans.map((plan) => [key(plan), new Series(plan, progress)]));
   const all = [...seriesOf.values()];
 
@@ -105,8 +105,8 @@ export async function measure(plans, progress) {
   // One trial of each system in turn, in alternating order, so that a change in the machine's load hits all alike.
   for (; inTurn.some(({ unfinished }) => unfinished); inTurn.reverse()) {
     const round = inTurn.filter(({ unfinished }) => unfinished);
-    if (plans[0].together) await Promise.all(round.map((series) => series.next()));
-    else for (const series of round) await series.next();
+    for (const series of round.filter(({ plan }) => !plan.together)) await series.next();
+    await Promise.all(round.filter(({ plan }) => plan.together).map((series) => series.next()));
   }
 
   if (waiting.length > 0) progress('waiting for the trials that run side by side');

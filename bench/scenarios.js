@@ -1,7 +1,7 @@
 // Every row of the benchmark: what is done, to which systems, and what Coterie aims for.
 // A row's `systems` may override its settings for one system. A target bounds Coterie's figure divided by the best
 // of `systems` in `row` (this one unless named), or by a fixed `value`. Rows of one `batch` are measured together,
-// and share their trials where they use the same system and service.
+// and share their trials where they use the same system, service and trial.
 import * as trials from './trials.js';
 
 const STOCK = 'jgroups-stock';
@@ -13,7 +13,7 @@ const everyone = (...names) => Object.fromEntries(['coterie', ...names].map((nam
 const FEW = { trials: 3 };
 // A JGroups coordinator is its leader, so one trial serves both rows of a kill.
 const LEADS = { service: 'election' };
-// These trials are idle for half a minute or more, so each gets a cluster and they wait together.
+// These trials are idle for half a minute or more, so each gets a cluster and waits while the rest of its batch runs.
 const SLOW = { trials: 3, sideBySide: true, patienceMs: 240_000, jitterMs: 8000 };
 
 const fill = (cluster) => cluster.fill();
@@ -153,6 +153,7 @@ export const scenarios = [
     ...views,
     id: 'pause',
     title: 'Coordinator paused',
+    batch: 'silence',
     trial: trials.pause,
     failureTimeoutMs: 1000,
     jitterMs: 250,
@@ -167,6 +168,7 @@ export const scenarios = [
     ...views,
     id: 'merge',
     title: 'Split healed, until merged',
+    batch: 'silence',
     trial: trials.merge,
     needs: 'hosts',
     // A trial starts no process and is nearly all waiting, so the systems need not take turns.
