@@ -1,0 +1,151 @@
+import type { Timer } from '../context.ts';
+import type { Report } from '../events.ts';
+import type { Verdict } from '../primary/messages.ts';
+import type { Delivered } from '../reliable/cut.ts';
+import { coordinatorOf, type Peer, type Proposal } from '../view.ts';
+import type { Membership } from './membership.ts';
+import type { MessageOf } from './messages.ts';
+
+/** A ballot can wait out a silent member and then a lease. After this long its proposer has lost track of us. */
+const ABANDON_TIMEOUTS = 4;
+
+export interface Recorded {
+  readonly proposal: Proposal;
+  readonly verdict: Verdict;
+  readonly since: number;
+}
+
+interface Engagement {
+  readonly proposer: Peer;
+  readonly proposal: Proposal;
+  delivered: Delivered;
+  attempt?: MessageOf<'attempt'>;
+}
+
+/** Every member's part in a view change: stand still and report, then finish the flush and record the attempt. */
+export class Acceptor {
+  /** The ballot that this member is in. */
+  engaged: Engagement | undefined;
+  /** Its proposer may install this at any moment. Any sign that some member has is the order to do the same. */
+  recorded: Recorded | undefined;
+  private readonly layer: Membership;
+  private readonly patience: Timer;
+  private held: { from: Peer; prepare: MessageOf<'prepare'> } | undefined;
+  private coordinatorLate = false;
+  private since: number | undefined;
+
+  constructor(layer: Membership) {
+    this.layer = layer;
+    this.patience = layer.context.timer(() => this.disengage());
+  }
+
+  onPrepare(from: Peer, prepare: MessageOf<'prepare'>): void {
+    const { layer } = this;
+    const { roster } = layer;
+    const { id, cause, gone, before, without, after } = prepare;
+    if (prepare.base === this.recorded?.proposal.id) layer.install(this.recorded);
+
+    const mate = roster.members.has(from.id);
+    const busy = layer.proposer.busy || (this.engaged !== undefined && this.engaged.proposer.id !== from.id);
+    if (prepare.base !== roster.view.id || roster.suspects.has(from.id) || (busy && !mate))
+      return this.refuse(from, id);
+    if (id <= roster.promised) return this.refuse(from, id, true);
+
+    // A member with a bad link of its own must not unseat a coordinator that we still hear.
+    const coordinator = coordinatorOf(roster.view).id;
+    const trusted = !this.coordinatorLate && !roster.suspects.has(coordinator) && !gone.includes(coordinator);
+    if (mate && from.id !== coordinator && trusted) {
+      this.held = { from, prepare };
+      return;
+    }
+
+    const excluded = new Set(without);
+    const members = [...before, ...roster.view.members.filter((member) => !excluded.has(member.id)), ...after];
+    if (members[0]?.id !== from.id || excluded.has(layer.context.self.id)) return;
+    for (const other of gone) if (roster.members.has(other) && !roster.gone.has(other)) roster.gone.set(other, cause);
+    if (mate) for (const other of without) layer.suspect(other, cause);
+    this.engage(from, { id, members, cause, gone }, mate);
+  }
+
+  onAlarm(on: boolean): void {
+    this.coordinatorLate = on;
+    const { held } = this;
+    this.held = undefined;
+    if (held) this.onPrepare(held.from, held.prepare);
+  }
+
+  onFrozen(delivered: Delivered): void {
+    if (this.engaged) this.engaged.delivered = delivered;
+  }
+
+  onReport(report: Report): void {
+    const { engaged, layer } = this;
+    if (!engaged) return;
+    const { proposer, proposal, delivered } = engaged;
+    layer.context.whenSynced(() => layer.tell(proposer, { type: 'report', id: proposal.id, delivered, ...report }));
+  }
+
+  onAttempt(from: Peer, attempt: MessageOf<'attempt'>): void {
+    if (!this.engaged || !this.isIn(from, attempt.id)) return this.refuse(from, attempt.id);
+    // This flush may deliver more than the last one did, so the view of that one can no longer be installed.
+    this.recorded = undefined;
+    this.engaged.attempt = attempt;
+    this.layer.below.down({ type: 'flush', cut: attempt.cut });
+  }
+
+  onFlushed(): void {
+    const { engaged, layer } = this;
+    if (!engaged?.attempt) return;
+    const { proposer, proposal } = engaged;
+    const { verdict, catchUp } = engaged.attempt;
+    this.recorded = { proposal, verdict, since: this.since ?? layer.context.now() };
+    layer.above.up({ type: 'attempt', proposal, verdict, catchUp });
+    layer.context.whenSynced(() => layer.tell(proposer, { type: 'recorded', id: proposal.id }));
+  }
+
+  onAbort(from: Peer, id: number): void {
+    if (this.isIn(from, id)) this.disengage();
+  }
+
+  onLost(id: string): void {
+    if (this.engaged?.proposer.id === id) this.disengage();
+  }
+
+  onInstall(): void {
+    this.engaged = undefined;
+    this.recorded = undefined;
+    this.held = undefined;
+    this.since = undefined;
+    this.coordinatorLate = false;
+    this.patience.cancel();
+  }
+
+  disengage(): void {
+    this.engaged = undefined;
+    this.patience.cancel();
+    this.layer.below.down({ type: 'await', proposer: undefined });
+    this.layer.proposer.consider();
+  }
+
+  private engage(proposer: Peer, proposal: Proposal, mate: boolean): void {
+    const { layer } = this;
+    layer.roster.promise(proposal.id);
+    if (proposer.id !== layer.context.self.id) layer.proposer.withdraw();
+    this.engaged = { proposer, proposal, delivered: [] };
+    this.held = undefined;
+    this.since ??= layer.context.now();
+    this.patience.set(ABANDON_TIMEOUTS * layer.context.timeoutMs);
+    layer.below.down({ type: 'await', proposer: mate ? undefined : proposer });
+    layer.below.down({ type: 'freeze' });
+    layer.above.up({ type: 'prepare', proposal });
+  }
+
+  private isIn(proposer: Peer, id: number): boolean {
+    return this.engaged?.proposer.id === proposer.id && this.engaged.proposal.id === id;
+  }
+
+  private refuse(proposer: Peer, id: number, retry = false): void {
+    const { view, promised } = this.layer.roster;
+    this.layer.tell(proposer, { type: 'refuse', id, view: view.id, promised, retry });
+  }
+}

@@ -1,0 +1,190 @@
+import type { Timer } from '../context.ts';
+import { outranks, rankOf } from '../discovery/rank.ts';
+import type { DownOf } from '../events.ts';
+import type { Peers } from '../host.ts';
+import { MAX_MEMBERS } from '../settings.ts';
+import { type Member, NO_VIEW, type Peer } from '../view.ts';
+import type { Side } from './ballot.ts';
+import type { Membership } from './membership.ts';
+import type { MessageOf } from './messages.ts';
+
+/** How long a request to join, or word of a better coordinator, stays fresh. */
+const FRESH_BEATS = 3;
+/** A process that finds a cluster but is not let in goes on alone after this, and keeps asking. */
+const GIVE_UP_TIMEOUTS = 4;
+/** By then a voter's earlier process, had it died, would be out of the view. */
+const DUPLICATE_TIMEOUTS = 2;
+
+interface Request {
+  readonly from: Peer;
+  readonly join: MessageOf<'join'>;
+  readonly firstAt: number;
+  readonly at: number;
+}
+
+/** Asking to join, and being asked. A new process is a view of one, so a join is a merge like any other. */
+export class Admission {
+  highestPromised = NO_VIEW;
+  private readonly layer: Membership;
+  private readonly requests = new Map<string, Request>();
+  private readonly configuredVoters: readonly string[];
+  private readonly starter: Timer;
+  private charter: Omit<DownOf<'charter'>, 'type'>;
+  private peers: Peers | undefined;
+  private asked = { id: '', at: -Infinity };
+  private foundAt = -Infinity;
+
+  constructor(layer: Membership) {
+    const { context } = layer;
+    const { quorum } = context.settings;
+    this.layer = layer;
+    this.configuredVoters = quorum.kind === 'voters' ? quorum.names : [];
+    this.charter = { voters: this.configuredVoters, founding: '' };
+    this.starter = context.timer(() => this.start());
+  }
+
+  start(): void {
+    this.starter.set(this.layer.context.beatMs / 4);
+    this.layer.proposer.consider();
+  }
+
+  onCharter(charter: DownOf<'charter'>): void {
+    this.charter = charter;
+  }
+
+  onPeers(peers: Peers): void {
+    this.peers = peers;
+    this.layer.proposer.consider();
+  }
+
+  onInstall(): void {
+    this.starter.cancel();
+    this.asked = { id: '', at: -Infinity };
+    this.foundAt = -Infinity;
+    for (const id of this.requests.keys()) if (this.layer.roster.members.has(id)) this.requests.delete(id);
+  }
+
+  ask(coordinator: Peer): void {
+    const { roster, context, acceptor, proposer } = this.layer;
+    // One that we still list has gone on without us. A view without it comes first.
+    if (roster.members.has(coordinator.id)) return;
+    const now = context.now();
+    this.foundAt = now;
+    if (acceptor.engaged || proposer.busy || roster.suspects.size > 0) return;
+    if (this.asked.id === coordinator.id && now - this.asked.at < context.beatMs) return;
+    this.asked = { id: coordinator.id, at: now };
+    const { id: view, primary, members } = roster.view;
+    const { bornMs } = context;
+    const { founding } = this.charter;
+    const voters = this.configuredVoters;
+    this.layer.tell(coordinator, {
+      type: 'join',
+      view,
+      primary,
+      members,
+      bornMs,
+      promised: roster.promised,
+      voters,
+      founding,
+    });
+  }
+
+  onJoin(from: Peer, join: MessageOf<'join'>): void {
+    const { context, proposer } = this.layer;
+    if (join.members[0]?.id !== from.id) return;
+    if (!this.sharesVoters(join)) {
+      const list = (names: readonly string[]) => names.join(', ') || 'none';
+      return this.reject(
+        from,
+        `its voters (${list(join.voters)}) are not the cluster's (${list(this.charter.voters)})`,
+      );
+    }
+    const at = context.now();
+    const earlier = this.requests.get(from.id);
+    if (!earlier && this.requests.size >= MAX_MEMBERS) return;
+    this.requests.set(from.id, { from, join, firstAt: earlier?.firstAt ?? at, at });
+    proposer.consider();
+  }
+
+  onReject(from: Peer, reason: string): void {
+    const { roster, context } = this.layer;
+    if (from.id !== this.asked.id) return;
+    if (roster.view.id === NO_VIEW) this.layer.above.up({ type: 'refused', reason });
+    else context.warnRarely({ address: from.address, reason }, 'Another view of this cluster refuses to merge');
+  }
+
+  forget(id: string): void {
+    this.requests.delete(id);
+  }
+
+  /** Whether a process with no view has looked for others long enough to make one. */
+  mayStart(): boolean {
+    const { context } = this.layer;
+    const { peers } = this;
+    const upMs = context.now() - context.startedAt;
+    if (this.following) return upMs >= GIVE_UP_TIMEOUTS * context.timeoutMs;
+    if (peers && (peers.certain || !context.settings.multicast)) {
+      const here = new Set(
+        [context.self, ...[...this.requests.values()].map(({ from }) => from)].map((peer) => peer.address),
+      );
+      if (peers.addresses.every((address) => here.has(address))) return true;
+    }
+    return upMs >= (peers?.certain ? context.timeoutMs : context.beatMs);
+  }
+
+  /** The views that may come into the next ballot, beside those that are in it already. */
+  take(already: readonly Side[]): Side[] {
+    if (this.requests.size === 0) return [];
+    const { roster, context, probation } = this.layer;
+    const own = rankOf(context.self.id, context.bornMs, roster.view);
+    const present = [...roster.view.members, ...already.flatMap((side) => side.members)];
+    const ids = new Set(present.map((member) => member.id));
+    const sides: Side[] = [];
+    const oldestFirst = [...this.requests.values()].sort((a, b) => a.join.bornMs - b.join.bornMs);
+    for (const { from, join, firstAt, at } of oldestFirst) {
+      const { view, primary, members, bornMs } = join;
+      const fresh = context.now() - at < FRESH_BEATS * context.beatMs;
+      const twin = members.find((member) => hasTwin(member, present));
+      if (fresh && (this.following || members.some((member) => probation.bars(member)))) continue;
+      if (fresh && twin && at - firstAt < DUPLICATE_TIMEOUTS * context.timeoutMs) continue;
+      this.requests.delete(from.id);
+      // Views that overlap are not merged: one of them is out of date, and heartbeats will show which.
+      if (!fresh || members.some((member) => ids.has(member.id))) continue;
+      if (!outranks(own, rankOf(from.id, bornMs, { id: view, primary, members }))) continue;
+      if (twin) this.reject(from, `a voter named ${JSON.stringify(twin.name)} is running already`);
+      else if (present.length + members.length > MAX_MEMBERS)
+        this.reject(from, `a view holds ${MAX_MEMBERS} members at most`);
+      else {
+        sides.push({ view, members, kept: members });
+        present.push(...members);
+        for (const member of members) ids.add(member.id);
+        this.highestPromised = Math.max(this.highestPromised, join.promised);
+      }
+    }
+    return sides;
+  }
+
+  /** A coordinator that is about to join another takes in nobody, or the two ballots would fight. */
+  private get following(): boolean {
+    return this.layer.context.now() - this.foundAt < FRESH_BEATS * this.layer.context.beatMs;
+  }
+
+  /** The option only seeds the list of voters. A member of this founding belongs, whatever its option still says. */
+  private sharesVoters({ voters, founding }: MessageOf<'join'>): boolean {
+    if (founding !== '' && founding === this.charter.founding) return true;
+    const same = (names: readonly string[]) =>
+      names.length === voters.length && names.every((name) => voters.includes(name));
+    return same(this.configuredVoters) || same(this.charter.voters);
+  }
+
+  private reject(to: Peer, reason: string): void {
+    this.layer.context.warnRarely({ address: to.address, reason }, 'Refused a process that asked to join');
+    this.layer.tell(to, { type: 'reject', reason });
+  }
+}
+
+function hasTwin({ id, name, disk }: Member, present: readonly Member[]): boolean {
+  return (
+    disk !== undefined && present.some((other) => other.disk !== undefined && other.name === name && other.id !== id)
+  );
+}

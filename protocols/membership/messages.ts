@@ -1,0 +1,34 @@
+import { historyShape, primaryReportShape, verdictShape } from '../primary/messages.ts';
+import { catchUpShape, positionShape } from '../registry/messages.ts';
+import { cutShape, deliveredShape } from '../reliable/cut.ts';
+import { flag, integer, list, type Of, optional, real, text, variants } from '../shape.ts';
+import { causeShape, memberShape } from '../view.ts';
+
+const members = list(memberShape);
+
+/** Membership's messages. They travel on the control streams, so they may be large and are not lost. */
+export const messageShape = variants({
+  /** From a coordinator, or a process with no view, for its whole view. */
+  join: { view: integer, primary: flag, members, bornMs: real, promised: integer, voters: list(text), founding: text },
+  reject: { reason: text },
+  /** The proposed members are `before`, then those of the recipient's view `base` less `without`, then `after`. */
+  prepare: {
+    id: integer,
+    cause: causeShape,
+    gone: list(text),
+    base: integer,
+    before: members,
+    without: list(text),
+    after: members,
+  },
+  report: { id: integer, delivered: deliveredShape, primary: primaryReportShape, position: positionShape },
+  /** With `retry`, a ballot above `promised` would be accepted. */
+  refuse: { id: integer, view: integer, promised: integer, retry: flag },
+  attempt: { id: integer, cut: cutShape, verdict: verdictShape, catchUp: optional(catchUpShape) },
+  recorded: { id: integer },
+  abort: { id: integer },
+  leave: { view: integer, lastAnswer: optional(historyShape) },
+});
+
+export type Message = Of<typeof messageShape>;
+export type MessageOf<T extends Message['type']> = Extract<Message, { type: T }>;

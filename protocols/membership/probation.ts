@@ -1,0 +1,100 @@
+import type { Timer } from '../context.ts';
+import type { FrameOf } from '../frames.ts';
+import type { Member, View } from '../view.ts';
+import type { Membership } from './membership.ts';
+
+const MAX_RECORDS = 256;
+/** A member that is lost again this soon after coming back has a bad link. */
+const RELAPSE_TIMEOUTS = 4;
+const MAX_BACK_OFF_TIMEOUTS = 8;
+/** Complaints are gathered for this long, to see who is in most of them. */
+const HEARING_BEATS = 2;
+
+interface Offender {
+  relapses: number;
+  notBefore: number;
+  backAt?: number;
+  /** The member that it could not talk to. */
+  quarrel?: string | undefined;
+}
+
+/**
+ * Keeps bad links from making views flap. Of two members that cannot talk, the coordinator removes one, and lets it
+ * back only after a trial frame has passed between them. One that is lost again and again waits longer each time.
+ */
+export class Probation {
+  private readonly layer: Membership;
+  private readonly records = new Map<string, Offender>();
+  private readonly complaints = new Map<string, Set<string>>();
+  private readonly hearing: Timer;
+
+  constructor(layer: Membership) {
+    this.layer = layer;
+    this.hearing = layer.context.timer(() => this.settleQuarrels());
+  }
+
+  onComplaint(from: string, about: string): void {
+    const { roster, context } = this.layer;
+    if (!roster.leading || !roster.members.has(from) || !roster.members.has(about)) return;
+    this.complaints.set(from, (this.complaints.get(from) ?? new Set<string>()).add(about));
+    this.complaints.set(about, (this.complaints.get(about) ?? new Set<string>()).add(from));
+    if (!this.hearing.armed) this.hearing.set(HEARING_BEATS * context.beatMs);
+  }
+
+  bars(member: Member): boolean {
+    const { roster, context } = this.layer;
+    const record = this.records.get(member.id);
+    const other = roster.members.get(record?.quarrel ?? '');
+    if (!other) return record !== undefined && context.now() < record.notBefore;
+    const route = [other, member, other, context.self].map(({ id, address }) => ({ id, address }));
+    this.onTrialFrame({ type: 'trial', member: member.id, route });
+    return true;
+  }
+
+  onTrialFrame({ member, route }: FrameOf<'trial'>): void {
+    const [next, ...rest] = route.filter((peer, index) => index > 0 || peer.id !== this.layer.context.self.id);
+    if (next) return this.layer.sendFrame(next, { type: 'trial', member, route: rest });
+    const record = this.records.get(member);
+    if (record) record.quarrel = undefined;
+  }
+
+  /** Called while the roster still holds the view that ends. */
+  onInstall(next: View): void {
+    const { roster, context } = this.layer;
+    const now = context.now();
+    this.complaints.clear();
+    for (const id of roster.suspects.keys()) {
+      if (roster.gone.has(id)) continue;
+      const record = this.recordOf(id);
+      record.relapses =
+        now - (record.backAt ?? -Infinity) < RELAPSE_TIMEOUTS * context.timeoutMs ? record.relapses + 1 : 0;
+      record.notBefore = now + Math.min(2 ** record.relapses - 1, MAX_BACK_OFF_TIMEOUTS) * context.timeoutMs;
+    }
+    for (const { id } of this.records.size > 0 ? next.members : []) {
+      const record = this.records.get(id);
+      if (record && !roster.members.has(id)) Object.assign(record, { backAt: now, quarrel: undefined });
+    }
+  }
+
+  private settleQuarrels(): void {
+    const { roster, context } = this.layer;
+    const quarrels = (id: string) =>
+      [...(this.complaints.get(id) ?? [])].filter((other) => !roster.suspects.has(other));
+    const youngestFirst = roster.view.members.filter(({ id }) => id !== context.self.id).reverse();
+    for (const { id } of youngestFirst.sort((a, b) => quarrels(b.id).length - quarrels(a.id).length)) {
+      const [other] = quarrels(id);
+      if (other === undefined || roster.suspects.has(id)) continue;
+      this.recordOf(id).quarrel = other;
+      this.layer.suspect(id, 'link');
+    }
+    this.complaints.clear();
+  }
+
+  private recordOf(id: string): Offender {
+    const record = this.records.get(id) ?? { relapses: 0, notBefore: 0 };
+    this.records.delete(id);
+    this.records.set(id, record);
+    if (this.records.size > MAX_RECORDS) this.records.delete(this.records.keys().next().value as string);
+    return record;
+  }
+}

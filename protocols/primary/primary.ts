@@ -1,0 +1,159 @@
+import type { Down, Installed, Up, UpOf } from '../events.ts';
+import { Layer } from '../layer.ts';
+import type { Position } from '../registry/messages.ts';
+import { coordinatorOf, idsOf, type Proposal, type View, viewless } from '../view.ts';
+import { Chronicle } from './chronicle.ts';
+import { Judge } from './judge.ts';
+import { Leases } from './leases.ts';
+import type { History, Petition } from './messages.ts';
+import { Promises } from './promises.ts';
+import { amend, seat } from './seats.ts';
+
+/** Sees to it that at most one view may act, and that its members can tell, from their own clocks, that they still may. */
+export class Primary extends Layer {
+  private readonly chronicle = new Chronicle(this.context);
+  private readonly promises = new Promises(this.context);
+  private readonly leases: Leases = new Leases(this, this.chronicle, this.promises);
+  private readonly judge: Judge = new Judge(this);
+  private view: View = viewless(this.context.self);
+  private proposal: Proposal | undefined;
+
+  override down(event: Down): void {
+    switch (event.type) {
+      case 'position':
+        return this.report(event.position);
+      case 'reconciled':
+        return this.judge.onReconciled(event.catchUps);
+      case 'caught-up':
+        return this.claimVote();
+      case 'petition':
+        return this.petition(event.petition);
+      case 'leave':
+        this.judge.cancel();
+        this.leases.end();
+        return super.down({ type: 'leave', lastAnswer: this.chronicle.history });
+      case 'start':
+        // An earlier process on this disk may have backed leases until the moment that it ended.
+        this.backAll();
+        this.publishCharter();
+    }
+    super.down(event);
+  }
+
+  override up(event: Up): void {
+    switch (event.type) {
+      case 'frame':
+        return this.onFrame(event);
+      case 'beat':
+        return this.leases.renew();
+      case 'collected':
+        return this.judge.hear(event.proposal.id, event.answers);
+      case 'departed':
+        return this.onDeparted(event.id, event.lastAnswer);
+      case 'view':
+        return this.install(event);
+      case 'prepare':
+        this.proposal = event.proposal;
+        this.judge.cancel();
+        this.leases.abandon(event.proposal);
+        break;
+      case 'attempt':
+        if (event.verdict.type === 'primary') {
+          const { id, members } = event.proposal;
+          this.chronicle.attempt({ id, members: idsOf(members), terms: event.verdict.terms }, event.verdict.failed);
+        }
+    }
+    super.up(event);
+  }
+
+  private report(position: Position): void {
+    const { context, chronicle, proposal, view } = this;
+    if (!proposal) return;
+    const { last, attempts, discounted } = chronicle.history;
+    const primary = {
+      last: last && view.primary && last.id === view.id ? { ...last, members: [] } : last,
+      attempts,
+      discounted,
+      waitMs: this.promises.waitMs(proposal),
+      upMs: context.now() - context.startedAt,
+      leased: this.leases.valid,
+    };
+    this.below.down({ type: 'report', report: { primary, position } });
+  }
+
+  private install(event: Installed): void {
+    const { view, verdict } = event;
+    const record =
+      verdict.type === 'primary' ? { id: view.id, members: idsOf(view.members), terms: verdict.terms } : undefined;
+    this.view = view;
+    this.judge.petition = undefined;
+    if (record) {
+      this.chronicle.install(record);
+      this.promises.install(record);
+      this.publishCharter();
+    }
+    const settled =
+      verdict.type === 'primary' || verdict.reason === 'catching-up' || verdict.reason === 'no-quorum-setting';
+    if (settled) this.judge.cancel();
+    else this.judge.review();
+    this.leases.install(view, record);
+    this.above.up(event);
+    this.leases.renew();
+  }
+
+  private onFrame(event: UpOf<'frame'>): void {
+    const { frame, from } = event;
+    if (frame.type === 'renew') this.leases.onRenew(frame, from);
+    else if (frame.type === 'backing') this.leases.onBacking(frame, from);
+    else if (frame.type === 'grant') this.leases.onGrant(frame);
+    else if (frame.type === 'petition') this.petition(frame);
+    else super.up(event);
+  }
+
+  /**
+   * A leaver says all that it took part in. For one that exited only a witness with a lease can vouch: while that
+   * lasts, no attempt is recorded anywhere without the witness.
+   */
+  private onDeparted(id: string, lastAnswer: History | undefined): void {
+    const { chronicle } = this;
+    if (chronicle.counts(id) && (lastAnswer || this.leases.valid)) {
+      chronicle.discount(id, lastAnswer);
+      // It can no longer keep its promises, so whoever discounts it takes them over.
+      this.backAll();
+      if (!this.view.primary) this.below.down({ type: 'reconsider' });
+    }
+    for (const dead of [id, ...(lastAnswer?.discounted ?? [])]) this.promises.bury(dead);
+  }
+
+  private backAll(): void {
+    for (const record of this.chronicle.records) this.promises.back(record);
+  }
+
+  /** A member that has come to hold the registry votes from the next view on. */
+  private claimVote(): void {
+    const { name, disk } = this.context.self;
+    const seats = this.view.primary ? this.chronicle.last?.terms.seats : undefined;
+    if (!seats || (disk !== undefined && seats.some((seat) => seat.name === name)))
+      this.below.down({ type: 'reconsider' });
+  }
+
+  private petition({ force, add, remove }: Petition): void {
+    const { view } = this;
+    const coordinator = coordinatorOf(view);
+    if (coordinator.id !== this.context.self.id) {
+      return this.sendFrame(coordinator, { type: 'petition', view: view.id, force, add, remove });
+    }
+    const names = this.chronicle.last?.terms.seats?.map(({ name }) => name) ?? [];
+    const amended = amend(names, { force, add, remove });
+    const feasible = amended.length !== names.length && seat(amended, view.members, []) !== undefined;
+    if (view.primary ? force || !feasible : !force) return;
+    this.judge.petition ??= { force, add, remove };
+    this.below.down({ type: 'reconsider' });
+  }
+
+  private publishCharter(): void {
+    const terms = this.chronicle.last?.terms;
+    if (!terms?.seats) return;
+    this.below.down({ type: 'charter', voters: terms.seats.map(({ name }) => name), founding: terms.founding.id });
+  }
+}

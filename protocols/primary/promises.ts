@@ -1,0 +1,63 @@
+import type { Context } from '../context.ts';
+import type { Proposal } from '../view.ts';
+import { keyOf } from './lineage.ts';
+import type { PrimaryRecord } from './messages.ts';
+
+/** Twice the assumed difference in rate between two monotonic clocks. */
+export const CLOCK_DRIFT = 0.02;
+
+/**
+ * The other side of a lease: for how long this member may help no primary view that leaves out a possible holder.
+ * A backer knows only that some member of the view may hold one. The coordinator knows whom it granted what.
+ */
+export class Promises {
+  private readonly context: Context;
+  private readonly backed = new Map<string, { record: PrimaryRecord; until: number }>();
+  private readonly granted = new Map<string, number>();
+  private dead = new Set<string>();
+
+  constructor(context: Context) {
+    this.context = context;
+  }
+
+  /** Every lease from before this view has ended, or its holder is in this view. */
+  install(record: PrimaryRecord): void {
+    this.backed.clear();
+    this.granted.clear();
+    this.dead = new Set(this.dead.size > 0 ? record.members.filter((id) => this.dead.has(id)) : []);
+    this.back(record);
+  }
+
+  back(record: PrimaryRecord): void {
+    const key = keyOf(record);
+    if (this.backed.has(key) && record.members[0] === this.context.self.id) return;
+    this.backed.set(key, { record, until: this.context.now() + record.terms.promiseMs });
+  }
+
+  grant(id: string, until: number): void {
+    this.granted.set(id, until);
+  }
+
+  /** The dead hold no lease. */
+  bury(id: string): void {
+    if ([...this.backed.values()].some(({ record }) => record.members.includes(id))) this.dead.add(id);
+  }
+
+  waitMs({ members, gone }: Proposal): number {
+    for (const id of gone) this.bury(id);
+    const now = this.context.now();
+    const present = new Set(members.map(({ id }) => id));
+    const succeeded = new Set(members.map(({ predecessor }) => predecessor));
+    let end = now;
+    for (const { record, until } of this.backed.values()) {
+      const grantor = record.members[0] as string;
+      const own = grantor === this.context.self.id;
+      if (!own && present.has(grantor)) continue;
+      for (const id of record.members) {
+        if (present.has(id) || succeeded.has(id) || this.dead.has(id)) continue;
+        end = Math.max(end, until, own ? (this.granted.get(id) ?? 0) : 0);
+      }
+    }
+    return end - now;
+  }
+}

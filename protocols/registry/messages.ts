@@ -1,0 +1,58 @@
+import { bytes, integer, list, type Of, optional, real, struct, text, variants } from '../shape.ts';
+
+/** Numbers stay numbers, so that they can be added to. Everything else is opaque here. */
+export type Value = Uint8Array | number;
+
+/** Version 0 stands for no entry. */
+export type Condition = readonly [key: string, version: number];
+/** No value deletes the entry. */
+export type Write = readonly [key: string, value: Value | undefined, owned: boolean];
+
+export type Operation =
+  | readonly [kind: 'get' | 'list', key: string]
+  | readonly [kind: 'add', key: string, amount: number]
+  | readonly [kind: 'write', conditions: readonly Condition[], writes: readonly Write[]];
+
+/** Some of one member's operations, with the ids that it knows them by. */
+export type Submission = readonly [ids: readonly number[], operations: readonly Operation[]];
+
+export interface Batch {
+  /** No version that it gives out is lower. */
+  readonly stamp: number;
+  /** Only in the batch that opens a view. Entries that others own are removed. */
+  readonly members: readonly string[] | undefined;
+  readonly submissions: readonly (readonly [origin: string, encoded: Uint8Array])[];
+}
+
+/** How far a member's log reaches. `epoch` is the id of the last primary view that it took a log for. */
+export const positionShape = struct({ founding: text, epoch: integer, applied: integer, end: integer, token: real });
+export type Position = Of<typeof positionShape>;
+
+/** The batches after index `from`; with `chunks`, also the state at that index. */
+const patchShape = struct({ from: integer, batches: list(bytes), token: real, chunks: optional(list(bytes)) });
+export type Patch = Of<typeof patchShape>;
+
+/** A member gets the log within the view change if that is quick, and otherwise fetches it afterwards. */
+export const catchUpShape = variants({ patch: { patch: patchShape }, fetch: { source: text } });
+export type CatchUp = Of<typeof catchUpShape>;
+
+export interface Image {
+  readonly founding: string;
+  readonly epoch: number;
+  readonly patch: Patch;
+}
+
+/** Each counts only in the view that it was sent for. */
+export type Message = { readonly view: number } & (
+  | { readonly type: 'submit'; readonly submission: Uint8Array }
+  | { readonly type: 'batch'; readonly index: number; readonly batch: Uint8Array; readonly committed: number }
+  | { readonly type: 'stored'; readonly index: number }
+  | { readonly type: 'commit'; readonly committed: number }
+  | { readonly type: 'fetch' }
+  | { readonly type: 'chunk'; readonly chunk: Uint8Array }
+  | { readonly type: 'image'; readonly image: Image }
+);
+export type MessageOf<T extends Message['type']> = Extract<Message, { type: T }>;
+
+/** Sends to one member, or with no id to all. */
+export type Send = (to: string | undefined, message: Message) => void;

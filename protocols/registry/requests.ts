@@ -1,0 +1,96 @@
+import { encode } from '../codec.ts';
+import type { Context } from '../context.ts';
+import type { Operation, Submission } from './messages.ts';
+import { type Outcome, sizeOf } from './store.ts';
+
+/** How much one member may have at the coordinator, and how much of that goes in one message. */
+const IN_FLIGHT_BYTES = 2 ** 20;
+const SUBMISSION_BYTES = 128 * 1024;
+
+export function weightOf(operation: Operation): number {
+  if (operation[0] !== 'write') return sizeOf(operation[1], 0);
+  const conditions = operation[1].reduce((sum, [key]) => sum + sizeOf(key, 0), 0);
+  return operation[2].reduce((sum, [key, value]) => sum + sizeOf(key, value), conditions);
+}
+
+const isRead = ([kind]: Operation) => kind === 'get' || kind === 'list';
+
+/**
+ * This member's own operations, until each has its outcome. An operation counts only in the view that it was sent
+ * for. So once the next view's opening batch is applied here, whatever has no outcome never will, and is safe to
+ * send again. That makes a retry apply once with no table of past requests.
+ */
+export class Requests {
+  private queued = new Map<number, Operation>();
+  private readonly sent = new Map<number, Operation>();
+  private sentBytes = 0;
+  private outlet: ((submission: Uint8Array) => void) | undefined;
+  private readonly flush: () => void;
+
+  constructor(context: Context) {
+    this.flush = context.job(() => this.send());
+  }
+
+  get idle(): boolean {
+    return this.queued.size + this.sent.size === 0;
+  }
+
+  get inDoubt(): boolean {
+    return !this.outlet && this.sent.size > 0;
+  }
+
+  submit(id: number, operation: Operation): void {
+    this.queued.set(id, operation);
+    this.flush();
+  }
+
+  withdraw(id: number): Outcome[] {
+    const sent = this.sent.get(id);
+    if (!sent) return this.queued.delete(id) ? [{ id, result: 'not-applied' }] : [];
+    this.settle(id);
+    return [{ id, result: isRead(sent) ? 'not-applied' : 'unknown' }];
+  }
+
+  settle(id: number): void {
+    const operation = this.sent.get(id);
+    if (!operation) return;
+    this.sent.delete(id);
+    this.sentBytes -= weightOf(operation);
+    if (this.queued.size > 0) this.flush();
+  }
+
+  pause(): void {
+    this.outlet = undefined;
+  }
+
+  /** The caller knows that nothing sent so far will be applied. */
+  resume(outlet: (submission: Uint8Array) => void): void {
+    if (this.outlet) return;
+    if (this.sent.size > 0) this.queued = new Map([...this.sent, ...this.queued]);
+    this.sent.clear();
+    this.sentBytes = 0;
+    this.outlet = outlet;
+    this.flush();
+  }
+
+  /** A snapshot has skipped the batches that would have told. */
+  loseTrack(): Outcome[] {
+    return [...this.sent].flatMap(([id, operation]) => (isRead(operation) ? [] : this.withdraw(id)));
+  }
+
+  private send(): void {
+    while (this.outlet && this.queued.size > 0 && this.sentBytes < IN_FLIGHT_BYTES) {
+      const [ids, operations]: [number[], Operation[]] = [[], []];
+      const limit = this.sentBytes + SUBMISSION_BYTES;
+      for (const [id, operation] of this.queued) {
+        ids.push(id);
+        operations.push(operation);
+        this.queued.delete(id);
+        this.sent.set(id, operation);
+        this.sentBytes += weightOf(operation);
+        if (this.sentBytes >= limit) break;
+      }
+      this.outlet(encode([ids, operations] satisfies Submission));
+    }
+  }
+}

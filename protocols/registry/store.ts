@@ -1,0 +1,195 @@
+import { decode, encode } from '../codec.ts';
+import type { Clock } from '../host.ts';
+import type { Batch, Operation, Submission, Value, Write } from './messages.ts';
+
+export const MAX_REGISTRY_BYTES = 64 * 2 ** 20;
+/** Owned entries may go this far over, so that a full registry still elects and locks. */
+const OWNED_RESERVE_BYTES = 8 * 2 ** 20;
+const ENTRY_OVERHEAD_BYTES = 128;
+const CHUNK_BYTES = 256 * 1024;
+
+export interface Entry {
+  readonly key: string;
+  readonly value: Value;
+  /** Higher than that of every earlier write, to any key. */
+  readonly version: number;
+  readonly owner: string | undefined;
+}
+
+export interface Change {
+  readonly key: string;
+  readonly entry: Entry | undefined;
+  readonly previous: Entry | undefined;
+}
+
+export type Failure = 'full' | 'not-a-number' | 'out-of-range' | 'not-applied' | 'unknown';
+/** For a write: its last version, or 0 if a condition failed; and how many entries it removed. */
+export type Result = readonly Entry[] | number | { readonly version: number; readonly removed: number };
+export interface Outcome {
+  readonly id: number;
+  readonly result: Result | Failure;
+}
+
+export interface Effects {
+  readonly changes: Change[];
+  readonly outcomes: Outcome[];
+}
+
+export type StoreReader = Pick<Store, 'get' | 'list'>;
+
+/** The wall clock in microseconds keeps tokens rising when all state is lost. An absurd clock would use them up. */
+export function wallToken(clock: Clock): number {
+  const microseconds = Math.floor(clock.wallMs() * 1000);
+  return microseconds > 2 ** 52 ? 0 : microseconds;
+}
+
+export function sizeOf(key: string, value: Value | undefined): number {
+  return ENTRY_OVERHEAD_BYTES + 2 * key.length + (typeof value === 'object' ? value.length : 0);
+}
+
+const folderOf = (key: string) => key.slice(0, key.lastIndexOf('/') + 1);
+
+/** The replicated state. It is a function of the batches alone, so every member computes the same results. */
+export class Store {
+  version = 0;
+  bytes = 0;
+  private readonly entries = new Map<string, Entry>();
+  /** Keys by all up to their last slash, so that listing a prefix does not walk the others. */
+  private readonly folders = new Map<string, Set<string>>();
+  private readonly owned = new Set<string>();
+
+  get(key: string): Entry | undefined {
+    return this.entries.get(key);
+  }
+
+  /** In the order of their keys. */
+  list(prefix: string): Entry[] {
+    const keys: string[] = [];
+    for (const [folder, inFolder] of this.folders) {
+      if (!folder.startsWith(prefix) && !prefix.startsWith(folder)) continue;
+      for (const key of inFolder) if (key.startsWith(prefix)) keys.push(key);
+    }
+    return keys.sort().map((key) => this.entries.get(key) as Entry);
+  }
+
+  /** Adds the changes, and the outcomes of `selfId`'s operations, to `effects`. */
+  apply({ stamp, members, submissions }: Batch, selfId: string, { changes, outcomes }: Effects): void {
+    this.version = Math.max(this.version, stamp - 1);
+    if (members) {
+      const present = new Set<string | undefined>(members);
+      for (const key of this.owned) if (!present.has(this.get(key)?.owner)) changes.push(this.set(key, undefined));
+    }
+    for (const [origin, encoded] of submissions) {
+      const [ids, operations] = decode<Submission>(encoded);
+      operations.forEach((operation, index) => {
+        if (origin === selfId)
+          outcomes.push({ id: ids[index] as number, result: this.run(operation, origin, changes) });
+        else if (operation[0] !== 'get' && operation[0] !== 'list') this.run(operation, origin, changes);
+      });
+    }
+  }
+
+  /** The state as it is now, encoded bit by bit later. */
+  chunks(): Generator<Uint8Array> {
+    return encodeChunks(this.version, [...this.entries.values()]);
+  }
+
+  load(chunk: Uint8Array): void {
+    const [version, rows] = decode<Chunk>(chunk);
+    this.version = version;
+    for (const [key, value, version, owner] of rows) this.set(key, { key, value, version, owner });
+  }
+
+  changesSince(old: Store): Change[] {
+    const changes: Change[] = [];
+    for (const [key, previous] of old.entries)
+      if (!this.entries.has(key)) changes.push({ key, entry: undefined, previous });
+    for (const [key, entry] of this.entries) {
+      const previous = old.get(key);
+      if (previous?.version !== entry.version) changes.push({ key, entry, previous });
+    }
+    return changes;
+  }
+
+  private run(operation: Operation, origin: string, changes: Change[]): Result | Failure {
+    switch (operation[0]) {
+      case 'get':
+        return [this.get(operation[1]) ?? []].flat();
+      case 'list':
+        return this.list(operation[1]);
+      case 'add':
+        return this.add(operation[1], operation[2], changes);
+      case 'write':
+        if (operation[1].some(([key, version]) => (this.get(key)?.version ?? 0) !== version))
+          return { version: 0, removed: 0 };
+        return this.write(operation[2], origin, changes);
+    }
+  }
+
+  private add(key: string, amount: number, changes: Change[]): number | Failure {
+    const previous = this.get(key);
+    if (typeof previous?.value === 'object') return 'not-a-number';
+    const value = (previous?.value ?? 0) + amount;
+    if (!Number.isSafeInteger(value)) return 'out-of-range';
+    if (!previous && this.bytes + sizeOf(key, value) > MAX_REGISTRY_BYTES) return 'full';
+    changes.push(this.set(key, { key, value, version: ++this.version, owner: previous?.owner }));
+    return value;
+  }
+
+  private write(writes: readonly Write[], origin: string, changes: Change[]): Result | Failure {
+    let growth = 0;
+    for (const [key, value] of writes) {
+      const previous = this.get(key);
+      growth += (value === undefined ? 0 : sizeOf(key, value)) - (previous ? sizeOf(key, previous.value) : 0);
+    }
+    const reserved = writes.every(([, value, owned]) => owned || value === undefined);
+    if (growth > 0 && this.bytes + growth > MAX_REGISTRY_BYTES + (reserved ? OWNED_RESERVE_BYTES : 0)) return 'full';
+
+    const version = ++this.version;
+    let removed = 0;
+    for (const [key, value, owned] of writes) {
+      if (value !== undefined) changes.push(this.set(key, { key, value, version, owner: owned ? origin : undefined }));
+      else if (this.entries.has(key)) {
+        changes.push(this.set(key, undefined));
+        removed++;
+      }
+    }
+    return { version, removed };
+  }
+
+  private set(key: string, entry: Entry | undefined): Change {
+    const previous = this.get(key);
+    this.bytes += (entry ? sizeOf(key, entry.value) : 0) - (previous ? sizeOf(key, previous.value) : 0);
+    if (entry) this.entries.set(key, entry);
+    else this.entries.delete(key);
+    if (entry?.owner !== undefined) this.owned.add(key);
+    else if (previous?.owner !== undefined) this.owned.delete(key);
+    if (!entry || !previous) this.index(key, entry !== undefined);
+    return { key, entry, previous };
+  }
+
+  private index(key: string, present: boolean): void {
+    const name = folderOf(key);
+    const folder = this.folders.get(name) ?? new Set();
+    if (present) folder.add(key);
+    else folder.delete(key);
+    if (folder.size > 0) this.folders.set(name, folder);
+    else this.folders.delete(name);
+  }
+}
+
+type Chunk = [version: number, rows: [key: string, value: Value, version: number, owner: string | undefined][]];
+
+function* encodeChunks(version: number, entries: readonly Entry[]): Generator<Uint8Array> {
+  let rows: Chunk[1] = [];
+  let bytes = 0;
+  for (const entry of entries) {
+    rows.push([entry.key, entry.value, entry.version, entry.owner]);
+    bytes += sizeOf(entry.key, entry.value);
+    if (bytes < CHUNK_BYTES) continue;
+    yield encode([version, rows]);
+    rows = [];
+    bytes = 0;
+  }
+  yield encode([version, rows]);
+}

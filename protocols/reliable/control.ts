@@ -1,0 +1,96 @@
+import type { Timer } from '../context.ts';
+import { Topic } from '../events.ts';
+import type { FrameOf } from '../frames.ts';
+import type { Layer } from '../layer.ts';
+import { MAX_MEMBERS } from '../settings.ts';
+import { NO_VIEW, type Peer } from '../view.ts';
+import type { Inbox } from './inbox.ts';
+import type { Outbox } from './outbox.ts';
+import { inboxFrom, outboxTo } from './pair.ts';
+import { Joiner } from './segments.ts';
+
+const MAX_CONTROL_BYTES = 32_000_000;
+/** A sender drops an idle stream well before its receiver does, so the receiver never meets one in the middle. */
+const SENDER_IDLE_TIMEOUTS = 1;
+const RECEIVER_IDLE_TIMEOUTS = 8;
+
+interface Stream<Box> {
+  readonly stream: number;
+  readonly box: Box;
+  usedAt: number;
+}
+
+/**
+ * Streams for membership traffic. They reach strangers too, never queue behind application data, and give up on a
+ * peer that does not answer.
+ */
+export class Control {
+  private readonly layer: Layer;
+  private readonly outgoing = new Map<string, Stream<Outbox>>();
+  private readonly incoming = new Map<string, Stream<Inbox>>();
+  private readonly sweeper: Timer;
+  private streams = 0;
+
+  constructor(layer: Layer) {
+    this.layer = layer;
+    this.sweeper = layer.context.timer(() => this.sweep());
+  }
+
+  send(peer: Peer, body: Uint8Array): void {
+    let out = this.outgoing.get(peer.id);
+    if (!out || this.expired(out)) {
+      const stream = this.streams++;
+      const stalled = () => this.drop(this.outgoing, peer.id);
+      const box = outboxTo(this.layer, { lane: 'control', peer, stream }, () => NO_VIEW, { stalled, progressed() {} });
+      out = this.keep(this.outgoing, peer.id, { stream, box, usedAt: 0 });
+    }
+    out.usedAt = this.layer.context.now();
+    out.box.push(Topic.membership, body);
+  }
+
+  onSegment(segment: FrameOf<'segment'>, peer: Peer): void {
+    const { stream } = segment;
+    let incoming = this.incoming.get(peer.id);
+    if (!incoming || incoming.stream < stream) {
+      const joiner = new Joiner(MAX_CONTROL_BYTES, (_, body) =>
+        this.layer.above.up({ type: 'control', from: peer, body }),
+      );
+      const box = inboxFrom(this.layer, { lane: 'control', peer, stream }, joiner);
+      incoming = this.keep(this.incoming, peer.id, { stream, box, usedAt: 0 });
+    }
+    if (incoming.stream !== stream) return;
+    incoming.usedAt = this.layer.context.now();
+    incoming.box.accept(segment);
+  }
+
+  onAck(ack: FrameOf<'ack'>, from: Peer): void {
+    const out = this.outgoing.get(from.id);
+    if (out?.stream === ack.stream) out.box.onAck(from.id, ack);
+  }
+
+  private expired({ box, usedAt }: Stream<Outbox>): boolean {
+    const { context } = this.layer;
+    return box.idle && context.now() - usedAt > SENDER_IDLE_TIMEOUTS * context.timeoutMs;
+  }
+
+  private keep<Box extends Inbox | Outbox>(table: Map<string, Stream<Box>>, id: string, entry: Stream<Box>) {
+    this.drop(table, id);
+    if (table.size >= 2 * MAX_MEMBERS) this.drop(table, table.keys().next().value as string);
+    table.set(id, entry);
+    if (!this.sweeper.armed) this.sweeper.set(RECEIVER_IDLE_TIMEOUTS * this.layer.context.timeoutMs);
+    return entry;
+  }
+
+  private drop(table: Map<string, Stream<Inbox | Outbox>>, id: string): void {
+    table.get(id)?.box.close();
+    table.delete(id);
+  }
+
+  private sweep(): void {
+    const { context } = this.layer;
+    const idleMs = RECEIVER_IDLE_TIMEOUTS * context.timeoutMs;
+    for (const [id, out] of this.outgoing) if (this.expired(out)) this.drop(this.outgoing, id);
+    for (const [id, { usedAt }] of this.incoming) if (context.now() - usedAt > idleMs) this.drop(this.incoming, id);
+    if (this.outgoing.size + this.incoming.size > 0) this.sweeper.set(idleMs);
+  }
+}

@@ -1,0 +1,146 @@
+import { type Down, type DownOf, GROUP_QUEUE, type Up, type UpOf } from '../events.ts';
+import { Layer } from '../layer.ts';
+import { NO_VIEW, type View, viewless } from '../view.ts';
+import { Control } from './control.ts';
+import { Direct } from './direct.ts';
+import { Group } from './group.ts';
+import { Reach } from './reach.ts';
+import { Cutter } from './segments.ts';
+
+/** Messages of any size, once each and in their sender's order: to the group, to one member, or to membership. */
+export class Reliable extends Layer {
+  private viewId = NO_VIEW;
+  /** Multicasts that are not yet sent. They outlive a view change, and go out in the next view. */
+  private readonly waiting = new Cutter();
+  private readonly reach = new Reach(this.context);
+  private readonly control = new Control(this);
+  private readonly direct = new Direct(this, (id) => this.progressed(id));
+  private group = this.openGroup(viewless(this.context.self));
+  private toSelf: DownOf<'send'>[] = [];
+  private toSelfBytes = 0;
+  private readonly full = new Set<string>();
+  private draining = false;
+
+  private readonly loopBack = this.context.job(() => {
+    const { toSelf, context } = this;
+    this.toSelf = [];
+    this.toSelfBytes = 0;
+    for (const { topic, body } of toSelf) {
+      this.above.up({ type: 'message', from: context.self, topic, body, multicast: false });
+    }
+    this.progressed(context.self.id);
+  });
+
+  override down(event: Down): void {
+    switch (event.type) {
+      case 'send':
+        return this.send(event);
+      case 'send-control':
+        return this.control.send(event.to, event.body);
+      case 'freeze':
+        return this.above.up({ type: 'frozen', delivered: this.group.freeze() });
+      case 'flush':
+        return this.group.flush(event.cut);
+      case 'drain':
+        return this.drain();
+      case 'install':
+        this.install(event.view);
+    }
+    super.down(event);
+  }
+
+  override up(event: Up): void {
+    if (event.type !== 'frame' || !this.onFrame(event)) super.up(event);
+  }
+
+  /** Returns whether the frame was this layer's. */
+  private onFrame({ frame, from, multicast }: UpOf<'frame'>): boolean {
+    const { group, viewId } = this;
+    const inGroup = group.members.has(from.id);
+    switch (frame.type) {
+      case 'segment':
+        if (frame.lane === 'control') this.control.onSegment(frame, from);
+        else if (frame.lane === 'direct') this.direct.onSegment(frame, from.id);
+        else if (inGroup && frame.stream === viewId) group.onSegment(frame, from.id, multicast);
+        return true;
+      case 'ack':
+        if (frame.lane === 'control') this.control.onAck(frame, from);
+        else if (frame.lane === 'direct') this.direct.onAck(frame, from.id);
+        else if (inGroup && frame.stream === viewId) group.onAck(frame, from);
+        return true;
+      case 'stable':
+        if (frame.view === viewId) group.onStable(frame.stable, from.id);
+        return true;
+      case 'fetch':
+        if (inGroup && frame.view === viewId) group.onFetch(frame, from);
+        return true;
+      case 'relay':
+        if (inGroup && frame.view === viewId)
+          group.onSegment({ ...frame, stable: 0, probe: false }, frame.origin, false);
+        return true;
+      default:
+        return false;
+    }
+  }
+
+  private send(message: DownOf<'send'>): void {
+    const { to, topic, body } = message;
+    if (to === undefined) this.group.outbox.push(topic, body);
+    else if (to !== this.context.self.id) this.direct.outbox(to)?.push(topic, body);
+    else {
+      this.toSelf.push(message);
+      this.toSelfBytes += body.length + 16;
+      this.loopBack();
+    }
+    const queue = to ?? GROUP_QUEUE;
+    if (!this.isFull(queue) || this.full.has(queue)) return;
+    this.full.add(queue);
+    this.above.up({ type: 'pressure', queue, full: true });
+  }
+
+  private isFull(queue: string): boolean {
+    if (queue === GROUP_QUEUE) return this.group.outbox.full;
+    if (queue === this.context.self.id) return this.toSelfBytes >= this.context.settings.windowBytes;
+    return this.direct.outboxes.get(queue)?.full ?? false;
+  }
+
+  private progressed(queue: string): void {
+    if (!this.isFull(queue) && this.full.delete(queue)) this.above.up({ type: 'pressure', queue, full: false });
+    if (this.draining) this.finishDrain();
+  }
+
+  private install(view: View): void {
+    this.viewId = view.id;
+    this.group.close();
+    this.waiting.rewind();
+    this.group = this.openGroup(view);
+    this.direct.install(view.id, this.group.members);
+    this.reach.retain(this.group.members);
+    this.recheck();
+  }
+
+  /** Members that are gone hold nothing up any more. The layers above hear of the view first. */
+  private readonly recheck = this.context.job(() => {
+    for (const queue of [GROUP_QUEUE, ...this.full]) this.progressed(queue);
+  });
+
+  private openGroup(view: View): Group {
+    return new Group(this, view, this.waiting, this.reach, () => this.progressed(GROUP_QUEUE));
+  }
+
+  private drain(): void {
+    this.draining = true;
+    for (const outbox of this.outboxes()) outbox.hurry();
+    this.recheck();
+  }
+
+  private finishDrain(): void {
+    if (!this.outboxes().every((outbox) => outbox.idle)) return;
+    this.draining = false;
+    this.above.up({ type: 'drained' });
+  }
+
+  private outboxes() {
+    return [this.group.outbox, ...this.direct.outboxes.values()];
+  }
+}

@@ -1,0 +1,21 @@
+/** What the deployment is, and so what may found a primary view. */
+export type Quorum =
+  | { readonly kind: 'unset' }
+  | { readonly kind: 'host' }
+  | { readonly kind: 'seeds' }
+  | { readonly kind: 'count'; readonly count: number }
+  | { readonly kind: 'voters'; readonly names: readonly string[] };
+
+export interface Settings {
+  readonly quorum: Quorum;
+  readonly failureTimeoutMs: number;
+  readonly maxDatagramBytes: number;
+  /** How much one stream may have sent and unacknowledged. */
+  readonly windowBytes: number;
+  readonly multicast: boolean;
+}
+
+export const MAX_MEMBERS = 2000;
+export const MAX_MESSAGE_BYTES = 100_000_000;
+
+export const BEATS_PER_TIMEOUT = 8;

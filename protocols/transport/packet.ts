@@ -1,0 +1,62 @@
+import { Packr } from 'msgpackr';
+import { type Frame, frameShape } from '../frames.ts';
+
+// version (1) | cluster tag (4) | sender (16) | recipient (16) | shared (1) | counter (6) | sealed frames | tag (16)
+export const PACKET_VERSION = 1;
+export const ID_LENGTH = 16;
+export const HEADER_BYTES = 44;
+export const TAG_BYTES = 16;
+
+/** The recipient of a packet that any member may read. */
+export const ANYONE = '*'.repeat(ID_LENGTH);
+
+export interface Header {
+  readonly clusterTag: number;
+  readonly sender: string;
+  readonly recipient: string;
+  /** Counts the sender's packets to anyone apart from its others, as the two kinds overtake each other freely. */
+  readonly counter: number;
+}
+
+export function writeHeader({ clusterTag, sender, recipient, counter }: Header): Uint8Array {
+  const header = Buffer.allocUnsafe(HEADER_BYTES);
+  header[0] = PACKET_VERSION;
+  header.writeUInt32BE(clusterTag, 1);
+  for (let index = 0; index < ID_LENGTH; index++) {
+    header[5 + index] = sender.charCodeAt(index);
+    header[21 + index] = recipient.charCodeAt(index);
+  }
+  header[37] = recipient === ANYONE ? 1 : 0;
+  header.writeUIntBE(counter, 38, 6);
+  return header;
+}
+
+/** Nothing in the result is to be believed until the seal has opened. */
+export function readHeader(packet: Uint8Array): Header | 'malformed' | 'version' {
+  if (packet.length < HEADER_BYTES + TAG_BYTES) return 'malformed';
+  if (packet[0] !== PACKET_VERSION) return 'version';
+  const buffer = Buffer.isBuffer(packet) ? packet : Buffer.from(packet);
+  const ids = buffer.toString('latin1', 5, 37);
+  return {
+    clusterTag: buffer.readUInt32BE(1),
+    sender: ids.slice(0, ID_LENGTH),
+    recipient: ids.slice(ID_LENGTH),
+    counter: buffer.readUIntBE(38, 6),
+  };
+}
+
+const packr = new Packr({ useRecords: false });
+
+export function encodeFrame(frame: Frame): Uint8Array {
+  return packr.pack(frame);
+}
+
+/** All the frames of a body, or undefined if any is malformed. Their bytes are views into `body`. */
+export function decodeFrames(body: Uint8Array): Frame[] | undefined {
+  try {
+    const values: unknown[] = packr.unpackMultiple(body);
+    return values.every(frameShape) ? values : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,57 @@
+import { dictionary, list, type Of, oneOf, optional, struct, text } from './shape.ts';
+
+export interface Peer {
+  readonly id: string;
+  readonly address: string;
+}
+
+export const memberShape = struct({
+  id: text,
+  name: text,
+  address: text,
+  roles: list(text),
+  meta: dictionary(text),
+  /** The id of its data folder. */
+  disk: optional(text),
+  /** The member that last used that folder. The folder's lock proves that it has ended. */
+  predecessor: optional(text),
+});
+export type Member = Of<typeof memberShape>;
+
+export const causeShape = oneOf('start', 'join', 'merge', 'leave', 'crash', 'timeout', 'split', 'link', 'refresh');
+export type Cause = Of<typeof causeShape>;
+
+export interface View {
+  readonly id: number;
+  /** Oldest first. The first is the coordinator. */
+  readonly members: readonly Member[];
+  readonly primary: boolean;
+}
+
+/** A view that is being agreed. Its id is also the number of its ballot. */
+export interface Proposal {
+  readonly id: number;
+  readonly members: readonly Member[];
+  readonly cause: Cause;
+  /** Those known to have left or exited. */
+  readonly gone: readonly string[];
+}
+
+/** The view id of a process that has not installed a view yet. */
+export const NO_VIEW = -1;
+
+export function viewless(self: Member): View {
+  return { id: NO_VIEW, members: [self], primary: false };
+}
+
+export function coordinatorOf({ members }: { readonly members: readonly Member[] }): Member {
+  return members[0] as Member;
+}
+
+export function idsOf(peers: readonly Peer[]): string[] {
+  return peers.map((peer) => peer.id);
+}
+
+export function byId<T extends Peer>(peers: readonly T[]): Map<string, T> {
+  return new Map(peers.map((peer) => [peer.id, peer]));
+}
