@@ -8,6 +8,7 @@ export type ErrorCode =
   | 'INVALID_ARGUMENT'
   | 'INVALID_OPTION'
   | 'JOIN_REFUSED'
+  | 'LEASE_LOST'
   | 'LOCK_LOST'
   | 'MEMBER_LEFT'
   | 'MISSING_DEPENDENCY'
@@ -34,4 +35,8 @@ export class CoterieError extends Error {
     super(message, options);
     this.code = code;
   }
+}
+
+export function hasCode(error: unknown, ...codes: string[]): boolean {
+  return error instanceof Error && 'code' in error && codes.includes(String(error.code));
 }

@@ -55,3 +55,46 @@ export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Prom
 function aborted(what: string, signal: AbortSignal | undefined): CoterieError {
   return new CoterieError('ABORTED', `Gave up on ${what}: the signal fired`, { cause: signal?.reason });
 }
+
+/** Promises that wait for some state to come about. Whoever changes the state calls `check`. */
+export class Conditions {
+  readonly #clock: Clock;
+  readonly #waiting = new Set<{ holds(): boolean; settle(error?: unknown): void }>();
+  #closed: CoterieError | undefined;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  until(holds: () => boolean, options: WaitOptions, what: string): Promise<void> {
+    return new Promise((resolve, reject) => {
+      checkWait(options, what);
+      if (holds()) return resolve();
+      if (this.#closed) return reject(this.#closed);
+      const settle = (error?: unknown) => {
+        disarm();
+        this.#waiting.delete(waiting);
+        if (error) reject(error);
+        else resolve();
+      };
+      const waiting = { holds, settle };
+      const disarm = onGiveUp(this.#clock, options, what, settle);
+      this.#waiting.add(waiting);
+    });
+  }
+
+  check(): void {
+    for (const { holds, settle } of this.#waiting) {
+      try {
+        if (holds()) settle();
+      } catch (error) {
+        settle(error);
+      }
+    }
+  }
+
+  close(error: CoterieError): void {
+    this.#closed = error;
+    for (const { settle } of this.#waiting) settle(error);
+  }
+}

@@ -1,4 +1,4 @@
-import { CoterieError } from '../errors.ts';
+import { CoterieError, hasCode } from '../errors.ts';
 
 /** `problem` continues the sentence "The data folder ...". */
 export function folderError(path: string, problem: string, options?: ErrorOptions): CoterieError {
@@ -9,8 +9,4 @@ export function asDiskError(path: string, cause: unknown): CoterieError {
   if (cause instanceof CoterieError && cause.code === 'DISK') return cause;
   const problem = hasCode(cause, 'ENOSPC', 'EDQUOT') ? 'is on a full disk' : 'cannot be used';
   return folderError(path, `${problem}: ${cause instanceof Error ? cause.message : cause}`, { cause });
-}
-
-export function hasCode(error: unknown, ...codes: string[]): boolean {
-  return error instanceof Error && 'code' in error && codes.includes(String(error.code));
 }

@@ -2,18 +2,16 @@
 // not, from any namespace that sees the file. Taking over a dead socket's name cannot be done atomically, so each
 // starter has a name of its own. It shows its claim first and looks for others second: of two, one sees the other.
 import { createHash, randomBytes } from 'node:crypto';
-import { once } from 'node:events';
-import { link, mkdir, open, readdir, realpath, rm, symlink } from 'node:fs/promises';
-import { connect, createServer } from 'node:net';
+import { link, mkdir, readdir, realpath, rm } from 'node:fs/promises';
 import { join, parse } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { folderError, hasCode } from './errors.ts';
+import { hasCode } from '../errors.ts';
+import { isListening, listen, type Release, shortAlias } from '../node/unix-socket.ts';
+import { folderError } from './errors.ts';
 
 const PAUSE_MS = 10;
 /** Only a starter that is paused in mid-claim makes another wait for all of these. */
 const ROUNDS = 500;
-
-export type Release = () => Promise<void>;
 
 export async function lockFolder(path: string): Promise<Release> {
   const release = await (process.platform === 'win32' ? lockByPipe(path) : lockBySocket(join(path, 'lock')));
@@ -24,7 +22,7 @@ export async function lockFolder(path: string): Promise<Release> {
 async function lockBySocket(folder: string): Promise<Release | undefined> {
   await mkdir(folder, { recursive: true, mode: 0o700 });
   const token = randomBytes(8).toString('hex');
-  const alias = await shortAlias(folder, token);
+  const alias = await shortAlias(folder);
   let stopListening: Release | undefined;
   const release = async () => {
     await stopListening?.();
@@ -78,41 +76,6 @@ async function tryLink(socket: string, name: string): Promise<boolean> {
     if (hasCode(error, 'ENOENT')) return false;
     throw error;
   }
-}
-
-async function isListening(path: string): Promise<boolean> {
-  const socket = connect(path);
-  try {
-    await once(socket, 'connect');
-    return true;
-  } catch (error) {
-    if (hasCode(error, 'ECONNREFUSED', 'ENOENT', 'ENOTSOCK')) return false;
-    // The backlog of a paused process fills up, and a reset proves no death.
-    if (hasCode(error, 'EAGAIN', 'ECONNRESET')) return true;
-    throw error;
-  } finally {
-    socket.destroy();
-  }
-}
-
-async function listen(path: string): Promise<Release> {
-  const server = createServer((socket) => socket.destroy()).unref();
-  // Without `exclusive`, the primary of a `node:cluster` worker would own the socket.
-  await once(server.listen({ path, exclusive: true }), 'listening');
-  // A connection that cannot be accepted takes nothing from the lock.
-  server.on('error', () => {});
-  return () => new Promise((resolve) => server.close(() => resolve()));
-}
-
-/** The path of a socket has room for about 100 bytes. */
-async function shortAlias(folder: string, token: string): Promise<{ path: string; release: Release }> {
-  if (process.platform === 'linux') {
-    const handle = await open(folder, 'r');
-    return { path: `/proc/self/fd/${handle.fd}`, release: () => handle.close() };
-  }
-  const path = `/tmp/coterie-${token}`;
-  await symlink(folder, path);
-  return { path, release: () => rm(path, { force: true }) };
 }
 
 /** A named pipe goes with its process, so on Windows one name for each folder will do. */

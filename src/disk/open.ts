@@ -2,8 +2,8 @@ import { randomInt } from 'node:crypto';
 import { chmod, mkdir, readFile, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import type { Journal } from '../../protocols/host.ts';
-import type { CoterieError } from '../errors.ts';
-import { asDiskError, folderError, hasCode } from './errors.ts';
+import { type CoterieError, hasCode } from '../errors.ts';
+import { asDiskError, folderError } from './errors.ts';
 import { run } from './files.ts';
 import { DiskJournal } from './journal.ts';
 import { lockFolder } from './lock.ts';
@@ -19,7 +19,7 @@ export interface JournalOptions extends Owner {
   onFailure(error: CoterieError): void;
 }
 
-export interface OpenJournal extends Journal, Pick<DiskJournal, 'compact'> {
+export interface OpenJournal extends Journal {
   /** Finishes the writes made so far, and unlocks the folder. */
   close(): Promise<void>;
 }

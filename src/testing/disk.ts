@@ -29,7 +29,7 @@ export class SimulatedDisk {
   }
 
   /** The disk is then locked until `crash`. */
-  open(options: SimulatedJournalOptions): Journal & Pick<DiskJournal, 'compact'> {
+  open(options: SimulatedJournalOptions): Journal {
     const folder = this.#folder;
     if (this.#journal) throw folderError(folder.path, 'is in use by another member');
     let failure: unknown;

@@ -1,0 +1,84 @@
+import type { Petition } from '../../protocols/primary/messages.ts';
+import { CoterieError } from '../errors.ts';
+import type { WaitOptions } from '../wait.ts';
+import type { Channel } from './channel.ts';
+import { FIELDS, readName } from './fields.ts';
+
+const DEFAULT_TIMEOUTS = 10;
+const MAX_VOTERS = 15;
+
+type Subject = Pick<
+  Channel,
+  'clock' | 'failureTimeoutMs' | 'logger' | 'ready' | 'requireQuorum' | 'status' | 'until' | 'view'
+>;
+
+/** Changes to who may be primary. They work from any member. */
+export class Admin {
+  readonly #channel: Subject;
+  readonly #petition: (petition: Petition) => void;
+
+  /** @internal */
+  constructor(channel: Subject, petition: (petition: Petition) => void) {
+    this.#channel = channel;
+    this.#petition = petition;
+  }
+
+  /**
+   * Makes this member's view primary, whatever it lacks. Only for when the missing members are gone for good: if they
+   * still run there are two leaders, and whatever only they knew is lost.
+   */
+  async forcePrimary(options: WaitOptions = {}): Promise<void> {
+    const channel = this.#channel;
+    channel.requireQuorum();
+    if (channel.view.members.length === 0)
+      throw new CoterieError('NOT_CONNECTED', 'Await connect() before forcing a view');
+    if (!channel.status().primary)
+      channel.logger.warn({ view: channel.view.id }, `Forcing ${channel.view} to be primary`);
+    await this.#insist({ force: true }, () => channel.status().primary, options, 'forcing the view to be primary');
+  }
+
+  /** The new voter counts once a member with that name and a `dataDir` has joined. */
+  addVoter(name: string, options: WaitOptions = {}): Promise<void> {
+    return this.#amend(name, true, options);
+  }
+
+  removeVoter(name: string, options: WaitOptions = {}): Promise<void> {
+    return this.#amend(name, false, options);
+  }
+
+  async #amend(given: string, add: boolean, options: WaitOptions): Promise<void> {
+    const channel = this.#channel;
+    const name = readName(given);
+    const refuse = (why: string) => new CoterieError('INVALID_ARGUMENT', why);
+    if (name === undefined) throw refuse(`A voter has ${FIELDS.name.takes}`);
+    await channel.ready(this.#bound(options));
+    const { voters } = channel.status();
+    if (!voters) throw refuse('This cluster has no voters');
+    const listed = () => channel.status().voters?.some((voter) => voter.name === name);
+    if (listed() === add) return;
+    const joined = channel.view.members.some((member) => member.name === name);
+    const after = add ? [...voters, { name, voting: joined }] : voters.filter((voter) => voter.name !== name);
+    if (after.length > MAX_VOTERS) throw refuse(`A cluster may have ${MAX_VOTERS} voters`);
+    if (2 * after.filter((voter) => voter.voting).length <= after.length) {
+      throw refuse('After this change, no majority of the voters would be running. Start more of them first');
+    }
+    const petition = add ? { force: false, add: name } : { force: false, remove: name };
+    await this.#insist(petition, () => listed() === add, options, `${add ? 'adding' : 'removing'} the voter ${name}`);
+  }
+
+  /** A petition may be lost, or meet a view change, so it is repeated ever more slowly. */
+  async #insist(petition: Petition, granted: () => boolean, options: WaitOptions, what: string): Promise<void> {
+    const { clock, failureTimeoutMs } = this.#channel;
+    let cancel = () => {};
+    const ask = (againMs: number) => {
+      this.#petition(petition);
+      cancel = clock.after(againMs, () => ask(1.5 * againMs));
+    };
+    if (!granted()) ask(failureTimeoutMs / 4);
+    await this.#channel.until(granted, this.#bound(options), what).finally(() => cancel());
+  }
+
+  #bound({ signal, timeoutMs }: WaitOptions): WaitOptions {
+    return { signal, timeoutMs: timeoutMs ?? DEFAULT_TIMEOUTS * this.#channel.failureTimeoutMs };
+  }
+}

@@ -1,0 +1,153 @@
+import { isIP } from 'node:net';
+import { inspect } from 'node:util';
+import type { LayerClass } from '../../protocols/layer.ts';
+import type { Quorum } from '../../protocols/settings.ts';
+import { defaultLayers } from '../../protocols/stack.ts';
+import { defaultLogger, type Logger } from '../logger.ts';
+import { type HostPort, isLoopback } from './addresses.ts';
+import { describeSeed, FIELDS, type Field, invalid } from './fields.ts';
+import type { ChannelOptions, Environment, MulticastOptions } from './options.ts';
+
+/** The options and the environment, checked against each other. */
+export interface Config {
+  readonly name: string | undefined;
+  readonly bind: string;
+  readonly loopback: boolean;
+  readonly port: number;
+  /** Undefined on loopback only, for the secret in the user's own folder. */
+  readonly secrets: readonly string[] | undefined;
+  readonly multicast: MulticastOptions | false;
+  readonly seeds: readonly HostPort[];
+  readonly quorum: Quorum;
+  readonly dataDir: string | undefined;
+  readonly roles: readonly string[];
+  readonly meta: Readonly<Record<string, string>>;
+  readonly failureTimeoutMs: number;
+  readonly maxDatagramBytes: number | undefined;
+  readonly exitWatch: boolean;
+  readonly layers: readonly LayerClass[];
+  readonly logger: Logger;
+}
+
+type Given = { [K in keyof typeof FIELDS]: ReturnType<(typeof FIELDS)[K]['read']> };
+
+export function configure(options: ChannelOptions, environment: Environment): Config {
+  if (typeof options !== 'object' || options === null) throw invalid('The options must be an object');
+  const known = [...Object.keys(FIELDS), 'stack', 'logger'];
+  const unknown = Object.keys(options).find((key) => !known.includes(key));
+  if (unknown !== undefined) throw invalid(`There is no option ${inspect(unknown)}. There are: ${known.join(', ')}`);
+
+  const given = readAll(options, environment);
+  const bind = bindOf(given, environment);
+  const loopback = isLoopback(bind);
+  const multicast = given.multicast ?? {};
+  const seeds = seedsOf(given, loopback);
+  if (!loopback && !given.secret) {
+    throw invalid(`bind ${inspect(bind)} needs a secret (the option, or COTERIE_SECRET). \`coterie secret\` makes one`);
+  }
+  if (!loopback && !multicast && seeds.length === 0)
+    throw invalid('multicast: false needs seeds, or members cannot meet');
+  return {
+    name: given.name,
+    bind,
+    loopback,
+    port: given.port ?? 0,
+    secrets: given.secret,
+    multicast,
+    seeds,
+    quorum: quorumOf(given, loopback),
+    dataDir: given.dataDir,
+    roles: given.roles ?? [],
+    meta: given.meta ?? {},
+    failureTimeoutMs: given.failureTimeoutMs ?? 2000,
+    maxDatagramBytes: given.maxDatagramBytes,
+    exitWatch: given.exitWatch ?? true,
+    layers: layersOf(options.stack),
+    logger: loggerOf(options.logger, environment),
+  };
+}
+
+function readAll(options: ChannelOptions, environment: Environment): Given {
+  const entries = Object.entries(FIELDS).map(([key, field]: [string, Field<unknown>]) => {
+    const option: unknown = options[key as keyof typeof FIELDS];
+    const value = option ?? (environment[field.variable ?? '']?.trim() || undefined);
+    const read = value === undefined ? undefined : field.read(value);
+    if (value === undefined || read !== undefined) return [key, read];
+    const label = value === option ? `The option ${key}` : `${field.variable} (the option ${key})`;
+    const shown =
+      key === 'secret'
+        ? ''
+        : `, not ${inspect(value, { maxStringLength: 60, maxArrayLength: 5, breakLength: Infinity })}`;
+    throw invalid(`${label} takes ${field.takes}${shown}`);
+  });
+  return Object.fromEntries(entries);
+}
+
+/** Replicas that each sat alone on loopback would each be leader, so where there may be replicas it is no default. */
+function bindOf({ bind }: Given, environment: Environment): string {
+  const fromEnvironment = FIELDS.bind.read(environment.COTERIE_BIND) ?? environment.COTERIE_BIND?.trim();
+  if (fromEnvironment && fromEnvironment !== bind) {
+    throw invalid(`The option bind is ${inspect(bind)}, but COTERIE_BIND is ${inspect(fromEnvironment)}. Set only one`);
+  }
+  if (bind !== undefined) return bind;
+  const production = environment.NODE_ENV?.trim().toLowerCase() === 'production';
+  if (!production && !environment.KUBERNETES_SERVICE_HOST) return 'loopback';
+  throw invalid(
+    `${production ? 'With NODE_ENV=production' : 'Under Kubernetes'}, the option bind (or COTERIE_BIND) must be stated: ` +
+      "'loopback' if all members run on this one host, or else the interface, address or range on which they meet",
+  );
+}
+
+function seedsOf({ seeds = [], port }: Given, loopback: boolean): HostPort[] {
+  return seeds.map((seed) => {
+    if (loopback && isIP(seed.host) && !isLoopback(seed.host)) throw remoteSeed(seed);
+    if (seed.port === 0 && !port)
+      throw invalid(`The option seeds takes host:port, and ${describeSeed(seed)} has no port`);
+    return { host: seed.host, port: seed.port || (port as number) };
+  });
+}
+
+export function remoteSeed(seed: HostPort): Error {
+  return invalid(`The seeds include ${describeSeed(seed)}, which a member on loopback cannot reach. Set bind`);
+}
+
+function quorumOf({ quorum, voters, dataDir, name, seeds, port }: Given, loopback: boolean): Quorum {
+  if (voters) {
+    if (quorum !== undefined) throw invalid('The options voters and quorum cannot both be set: voters are a quorum');
+    if (dataDir !== undefined && name === undefined)
+      throw invalid('The option dataDir needs a name, for the folder to belong to');
+    if (dataDir === undefined && name !== undefined && voters.includes(name)) {
+      throw invalid(`${inspect(name)} is one of the voters, so it needs the option dataDir (or COTERIE_DATA_DIR)`);
+    }
+    return { kind: 'voters', names: voters };
+  }
+  if (dataDir !== undefined)
+    throw invalid('The option dataDir needs voters: the names of the members that keep state on disk');
+  if (quorum === undefined) return { kind: loopback ? 'host' : 'unset' };
+  if (quorum !== 'seeds') return { kind: 'count', count: quorum };
+  if (!seeds?.length) throw invalid("quorum: 'seeds' needs the option seeds (or COTERIE_SEEDS), listing every member");
+  if (!port)
+    throw invalid("quorum: 'seeds' needs the option port (or COTERIE_PORT), so that the seeds can list this member");
+  return { kind: 'seeds' };
+}
+
+function layersOf(stack: ChannelOptions['stack']): readonly LayerClass[] {
+  if (stack === undefined) return defaultLayers;
+  const layers: unknown = typeof stack === 'function' ? stack([...defaultLayers]) : undefined;
+  if (Array.isArray(layers) && layers.every((layer) => typeof layer === 'function')) {
+    const order = defaultLayers.map((Default) =>
+      layers.findIndex((layer) => layer === Default || layer.prototype instanceof Default),
+    );
+    if (order.every((index, at) => index > (order[at - 1] ?? -1))) return layers as LayerClass[];
+  }
+  throw invalid(
+    'The option stack takes a function that returns the layers it is given, in their order, with any of your own among them',
+  );
+}
+
+function loggerOf(logger: Logger | undefined, environment: Environment): Logger {
+  if (logger === undefined) return defaultLogger(environment.COTERIE_LOG_LEVEL);
+  if ((['debug', 'info', 'warn', 'error'] as const).every((level) => typeof logger?.[level] === 'function'))
+    return logger;
+  throw invalid('The option logger takes a pino logger');
+}

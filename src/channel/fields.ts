@@ -1,0 +1,154 @@
+import { CoterieError } from '../errors.ts';
+import { formatAddress, type HostPort, isMulticast, parseAddress } from './addresses.ts';
+import type { MulticastOptions } from './options.ts';
+
+// How each option is read. A value may come from code, or as text that a person typed into the environment.
+
+export interface Field<T> {
+  readonly variable?: string;
+  readonly takes: string;
+  /** Undefined if the value will not do. */
+  read(value: unknown): T | undefined;
+}
+
+export function invalid(message: string): CoterieError {
+  return new CoterieError('INVALID_OPTION', message);
+}
+
+export const MAX_NAME_LENGTH = 200;
+const MAX_DESCRIPTION_BYTES = 2048;
+
+export function readName(value: unknown): string | undefined {
+  const name = typeof value === 'string' ? value.trim() : '';
+  return name !== '' && name.length <= MAX_NAME_LENGTH && name.isWellFormed() && !/\p{Cc}/u.test(name)
+    ? name
+    : undefined;
+}
+
+const readText = (value: unknown) => (typeof value === 'string' && value.trim()) || undefined;
+
+function readInteger(value: unknown, least: number, most: number): number | undefined {
+  const number = typeof value === 'string' && /^\s*\d+\s*$/.test(value) ? Number(value) : value;
+  return typeof number === 'number' && Number.isInteger(number) && number >= least && number <= most
+    ? number
+    : undefined;
+}
+
+function readFlag(value: unknown): boolean | undefined {
+  const word = String(value).trim().toLowerCase();
+  return ['true', 'on', 'yes', '1'].includes(word)
+    ? true
+    : ['false', 'off', 'no', '0'].includes(word)
+      ? false
+      : undefined;
+}
+
+function readList<T>(
+  value: unknown,
+  readItem: (item: unknown) => T | undefined,
+  separator = /[,\r\n]/,
+): T[] | undefined {
+  const items: unknown = typeof value === 'string' ? value.split(separator).filter((item) => item.trim()) : value;
+  const read = Array.isArray(items) ? items.map((item) => readItem(item)) : [undefined];
+  return read.includes(undefined) ? undefined : (read as T[]);
+}
+
+const nonEmpty = <T>(list: T[] | undefined) => (list?.length ? list : undefined);
+const small = <T>(value: T) =>
+  Buffer.byteLength(JSON.stringify(value ?? '')) <= MAX_DESCRIPTION_BYTES ? value : undefined;
+
+function readSecret(value: unknown): string | undefined {
+  const secret = readText(value);
+  return secret !== undefined && secret.length >= 16 ? secret : undefined;
+}
+
+function readMulticast(value: unknown): MulticastOptions | false | undefined {
+  const enabled = typeof value === 'object' ? undefined : readFlag(value);
+  if (enabled !== undefined) return enabled && {};
+  const typed = typeof value === 'string' ? parseAddress(value.trim()) : undefined;
+  const given = typed ? { address: typed.host, port: typed.port || undefined } : value;
+  if (typeof given !== 'object' || given === null || Array.isArray(given)) return undefined;
+  const { address, port, ttl, ...unknown } = given as MulticastOptions;
+  const good =
+    Object.keys(unknown).length === 0 &&
+    (address === undefined || isMulticast(String(address))) &&
+    (port === undefined || readInteger(port, 1, 65_535) === port) &&
+    (ttl === undefined || readInteger(ttl, 0, 255) === ttl);
+  return good ? { address, port, ttl } : undefined;
+}
+
+function readSeed(value: unknown): HostPort | undefined {
+  return parseAddress(readText(value)?.toLowerCase() ?? '');
+}
+
+function readMeta(value: unknown): Record<string, string> | undefined {
+  const plain = typeof value === 'object' && value !== null && !(Symbol.iterator in value);
+  return plain && Object.values(value).every((item) => typeof item === 'string') ? small({ ...value }) : undefined;
+}
+
+const NAME = `up to ${MAX_NAME_LENGTH} characters, with no control characters`;
+
+export const FIELDS = {
+  name: { variable: 'COTERIE_NAME', takes: `a name of ${NAME}`, read: readName },
+  bind: {
+    variable: 'COTERIE_BIND',
+    takes: "'loopback', an interface name, one of this host's addresses, or a CIDR range",
+    read(value) {
+      const bind = readText(value)?.replace(/^loopback$/i, 'loopback');
+      return bind === '0.0.0.0' || bind === '::' ? undefined : bind;
+    },
+  },
+  port: {
+    variable: 'COTERIE_PORT',
+    takes: 'a whole number from 0 to 65535',
+    read: (value) => readInteger(value, 0, 65_535),
+  },
+  secret: {
+    variable: 'COTERIE_SECRET',
+    takes: 'a secret of at least 16 characters, or a list of up to 8, in which a comma or a line end separates',
+    read(value) {
+      const secrets = nonEmpty(readList(value, readSecret));
+      return secrets && secrets.length <= 8 ? secrets : undefined;
+    },
+  },
+  multicast: {
+    variable: 'COTERIE_MULTICAST',
+    takes: 'false, or a multicast address with a port and a ttl ({ address, port, ttl }, or as text address:port)',
+    read: readMulticast,
+  },
+  seeds: {
+    variable: 'COTERIE_SEEDS',
+    takes: 'a list of host:port',
+    read: (value) => readList(value, readSeed, /[\s,]/),
+  },
+  quorum: {
+    variable: 'COTERIE_QUORUM',
+    takes: "'seeds', or a whole number from 1 to 2000",
+    read: (value) => (readText(value)?.toLowerCase() === 'seeds' ? ('seeds' as const) : readInteger(value, 1, 2000)),
+  },
+  voters: {
+    variable: 'COTERIE_VOTERS',
+    takes: 'a list of 1 to 15 different member names',
+    read(value) {
+      const names = nonEmpty(readList(value, readName));
+      return names && names.length <= 15 && new Set(names).size === names.length ? names : undefined;
+    },
+  },
+  dataDir: { variable: 'COTERIE_DATA_DIR', takes: 'the path of a folder', read: readText },
+  roles: {
+    takes: `a list of names, ${MAX_DESCRIPTION_BYTES} bytes in all`,
+    read: (value) => small(readList(value, readName)),
+  },
+  meta: { takes: `an object of strings, ${MAX_DESCRIPTION_BYTES} bytes in all`, read: readMeta },
+  failureTimeoutMs: {
+    variable: 'COTERIE_FAILURE_TIMEOUT_MS',
+    takes: 'a whole number of milliseconds from 100 to 3600000',
+    read: (value) => readInteger(value, 100, 3_600_000),
+  },
+  maxDatagramBytes: { takes: 'a whole number from 512 to 65507', read: (value) => readInteger(value, 512, 65_507) },
+  exitWatch: { variable: 'COTERIE_EXIT_WATCH', takes: 'true or false', read: readFlag },
+} satisfies Record<string, Field<unknown>>;
+
+export function describeSeed({ host, port }: HostPort): string {
+  return port === 0 ? host : formatAddress(host, port);
+}

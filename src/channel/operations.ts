@@ -1,0 +1,146 @@
+import type { Down } from '../../protocols/events.ts';
+import type { Cancel, Clock } from '../../protocols/host.ts';
+import type { Operation } from '../../protocols/registry/messages.ts';
+import { weightOf } from '../../protocols/registry/requests.ts';
+import { type Failure, MAX_REGISTRY_BYTES, type Outcome, type Result } from '../../protocols/registry/store.ts';
+import { CoterieError } from '../errors.ts';
+import { checkWait, onGiveUp, type WaitOptions } from '../wait.ts';
+
+const MAX_OPERATION_BYTES = 4 * 2 ** 20;
+const MAX_PENDING_BYTES = 128 * 2 ** 20;
+const PENDING_OVERHEAD_BYTES = 512;
+
+interface Pending {
+  readonly operation: Operation;
+  readonly bytes: number;
+  /** Only for the default time-out. */
+  readonly deadline: number;
+  readonly resolve: (result: Result) => void;
+  readonly reject: (error: Error) => void;
+  disarm?: Cancel;
+  gaveUp?: CoterieError;
+}
+
+export interface OperationsHost {
+  readonly clock: Clock;
+  readonly defaultTimeoutMs: number;
+  /** Throws if no operation can ever succeed. */
+  check(): void;
+  whyNot(): string;
+  awaited(promise: Promise<unknown>): void;
+}
+
+/** The registry operations that the application waits for: their promises, time-outs and errors. */
+export class Operations {
+  readonly #host: OperationsHost;
+  readonly #pending = new Map<number, Pending>();
+  #down: ((event: Down) => void) | undefined;
+  #nextId = 0;
+  #bytes = 0;
+  /** One timer serves all operations with the default time-out, which expire in order. */
+  #cancelSweep: Cancel | undefined;
+
+  constructor(host: OperationsHost) {
+    this.#host = host;
+  }
+
+  /** Operations made before `connect()` have waited for this. */
+  start(down: (event: Down) => void): void {
+    this.#down = down;
+    for (const [id, { operation }] of this.#pending) down({ type: 'submit', id, operation });
+  }
+
+  run(operation: Operation, options: WaitOptions | undefined): Promise<Result> {
+    const { clock, defaultTimeoutMs } = this.#host;
+    this.#host.check();
+    if (options) checkWait(options, 'the operation');
+    const bytes = weightOf(operation) + PENDING_OVERHEAD_BYTES;
+    if (bytes > MAX_OPERATION_BYTES)
+      throw new CoterieError('TOO_LARGE', `One operation may take ${MAX_OPERATION_BYTES} bytes`);
+    if (this.#bytes + bytes > MAX_PENDING_BYTES) {
+      throw new CoterieError('QUEUE_FULL', `${MAX_PENDING_BYTES} bytes of registry operations are waiting. Await them`);
+    }
+    this.#bytes += bytes;
+    const id = this.#nextId++;
+    const promise = new Promise<Result>((resolve, reject) => {
+      const deadline = options?.timeoutMs === undefined ? clock.now() + defaultTimeoutMs : Infinity;
+      const pending: Pending = { operation, bytes, deadline, resolve, reject };
+      this.#pending.set(id, pending);
+      if (options) pending.disarm = onGiveUp(clock, options, 'the operation', (error) => this.#giveUp(id, error));
+      if (deadline < Infinity) this.#cancelSweep ??= clock.after(defaultTimeoutMs, () => this.#sweep());
+    });
+    this.#down?.({ type: 'submit', id, operation });
+    this.#host.awaited(promise);
+    return promise;
+  }
+
+  settle({ id, result }: Outcome): void {
+    const pending = this.#pending.get(id);
+    if (!pending) return;
+    this.#pending.delete(id);
+    this.#bytes -= pending.bytes;
+    pending.disarm?.();
+    if (typeof result === 'string') pending.reject(this.#errorFor(result, pending));
+    else pending.resolve(result);
+  }
+
+  close(): void {
+    this.#cancelSweep?.();
+    const closed = new CoterieError('CLOSED', 'The channel was closed');
+    for (const [id, pending] of this.#pending) {
+      pending.gaveUp = closed;
+      this.settle({ id, result: this.#down ? 'unknown' : 'not-applied' });
+    }
+  }
+
+  /** The stack knows which of them it has passed on. */
+  withdrawAll(): void {
+    for (const id of [...this.#pending.keys()]) this.#giveUp(id, new CoterieError('CLOSED', 'The channel was closed'));
+  }
+
+  #sweep(): void {
+    const { clock, defaultTimeoutMs } = this.#host;
+    this.#cancelSweep = undefined;
+    const now = clock.now();
+    for (const [id, { deadline }] of this.#pending) {
+      if (deadline <= now)
+        this.#giveUp(id, new CoterieError('TIMEOUT', `Gave up on the operation after ${defaultTimeoutMs} ms`));
+      else if (deadline < Infinity) {
+        this.#cancelSweep = clock.after(deadline - now, () => this.#sweep());
+        return;
+      }
+    }
+  }
+
+  #giveUp(id: number, error: CoterieError): void {
+    const pending = this.#pending.get(id);
+    if (!pending) return;
+    pending.gaveUp = error;
+    if (this.#down) this.#down({ type: 'withdraw', id });
+    else this.settle({ id, result: 'not-applied' });
+  }
+
+  #errorFor(failure: Failure, { operation, gaveUp: cause }: Pending): CoterieError {
+    const key = JSON.stringify(operation[1]);
+    const context = () => [cause?.message, cause?.code === 'TIMEOUT' && this.#host.whyNot()].filter(Boolean).join('. ');
+    switch (failure) {
+      case 'not-applied':
+        return new CoterieError('NOT_APPLIED', `The operation was not applied. ${context()}`, { cause });
+      case 'unknown':
+        return new CoterieError(
+          'OUTCOME_UNKNOWN',
+          `The operation may or may not have been applied. ${context()}`.trim(),
+          { cause },
+        );
+      case 'full':
+        return new CoterieError(
+          'REGISTRY_FULL',
+          `The registry holds ${MAX_REGISTRY_BYTES} bytes at most. Nothing was written`,
+        );
+      case 'not-a-number':
+        return new CoterieError('INVALID_ARGUMENT', `The entry ${key} does not hold a number`);
+      case 'out-of-range':
+        return new CoterieError('OUT_OF_RANGE', `The entry ${key} would leave the safe integers, and was not changed`);
+    }
+  }
+}

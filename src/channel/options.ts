@@ -1,0 +1,41 @@
+import type { LayerClass } from '../../protocols/layer.ts';
+import type { Logger } from '../logger.ts';
+
+export interface MulticastOptions {
+  address?: string | undefined;
+  port?: number | undefined;
+  ttl?: number | undefined;
+}
+
+/** docs/options.md has the defaults, the limits and the environment variables. */
+export interface ChannelOptions {
+  /** For people to read. By default the host name and a suffix. */
+  name?: string | undefined;
+  /** `'loopback'` (the default), an interface name, an address or a CIDR range. */
+  bind?: string | undefined;
+  /** This member's own port, for UDP and TCP. By default any free one. */
+  port?: number | undefined;
+  /** At least 16 characters. Of a list, the first seals and all open. */
+  secret?: string | readonly string[] | undefined;
+  /** `false` for unicast only. */
+  multicast?: MulticastOptions | boolean | undefined;
+  /** `host:port` of other members. A DNS name stands for all its records. */
+  seeds?: readonly string[] | string | undefined;
+  /** What it takes to be primary off loopback: this many members, or one at every seed. */
+  quorum?: number | 'seeds' | undefined;
+  /** The names of the members that keep the registry on disk. */
+  voters?: readonly string[] | undefined;
+  dataDir?: string | undefined;
+  roles?: readonly string[] | undefined;
+  meta?: Readonly<Record<string, string>> | undefined;
+  /** How long a member may be silent. All other timing derives from it. */
+  failureTimeoutMs?: number | undefined;
+  maxDatagramBytes?: number | undefined;
+  /** `false` where a proxy ends TCP connections between members. */
+  exitWatch?: boolean | undefined;
+  /** From the default layers, network first, to the ones to use. */
+  stack?: ((layers: LayerClass[]) => readonly LayerClass[]) | undefined;
+  logger?: Logger | undefined;
+}
+
+export type Environment = Readonly<Record<string, string | undefined>>;

@@ -1,0 +1,35 @@
+import type { Clock, Host } from '../../protocols/host.ts';
+import type { CoterieError } from '../errors.ts';
+import type { Config } from './config.ts';
+import type { Environment } from './options.ts';
+
+export interface Opening {
+  readonly config: Config;
+  readonly cluster: string;
+  readonly id: string;
+  readonly name: string;
+  receive(packet: Uint8Array, address: string, multicast: boolean): void;
+  fail(error: CoterieError): void;
+}
+
+/** One member's place on the network. */
+export interface Endpoint {
+  readonly host: Host;
+  readonly address: string;
+  readonly multicast: boolean;
+  readonly maxDatagramBytes: number;
+  readonly windowBytes: number;
+  close(): Promise<void>;
+}
+
+/** What a channel runs on: Node, or the simulator. */
+export interface Platform {
+  readonly clock: Clock;
+  readonly environment: Environment;
+  readonly hostName: string;
+  random(): number;
+  newId(): string;
+  open(opening: Opening): Promise<Endpoint>;
+  /** The application may be waiting for this. The simulator lets time pass for it. */
+  awaited?(promise: Promise<unknown>): void;
+}

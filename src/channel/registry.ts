@@ -1,0 +1,180 @@
+import type { Condition, Operation, Value, Write } from '../../protocols/registry/messages.ts';
+import type { Change, Result, Entry as Stored, StoreReader } from '../../protocols/registry/store.ts';
+import { guarded } from '../emitter.ts';
+import { CoterieError } from '../errors.ts';
+import type { Logger } from '../logger.ts';
+import { decodePayload, encodePayload } from '../payload.ts';
+import type { WaitOptions } from '../wait.ts';
+
+export const MAX_KEY_LENGTH = 2048;
+export const MAX_VALUE_BYTES = 2 ** 20;
+
+export interface Entry<T = unknown> {
+  readonly key: string;
+  readonly value: T;
+  /** Higher than the version of every earlier write to any key, so it serves as a fencing token. */
+  readonly version: number;
+  /** The id of the member that the entry disappears with, if any. */
+  readonly owner: string | undefined;
+}
+
+export interface RegistryChange<T = unknown> {
+  readonly key: string;
+  /** Undefined if it was deleted. */
+  readonly entry: Entry<T> | undefined;
+  readonly previous: Entry<T> | undefined;
+}
+
+export interface WriteOptions extends WaitOptions {
+  /** The entry disappears when this member is no longer in the primary view. */
+  owned?: boolean | undefined;
+}
+
+export interface Transaction {
+  /** Each key must have this version; undefined stands for no entry. */
+  if?: readonly { key: string; version: number | undefined }[];
+  put?: readonly { key: string; value: unknown; owned?: boolean | undefined }[];
+  delete?: readonly string[];
+}
+
+type Run = (operation: Operation, options: WaitOptions | undefined) => Promise<Result>;
+type Written = { version: number; removed: number };
+
+/** The cluster's replicated key-value store. Every asynchronous method is linearizable, reads included. */
+export class Registry {
+  readonly #run: Run;
+  readonly #logger: Logger;
+  readonly #watchers = new Set<{ prefix: string; listener: (change: RegistryChange<never>) => unknown }>();
+  #store: StoreReader | undefined;
+
+  /** @internal */
+  constructor(run: Run, logger: Logger) {
+    this.#run = run;
+    this.#logger = logger;
+  }
+
+  async get<T = unknown>(key: string, options?: WaitOptions): Promise<T | undefined> {
+    return (await this.getEntry<T>(key, options))?.value;
+  }
+
+  async getEntry<T = unknown>(key: string, options?: WaitOptions): Promise<Entry<T> | undefined> {
+    const [entry] = (await this.#run(['get', checkKey(key)], options)) as Stored[];
+    return entry && entryOf(entry);
+  }
+
+  /** In the order of their keys. Keys are indexed up to their last slash, so a prefix that ends in one is cheap. */
+  async list<T = unknown>(prefix: string, options?: WaitOptions): Promise<Entry<T>[]> {
+    return ((await this.#run(['list', checkKey(prefix)], options)) as Stored[]).map(entryOf<T>);
+  }
+
+  /** Resolves to the new version. */
+  async put(key: string, value: unknown, options?: WriteOptions): Promise<number> {
+    return (await this.#write([], [writeOf(key, value, options?.owned)], options)).version;
+  }
+
+  /** Resolves to whether there was an entry. */
+  async delete(key: string, options?: WaitOptions): Promise<boolean> {
+    return (await this.#write([], [[checkKey(key), undefined, false]], options)).removed > 0;
+  }
+
+  /** Adds to a safe integer, which starts at 0. Resolves to the sum. */
+  async add(key: string, amount: number, options?: WaitOptions): Promise<number> {
+    return (await this.#run(['add', checkKey(key), checkInteger(amount)], options)) as number;
+  }
+
+  /** Writes if the entry has this version, or with undefined, if there is none. Resolves to the new version if it did. */
+  compareAndSet(
+    key: string,
+    version: number | undefined,
+    value: unknown,
+    options?: WriteOptions,
+  ): Promise<number | undefined> {
+    return this.transact({ if: [{ key, version }], put: [{ key, value, owned: options?.owned }] }, options);
+  }
+
+  /** Makes all the writes or none. Resolves to the version that they share, or to undefined if a condition failed. */
+  async transact(transaction: Transaction, options?: WaitOptions): Promise<number | undefined> {
+    const conditions = (transaction.if ?? []).map(
+      ({ key, version }): Condition => [checkKey(key), checkInteger(version ?? 0)],
+    );
+    const writes = [
+      ...(transaction.delete ?? []).map((key): Write => [checkKey(key), undefined, false]),
+      ...(transaction.put ?? []).map(({ key, value, owned }) => writeOf(key, value, owned)),
+    ];
+    if (new Set(writes.map(([key]) => key)).size < writes.length) {
+      throw new CoterieError('INVALID_ARGUMENT', 'A transaction may write each key once');
+    }
+    return (await this.#write(conditions, writes, options)).version || undefined;
+  }
+
+  /** From this member's own copy, at once. What it shows is committed, but may be out of date. */
+  peek<T = unknown>(key: string): Entry<T> | undefined {
+    const entry = this.#store?.get(key);
+    return entry && entryOf(entry);
+  }
+
+  peekAll<T = unknown>(prefix: string): Entry<T>[] {
+    return this.#store?.list(prefix).map(entryOf<T>) ?? [];
+  }
+
+  /**
+   * Calls `listener` for each committed change, in order. After a split, changes to one key may come as one.
+   * Returns a function that ends the watch.
+   */
+  watch<T = unknown>(prefix: string, listener: (change: RegistryChange<T>) => unknown): () => void {
+    const watcher = { prefix: checkKey(prefix), listener };
+    this.#watchers.add(watcher);
+    return () => void this.#watchers.delete(watcher);
+  }
+
+  /** @internal */
+  applied(store: StoreReader, changes: readonly Change[]): void {
+    this.#store = store;
+    for (const { key, entry, previous } of this.#watchers.size > 0 ? changes : []) {
+      for (const { prefix, listener } of this.#watchers) {
+        if (!key.startsWith(prefix)) continue;
+        guarded(this.#logger, 'A registry watcher', () =>
+          listener({ key, entry: entry && entryOf(entry), previous: previous && entryOf(previous) }),
+        );
+      }
+    }
+  }
+
+  #write(conditions: Condition[], writes: Write[], options: WaitOptions | undefined): Promise<Written> {
+    return this.#run(['write', conditions, writes], options) as Promise<Written>;
+  }
+}
+
+function checkKey(key: string): string {
+  if (typeof key !== 'string' || !key.isWellFormed())
+    throw new CoterieError('INVALID_ARGUMENT', 'A key must be a well-formed string');
+  if (key.length > MAX_KEY_LENGTH) throw new CoterieError('TOO_LARGE', `A key may have ${MAX_KEY_LENGTH} characters`);
+  return key;
+}
+
+export function checkInteger(value: number): number {
+  if (Number.isSafeInteger(value)) return value;
+  throw new CoterieError(
+    Number.isInteger(value) ? 'OUT_OF_RANGE' : 'INVALID_ARGUMENT',
+    `${String(value)} is not a safe integer`,
+  );
+}
+
+function writeOf(key: string, value: unknown, owned = false): Write {
+  return [checkKey(key), storable(value), Boolean(owned)];
+}
+
+function storable(value: unknown): Value {
+  if (typeof value === 'number') return value;
+  const encoded = encodePayload(value);
+  if (encoded.length <= MAX_VALUE_BYTES) return new Uint8Array(encoded);
+  throw new CoterieError(
+    'TOO_LARGE',
+    `A value may take ${MAX_VALUE_BYTES} bytes, and this one takes ${encoded.length}`,
+  );
+}
+
+/** Decoded afresh for each reader, so that none can alter the state. */
+function entryOf<T>({ key, value, version, owner }: Stored): Entry<T> {
+  return { key, value: typeof value === 'number' ? (value as T) : decodePayload(value), version, owner };
+}

@@ -1,0 +1,125 @@
+import { type Down, GROUP_QUEUE, TOTAL_QUEUE } from '../../protocols/events.ts';
+import type { Clock } from '../../protocols/host.ts';
+import { MAX_MESSAGE_BYTES } from '../../protocols/settings.ts';
+import { CoterieError } from '../errors.ts';
+import { checkWait, onGiveUp, type WaitOptions } from '../wait.ts';
+import type { Member } from './view.ts';
+
+export interface SendOptions extends WaitOptions {
+  /** One member, or its id. By default all, this one included. */
+  to?: Member | string | undefined;
+  /** With `'total'`, all members get the message at the same place among other such messages. */
+  order?: 'sender' | 'total' | undefined;
+}
+
+/** What sends that are not awaited may pile up, each counted with an allowance for its bookkeeping. */
+export const MAX_WAITING_BYTES = 2 * MAX_MESSAGE_BYTES;
+const WAITING_OVERHEAD_BYTES = 1000;
+
+interface Waiting {
+  readonly event: Down;
+  settle(error?: CoterieError): void;
+}
+
+const SENT = Promise.resolve();
+
+/** Flow control as the application sees it: while a queue in the stack is full, sends to it wait here in order. */
+export class Sender {
+  readonly #clock: Clock;
+  readonly #down: (event: Down) => void;
+  readonly #isMember: (id: string) => boolean;
+  readonly #full = new Set<string>();
+  readonly #waiting = new Map<string, Set<Waiting>>();
+  #waitingBytes = 0;
+  #onIdle: (() => void) | undefined;
+
+  constructor(clock: Clock, down: (event: Down) => void, isMember: (id: string) => boolean) {
+    this.#clock = clock;
+    this.#down = down;
+    this.#isMember = isMember;
+  }
+
+  send(topic: number, body: Uint8Array, options: SendOptions | undefined): Promise<void> {
+    if (body.length > MAX_MESSAGE_BYTES) {
+      throw new CoterieError(
+        'TOO_LARGE',
+        `A message may take ${MAX_MESSAGE_BYTES} bytes, and this one takes ${body.length}`,
+      );
+    }
+    const queue = options ? this.#queueFor(options) : GROUP_QUEUE;
+    const to = queue === GROUP_QUEUE ? undefined : queue;
+    const event: Down = queue === TOTAL_QUEUE ? { type: 'send-total', topic, body } : { type: 'send', to, topic, body };
+    if (this.#full.has(queue) || this.#waiting.has(queue)) return this.#wait(queue, event, body.length, options ?? {});
+    this.#down(event);
+    return SENT;
+  }
+
+  setFull(queue: string, full: boolean): void {
+    if (full) this.#full.add(queue);
+    else this.#full.delete(queue);
+  }
+
+  resume(queue: string): void {
+    for (const waiting of this.#waiting.get(queue) ?? []) {
+      if (this.#full.has(queue)) return;
+      this.#down(waiting.event);
+      waiting.settle();
+    }
+  }
+
+  onLeft({ id, name }: Member): void {
+    for (const waiting of this.#waiting.get(id) ?? []) {
+      waiting.settle(new CoterieError('MEMBER_LEFT', `${name} left before the message could be sent`));
+    }
+  }
+
+  whenIdle(callback: () => void): void {
+    if (this.#waiting.size === 0) callback();
+    else this.#onIdle = callback;
+  }
+
+  close(error: CoterieError): void {
+    this.#onIdle = undefined;
+    for (const queue of this.#waiting.values()) for (const waiting of queue) waiting.settle(error);
+  }
+
+  #queueFor(options: SendOptions): string {
+    const { to, order = 'sender' } = options;
+    checkWait(options, 'sending');
+    if (order !== 'sender' && (order !== 'total' || to !== undefined)) {
+      throw new CoterieError('INVALID_ARGUMENT', "order takes 'sender', or for a message to all, 'total'");
+    }
+    if (to === undefined) return order === 'total' ? TOTAL_QUEUE : GROUP_QUEUE;
+    const id: unknown = typeof to === 'string' ? to : to?.id;
+    if (typeof id !== 'string') throw new CoterieError('INVALID_ARGUMENT', "to takes a member, or a member's id");
+    if (this.#isMember(id)) return id;
+    throw new CoterieError('MEMBER_LEFT', `${typeof to === 'string' ? `The id ${to}` : to.name} is not in the view`);
+  }
+
+  #wait(name: string, event: Down, length: number, options: WaitOptions): Promise<void> {
+    const bytes = length + WAITING_OVERHEAD_BYTES;
+    if (this.#waitingBytes + bytes > MAX_WAITING_BYTES) {
+      throw new CoterieError(
+        'QUEUE_FULL',
+        `${MAX_WAITING_BYTES} bytes are waiting to be sent. Await send(), so that it can slow you down`,
+      );
+    }
+    const queue = this.#waiting.get(name) ?? new Set();
+    this.#waiting.set(name, queue);
+    this.#waitingBytes += bytes;
+    return new Promise((resolve, reject) => {
+      const settle = (error?: CoterieError) => {
+        disarm();
+        this.#waitingBytes -= bytes;
+        queue.delete(waiting);
+        if (queue.size === 0) this.#waiting.delete(name);
+        if (error) reject(error);
+        else resolve();
+        if (this.#waiting.size === 0) this.#onIdle?.();
+      };
+      const waiting = { event, settle };
+      const disarm = onGiveUp(this.#clock, options, 'sending', settle);
+      queue.add(waiting);
+    });
+  }
+}

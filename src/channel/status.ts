@@ -1,0 +1,52 @@
+import type { Counters } from '../../protocols/context.ts';
+import type { Reason, Verdict } from '../../protocols/primary/messages.ts';
+import { NO_QUORUM_SETTING } from '../../protocols/primary/rules.ts';
+import type { Member, View } from './view.ts';
+
+export type State = 'new' | 'connecting' | 'connected' | 'closing' | 'closed';
+
+export interface NotPrimary {
+  readonly reason: Reason | 'not-connected' | 'no-lease';
+  readonly why: string;
+  /** What would make it primary. */
+  readonly help: string;
+}
+
+export interface Status extends Partial<NotPrimary> {
+  readonly state: State;
+  readonly cluster: string | undefined;
+  readonly self: Member;
+  readonly view: View;
+  /** Whether this member may act now. If not, `reason`, `why` and `help` are set. */
+  readonly primary: boolean;
+  /** The id of the line of primary views that this member was last in. */
+  readonly founding: string | undefined;
+  /** With `voters`: the list as the cluster now has it, and whether each votes in this view. */
+  readonly voters: readonly { readonly name: string; readonly voting: boolean }[] | undefined;
+  /** How long the last view change held this member still. */
+  readonly lastViewChangeMs: number;
+  readonly counters: Counters;
+}
+
+/** For a member that holds no lease. */
+export function whyNotPrimary(state: State, verdict: Verdict | undefined, quorumSet: boolean): NotPrimary {
+  if (state === 'closed')
+    return { reason: 'not-connected', why: 'The channel is closed.', help: 'Make a new channel.' };
+  if (!verdict)
+    return { reason: 'not-connected', why: 'The channel has no view yet.', help: 'Call connect(), and await it.' };
+  if (verdict.type === 'primary' && quorumSet) {
+    return {
+      reason: 'no-lease',
+      why: 'The view was installed as primary, but this member has no lease in it: others are silent, or it is catching up.',
+      help: 'Wait: either the lease is renewed, or a new view follows within the failure time-out.',
+    };
+  }
+  const { reason, why, help } = verdict.type === 'primary' ? NO_QUORUM_SETTING : verdict;
+  return { reason, why, help };
+}
+
+export function votersOf(verdict: Verdict | undefined): Status['voters'] {
+  if (verdict?.type !== 'primary') return undefined;
+  const { seats, voters = [] } = verdict.terms;
+  return seats?.map(({ name, disk }) => ({ name, voting: voters.includes(disk ?? '') }));
+}

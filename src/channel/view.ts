@@ -1,0 +1,63 @@
+import type { Installed } from '../../protocols/events.ts';
+import type { Cause } from '../../protocols/view.ts';
+
+export interface Member {
+  /** Random, and new each time that a process starts. */
+  readonly id: string;
+  readonly name: string;
+  /** `host:port`. */
+  readonly address: string;
+  readonly roles: readonly string[];
+  readonly meta: Readonly<Record<string, string>>;
+}
+
+export function freezeMember({ id, name, address, roles, meta }: Member): Member {
+  return Object.freeze({ id, name, address, roles: Object.freeze([...roles]), meta: Object.freeze({ ...meta }) });
+}
+
+const NOBODY = freezeMember({ id: '', name: '', address: '', roles: [], meta: {} });
+
+/** Who is in the cluster. A member is the same object in every view that it stays in. */
+export class View {
+  /** Before `connect()` has resolved: id -1, and no members. */
+  static readonly none = new View(-1, [], false, 'start', []);
+
+  readonly id: number;
+  /** Oldest first. */
+  readonly members: readonly Member[];
+  readonly coordinator: Member;
+  /** How the view was installed. `channel.lease` says whether it may act now. */
+  readonly primary: boolean;
+  readonly joined: readonly Member[];
+  readonly left: readonly Member[];
+  readonly cause: Cause;
+
+  private constructor(
+    id: number,
+    members: readonly Member[],
+    primary: boolean,
+    cause: Cause,
+    before: readonly Member[],
+  ) {
+    const [was, is] = [new Set(before), new Set(members)];
+    this.id = id;
+    this.members = Object.freeze(members);
+    this.coordinator = members[0] ?? NOBODY;
+    this.primary = primary;
+    this.joined = Object.freeze(members.filter((member) => !was.has(member)));
+    this.left = Object.freeze(before.filter((member) => !is.has(member)));
+    this.cause = cause;
+    Object.freeze(this);
+  }
+
+  /** @internal */
+  next({ view, cause }: Installed, known: (id: string) => Member | undefined): View {
+    const members = view.members.map((member) => known(member.id) ?? freezeMember(member));
+    return new View(view.id, members, view.primary, cause, this.members);
+  }
+
+  toString(): string {
+    const names = this.members.map((member) => member.name).join(', ');
+    return `[${this.coordinator.name}|${this.id}] (${this.members.length}) [${names}]`;
+  }
+}

@@ -1,0 +1,120 @@
+import { createSocket, type Socket, type SocketOptions } from 'node:dgram';
+import { once } from 'node:events';
+import { isIP } from 'node:net';
+import { formatAddress, type HostPort, parseAddress } from '../channel/addresses.ts';
+import type { MulticastOptions } from '../channel/options.ts';
+import { CoterieError } from '../errors.ts';
+import { describeInterfaces, type Nic, withZone } from './interfaces.ts';
+
+export const DEFAULT_GROUP = { 4: '239.255.77.77', 6: 'ff15::7777', port: 27770, ttl: 1 };
+const RECEIVE_BUFFER_BYTES = 4 * 2 ** 20;
+const MAX_KNOWN_ADDRESSES = 4096;
+
+export interface DatagramListener {
+  receive(packet: Uint8Array, address: string, multicast: boolean): void;
+  /** A send failed. To the stack that is a lost packet like any other. */
+  onError(error: Error): void;
+}
+
+/**
+ * A member's UDP sockets. It sends everything from a port of its own, since unicast to a shared port reaches only
+ * one of the sockets on it. A second socket hears the group.
+ */
+export class Datagrams {
+  readonly #nic: Nic;
+  readonly #listener: DatagramListener;
+  readonly #sockets: Socket[] = [];
+  readonly #targets = new Map<string, HostPort | undefined>();
+  #own!: Socket;
+  #group: HostPort | undefined;
+
+  constructor(nic: Nic, listener: DatagramListener) {
+    this.#nic = nic;
+    this.#listener = listener;
+  }
+
+  get port(): number {
+    return this.#own.address().port;
+  }
+
+  /** What the system granted, which Linux silently caps at net.core.rmem_max. */
+  get receiveBufferBytes(): number {
+    return this.#own.getRecvBufferSize();
+  }
+
+  async bind(port: number): Promise<void> {
+    this.#own = await this.#open(withZone(this.#nic.address, this.#nic), port, false);
+  }
+
+  async join(options: MulticastOptions): Promise<void> {
+    const { family, name, address: own } = this.#nic;
+    const { address = DEFAULT_GROUP[family], port = DEFAULT_GROUP.port, ttl = DEFAULT_GROUP.ttl } = options;
+    const via = family === 4 ? own : `::%${name}`;
+    const host = family === 6 && /^ff.[12]:/i.test(address) ? `${address}%${name}` : address;
+    try {
+      if (isIP(address) !== family) throw new Error(`the interface has an IPv${family} address`);
+      // Bound to the group, a socket hears no other group on its port. Windows refuses that.
+      const socket = await this.#open(process.platform === 'win32' ? own : host, port, true);
+      socket.addMembership(address, via);
+      // Left to itself, the system would send on the default route.
+      this.#own.setMulticastInterface(via);
+      this.#own.setMulticastTTL(ttl);
+      this.#group = { host, port };
+    } catch (cause) {
+      const what = `Cannot join the group ${formatAddress(address, port)} on ${name} (${own}): ${(cause as Error).message}`;
+      throw new CoterieError(
+        'NETWORK',
+        `${what}. Choose another interface, or set multicast: false and seeds. ${describeInterfaces()}`,
+        { cause },
+      );
+    }
+  }
+
+  send(address: string, packet: Uint8Array[]): void {
+    this.#transmit(this.#targets.get(address) ?? this.#learn(address), packet);
+  }
+
+  multicast(packet: Uint8Array[]): void {
+    this.#transmit(this.#group, packet);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#sockets.splice(0).map((socket) => once(socket.close(), 'close')));
+  }
+
+  #transmit(target: HostPort | undefined, packet: Uint8Array[]): void {
+    if (target && this.#sockets.length > 0) this.#own.send(packet, target.port, target.host, this.#onSent);
+  }
+
+  readonly #onSent = (error: Error | null): void => {
+    if (error) this.#listener.onError(error);
+  };
+
+  #learn(address: string): HostPort | undefined {
+    const parsed = parseAddress(address);
+    const usable = parsed && parsed.port > 0 && isIP(parsed.host) === this.#nic.family;
+    const target = usable ? { host: withZone(parsed.host, this.#nic), port: parsed.port } : undefined;
+    if (this.#targets.size >= MAX_KNOWN_ADDRESSES) this.#targets.clear();
+    this.#targets.set(address, target);
+    return target;
+  }
+
+  async #open(address: string, port: number, multicast: boolean): Promise<Socket> {
+    const { family } = this.#nic;
+    // Addresses are numeric. The default lookup would put every send off by a tick, and lose one just before close.
+    const lookup: SocketOptions['lookup'] = (host, _, callback) => callback(null, host, family);
+    const socket = createSocket({ type: `udp${family}`, reuseAddr: multicast, lookup });
+    this.#sockets.push(socket);
+    const listening = once(socket, 'listening');
+    // Without `exclusive`, `node:cluster` workers would share one socket.
+    socket.bind({ address, port, exclusive: true });
+    await listening;
+    socket.setRecvBufferSize(RECEIVE_BUFFER_BYTES);
+    socket.setSendBufferSize(RECEIVE_BUFFER_BYTES);
+    socket.on('error', (error) => this.#listener.onError(error));
+    socket.on('message', (packet, from) =>
+      this.#listener.receive(packet, formatAddress(from.address, from.port), multicast),
+    );
+    return socket;
+  }
+}

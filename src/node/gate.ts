@@ -1,0 +1,93 @@
+import { once } from 'node:events';
+import { connect, createServer, type Socket } from 'node:net';
+import type { Keyring } from '../../protocols/host.ts';
+import { MAX_MEMBERS } from '../../protocols/settings.ts';
+import { SealedStream } from './sealed-stream.ts';
+
+// A member's TCP port. The caller greets, the member answers with its id, and the caller says what it came for.
+
+const MAX_UNPROVEN = 256;
+const PROVE_WITHIN_MS = 10_000;
+const KEEP_ALIVE_MS = 30_000;
+
+export type Purpose = 'watch' | 'operator';
+
+export class Gate {
+  /** Who takes each kind of connection. A watcher needs nothing but that it stays open. */
+  readonly purposes = new Map<unknown, (stream: SealedStream) => void>([['watch', () => {}]]);
+  readonly #server = createServer({ keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS }, (socket) =>
+    this.#accept(socket),
+  );
+  readonly #keyring: Keyring;
+  readonly #memberId: string;
+  readonly #streams = new Set<SealedStream>();
+  readonly #unproven = new Set<SealedStream>();
+
+  constructor(keyring: Keyring, memberId: string) {
+    this.#keyring = keyring;
+    this.#memberId = memberId;
+    this.#server.maxConnections = 2 * MAX_MEMBERS + MAX_UNPROVEN;
+  }
+
+  async listen(host: string, port: number): Promise<void> {
+    await once(this.#server.listen({ host, port, exclusive: true }), 'listening');
+    // A connection that cannot be accepted is the caller's to retry.
+    this.#server.on('error', () => {});
+  }
+
+  /** The port closes first, so that watchers who call again are refused. */
+  async close(): Promise<void> {
+    const closed = new Promise((resolve) => this.#server.close(resolve));
+    for (const { socket } of this.#streams) socket.destroy();
+    await closed;
+  }
+
+  #accept(socket: Socket): void {
+    const stream = new SealedStream(socket, this.#keyring);
+    const deadline = setTimeout(() => stream.reset(), PROVE_WITHIN_MS);
+    const proven = () => {
+      clearTimeout(deadline);
+      this.#unproven.delete(stream);
+    };
+    // The oldest makes room, so that idle connections cannot lock members out.
+    const [oldest] = this.#unproven;
+    if (oldest && this.#unproven.size >= MAX_UNPROVEN && this.#unproven.delete(oldest)) oldest.reset();
+    this.#streams.add(stream);
+    this.#unproven.add(stream);
+    socket.on('close', () => {
+      proven();
+      this.#streams.delete(stream);
+    });
+    stream.onMessage = () => {
+      stream.send(this.#memberId);
+      stream.onMessage = (purpose) => {
+        const take = this.purposes.get(purpose);
+        if (!take) return stream.reset();
+        proven();
+        stream.onMessage = () => {};
+        take(stream);
+      };
+    };
+  }
+}
+
+/** Calls a member's port. `onAnswer` gets the id of whoever is there, once it has shown that it holds the secret. */
+export function call(
+  host: string,
+  port: number,
+  keyring: Keyring,
+  purpose: Purpose,
+  onAnswer: (id: unknown) => void,
+): SealedStream {
+  const stream = new SealedStream(
+    connect({ host, port, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS }),
+    keyring,
+  );
+  stream.socket.once('connect', () => stream.send('hello'));
+  stream.onMessage = (id) => {
+    stream.send(purpose);
+    stream.onMessage = () => {};
+    onAnswer(id);
+  };
+  return stream;
+}

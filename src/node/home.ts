@@ -1,0 +1,44 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { CoterieError, hasCode } from '../errors.ts';
+
+/** The user's own folder. It is not a temporary one, as those differ between a shell, cron and a service. */
+export function homeFolder(): string {
+  return resolve(process.env.COTERIE_HOME?.trim() || join(homedir(), '.coterie'));
+}
+
+export function newSecret(): string {
+  return randomBytes(32).toString('base64url');
+}
+
+/** The secret of channels on loopback that are given none. Only this user can read it. */
+export function localSecret(home: string): string {
+  const path = join(home, 'secret');
+  if (!existsSync(path)) create(home, path);
+  const { mode, uid } = statSync(path);
+  if (process.getuid && (uid !== process.getuid() || (mode & 0o077) !== 0)) {
+    throw new CoterieError('INVALID_OPTION', `${path} is open to other users. Delete it, and a private one is made`);
+  }
+  const secret = readFileSync(path, 'utf8').trim();
+  if (secret.length >= 16) return secret;
+  throw new CoterieError(
+    'INVALID_OPTION',
+    `${path} must hold at least 16 characters. Delete it, and a new one is made`,
+  );
+}
+
+/** A link appears whole or not at all, so processes that start together all read the first one's secret. */
+function create(home: string, path: string): void {
+  const draft = `${path}.${randomBytes(8).toString('hex')}`;
+  mkdirSync(home, { recursive: true, mode: 0o700 });
+  writeFileSync(draft, `${newSecret()}\n`, { mode: 0o600, flush: true });
+  try {
+    linkSync(draft, path);
+  } catch (error) {
+    if (!hasCode(error, 'EEXIST')) throw error;
+  } finally {
+    rmSync(draft);
+  }
+}

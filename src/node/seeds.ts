@@ -1,0 +1,49 @@
+import { lookup } from 'node:dns/promises';
+import { isIP } from 'node:net';
+import { formatAddress, type HostPort } from '../channel/addresses.ts';
+import { within } from '../wait.ts';
+import { systemClock } from './clock.ts';
+import { canonical } from './interfaces.ts';
+
+export interface Resolved {
+  readonly addresses: string[];
+  /** The seeds that did not resolve. */
+  readonly failed: HostPort[];
+}
+
+/** Resolves seeds as the system would, hosts file and search domains included. */
+export class Seeds {
+  readonly #seeds: readonly HostPort[];
+  readonly #family: 4 | 6;
+  readonly #timeoutMs: number;
+  /** Lookups that have timed out and still hold a thread of Node's small pool, which disk writes need too. */
+  readonly #overdue = new Set<string>();
+
+  constructor(seeds: readonly HostPort[], family: 4 | 6, timeoutMs: number) {
+    this.#seeds = seeds;
+    this.#family = family;
+    this.#timeoutMs = timeoutMs;
+  }
+
+  async resolve(signal?: AbortSignal): Promise<Resolved> {
+    const found = await Promise.all(this.#seeds.map(({ host }) => this.#lookUp(host, signal)));
+    const addresses = this.#seeds.flatMap(
+      ({ port }, index) => found[index]?.map((ip) => formatAddress(canonical(ip), port)) ?? [],
+    );
+    return { addresses: [...new Set(addresses)], failed: this.#seeds.filter((_, index) => !found[index]) };
+  }
+
+  async #lookUp(host: string, signal: AbortSignal | undefined): Promise<string[] | undefined> {
+    if (isIP(host)) return [host];
+    if (this.#overdue.has(host)) return undefined;
+    const answer = lookup(host, { all: true, family: this.#family }).then(
+      (records) => records.map(({ address }) => address),
+      () => undefined,
+    );
+    return within(systemClock, { timeoutMs: this.#timeoutMs, signal }, 'DNS', answer).catch(() => {
+      this.#overdue.add(host);
+      void answer.then(() => this.#overdue.delete(host));
+      return undefined;
+    });
+  }
+}

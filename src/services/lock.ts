@@ -1,0 +1,128 @@
+import type { Lease } from '../channel/lease.ts';
+import { CoterieError } from '../errors.ts';
+import { Scope } from '../scope.ts';
+import type { Term } from '../term.ts';
+import { checkWait, onGiveUp, type WaitOptions } from '../wait.ts';
+import { release } from './release.ts';
+import { type AnyChannel, Service } from './service.ts';
+
+export interface Hold extends Term {
+  /** Reads the clock, so it is right even on the first read after a pause. */
+  readonly held: boolean;
+}
+
+interface Ticket {
+  readonly key: string;
+  readonly token: number;
+  readonly lease: Lease;
+}
+
+/**
+ * A lock across the cluster, first come, first served. Its queue is a set of owned entries in the order of their
+ * versions, so a member that goes loses its place, and the version of the first is its token.
+ */
+export class Lock extends Service {
+  readonly #running = new Set<Promise<unknown>>();
+
+  constructor(channel: AnyChannel, name: string) {
+    super(channel, 'lock', name);
+    channel.requireQuorum();
+  }
+
+  /**
+   * Waits for the lock, runs `callback`, and lets go. With `timeoutMs: 0` it tries once. It rejects with LOCK_LOST if
+   * the hold ended before the callback did.
+   */
+  async run<R>(callback: (hold: Hold) => R | Promise<R>, options: WaitOptions = {}): Promise<R> {
+    this.checkOpen();
+    checkWait(options, `the lock ${this.name}`);
+    if (typeof callback !== 'function') throw new CoterieError('INVALID_ARGUMENT', 'run() takes a function');
+    this.attach();
+    const running = this.#acquire(options).then((ticket) => this.#hold(ticket, callback));
+    this.#running.add(running);
+    try {
+      return await this.channel.within({}, 'the lock', running);
+    } finally {
+      this.#running.delete(running);
+      if (this.#running.size === 0) this.detach();
+    }
+  }
+
+  protected override async stop(): Promise<void> {
+    await Promise.allSettled(this.#running);
+  }
+
+  async #acquire({ signal, timeoutMs }: WaitOptions): Promise<Ticket> {
+    const { channel } = this;
+    const once = timeoutMs === 0;
+    const patience = new Scope(this.closing);
+    // Even one try needs an answer from the cluster.
+    const limit = { signal, timeoutMs: once ? 2 * channel.failureTimeoutMs : timeoutMs };
+    const disarm = onGiveUp(channel.clock, limit, `the lock ${this.name}`, (error) => patience.end(error));
+    try {
+      for (;;) {
+        const ticket = await this.#queueUp(patience.signal, once);
+        if (ticket) return ticket;
+      }
+    } catch (error) {
+      throw patience.signal.aborted ? patience.signal.reason : error;
+    } finally {
+      disarm();
+      patience.end();
+    }
+  }
+
+  /** Undefined if the place in the queue was lost, and another must be taken. */
+  async #queueUp(signal: AbortSignal, once: boolean): Promise<Ticket | undefined> {
+    const { channel, prefix } = this;
+    const { registry } = channel;
+    await channel.ready({ signal });
+    const { lease } = channel;
+    if (!lease) return undefined;
+    const key = `${prefix}${channel.self.id}.${Math.floor(channel.random() * 2 ** 52).toString(36)}`;
+    let ticket: Ticket | undefined;
+    try {
+      const token = await registry.put(key, null, { owned: true, signal, timeoutMs: Infinity });
+      // Only the entry just ahead is looked at again, so a long queue costs each change little.
+      for (;;) {
+        const queue = registry.peekAll(prefix).filter(({ version }) => version < token);
+        const ahead = queue.sort((a, b) => a.version - b.version).at(-1);
+        if (!ahead || !lease.valid) break;
+        if (once) throw new CoterieError('TIMEOUT', `The lock ${this.name} is taken`);
+        await channel.until(() => !lease.valid || !registry.peek(ahead.key), { signal }, 'the lock');
+      }
+      signal.throwIfAborted();
+      if (lease.valid) ticket = { key, token, lease };
+    } catch (error) {
+      if (signal.aborted || !(error instanceof CoterieError) || error.code !== 'OUTCOME_UNKNOWN') throw error;
+    } finally {
+      if (!ticket) void release(channel, key);
+    }
+    return ticket;
+  }
+
+  async #hold<R>({ key, token, lease }: Ticket, callback: (hold: Hold) => R | Promise<R>): Promise<R> {
+    const scope = new Scope(lease.signal, this.closing);
+    const lost = (cause: unknown) =>
+      new CoterieError('LOCK_LOST', `The hold on the lock ${this.name} was lost`, { cause });
+    const hold = {
+      token,
+      signal: scope.signal,
+      get held() {
+        return lease.valid && !scope.signal.aborted;
+      },
+    };
+    try {
+      if (!hold.held) throw lost(scope.signal.reason);
+      const result = await (async () => callback(hold))().catch((error) => {
+        throw lease.valid ? error : lost(error);
+      });
+      if (!lease.valid) throw lost(lease.signal.reason);
+      return result;
+    } finally {
+      scope.end();
+      // Whatever this member asks next is ordered after it, so there is no need to wait.
+      void release(this.channel, key);
+    }
+  }
+}

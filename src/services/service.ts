@@ -1,0 +1,78 @@
+import type { Channel } from '../channel/channel.ts';
+import { FIELDS, readName } from '../channel/fields.ts';
+import { Emitter, type Events } from '../emitter.ts';
+import { CoterieError } from '../errors.ts';
+import { Scope } from '../scope.ts';
+
+/** Any channel, whatever the type of its application's messages. */
+// biome-ignore lint/suspicious/noExplicitAny: a service never touches those messages
+export type AnyChannel = Channel<any>;
+
+/** The start of the registry keys of one named service. No name can reach into another's keys. */
+export function prefixOf(kind: string, name: string): string {
+  return `${kind}/${name.replace(/[%/]/g, encodeURIComponent)}/`;
+}
+
+/** What all services share: a name, events, and a life that ends with `close()` or with the channel. */
+export abstract class Service<E extends Events<E> = Record<never, never>>
+  extends Emitter<E>
+  implements AsyncDisposable
+{
+  readonly name: string;
+  protected readonly channel: AnyChannel;
+  protected readonly prefix: string;
+  readonly #closing = new Scope();
+  #detach: (() => void) | undefined;
+  #closed: Promise<void> | undefined;
+
+  protected constructor(channel: AnyChannel, kind: string, name: string) {
+    if (typeof channel?.attach !== 'function')
+      throw new CoterieError('INVALID_ARGUMENT', 'A service is made from a Channel');
+    super(channel.logger);
+    const checked = readName(name);
+    if (checked === undefined) throw new CoterieError('INVALID_ARGUMENT', `A ${kind} takes ${FIELDS.name.takes}`);
+    this.name = checked;
+    this.channel = channel;
+    this.prefix = prefixOf(kind, checked);
+  }
+
+  close(): Promise<void> {
+    if (!this.#closed) {
+      // Set first, since what the signal wakes may call close() again.
+      this.#closed = Promise.resolve()
+        .then(() => this.stop())
+        .finally(() => this.detach());
+      this.#closing.end(new CoterieError('CLOSED', `${this.name} was closed`));
+    }
+    return this.channel.within({}, 'closing', this.#closed);
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
+  /** Fires when `close()` is called. */
+  protected get closing(): AbortSignal {
+    return this.#closing.signal;
+  }
+
+  /**
+   * Has the channel close this service before it leaves. A service with nothing to stop stays detached, so that one
+   * made for a single call is not kept alive.
+   */
+  protected attach(): void {
+    this.#detach ??= this.channel.attach(this);
+  }
+
+  protected detach(): void {
+    this.#detach?.();
+    this.#detach = undefined;
+  }
+
+  protected checkOpen(): void {
+    if (this.#closed) this.closing.throwIfAborted();
+  }
+
+  /** Ends whatever the service runs. It is called once. */
+  protected stop(): void | Promise<void> {}
+}

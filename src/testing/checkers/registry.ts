@@ -1,0 +1,46 @@
+import { type Checker, groupBy, type OperationRecord } from './history.ts';
+import { isLinearizable } from './linearizable.ts';
+
+const definite = ({ returnedAt }: OperationRecord) => returnedAt < Infinity;
+
+/** Within one founding, operations are linearizable, and none applies twice. */
+export const R1: Checker = ({ operations }) => {
+  for (const [key, onKey] of groupBy(operations, (operation) => operation.key)) {
+    const doubtful = onKey.filter((operation) => !definite(operation));
+    for (const [founding, within] of groupBy(onKey.filter(definite), (operation) => operation.founding ?? '')) {
+      if (!isLinearizable([...within, ...doubtful]))
+        return `The operations on ${key} in founding ${founding} are not linearizable`;
+    }
+  }
+  return undefined;
+};
+
+/**
+ * An acknowledged write lives on: within its founding, in one that its writer helped to found next, and with voters
+ * for ever. It is checked on the numbers that only ever rise.
+ */
+export const R2: Checker = ({ operations, foundings, expect }) => {
+  const inOrder = foundings.toSorted((a, b) => a.at - b.at);
+  const carriedInto = ({ founding, member }: OperationRecord) => {
+    const next = inOrder[inOrder.findIndex(({ id }) => id === founding) + 1];
+    return next?.founders.includes(member) ? [next.id] : [];
+  };
+  for (const [key, onKey] of groupBy(operations, (operation) => operation.key)) {
+    if (onKey.some(({ kind, argument }) => kind === 'set' || argument < 0)) continue;
+    const done = onKey.filter(definite);
+    const returns = done.toSorted((a, b) => b.returnedAt - a.returnedAt);
+    const floors = new Map<string | undefined, number>();
+    for (const operation of done.toSorted((a, b) => a.invokedAt - b.invokedAt)) {
+      for (let past = returns.at(-1); past && past.returnedAt < operation.invokedAt; past = returns.at(-1)) {
+        returns.pop();
+        for (const line of expect.durable ? [''] : [past.founding, ...carriedInto(past)]) {
+          floors.set(line, Math.max(floors.get(line) ?? 0, past.result ?? 0));
+        }
+      }
+      const floor = floors.get(expect.durable ? '' : operation.founding) ?? 0;
+      const found = (operation.result ?? 0) - (operation.kind === 'add' ? operation.argument : 0);
+      if (found < floor) return `${operation.member} found ${key} at ${found}, after ${floor} had been acknowledged`;
+    }
+  }
+  return undefined;
+};

@@ -1,0 +1,6 @@
+export type * from './checkers/history.ts';
+export { checkers, violations } from './checkers/index.ts';
+export type { NetworkFaults, SimulatedPacket } from './network.ts';
+export type { ClockFaults } from './process.ts';
+export type { Random } from './random.ts';
+export { Simulation, type SimulationOptions } from './simulation.ts';

@@ -1,0 +1,73 @@
+import type { SimulatedProcess } from './process.ts';
+import type { Random } from './random.ts';
+import type { Scheduler } from './scheduler.ts';
+
+export interface NetworkFaults {
+  /** The chance that a packet is lost, for each recipient. */
+  loss: number;
+  /** The chance that a packet arrives twice. */
+  duplication: number;
+  /** The time that a packet takes. */
+  delayMs: number;
+  /** Up to this much more, at random, which reorders packets. */
+  jitterMs: number;
+  /** False for a network on which multicast has died. */
+  multicast: boolean;
+}
+
+export interface SimulatedPacket {
+  readonly from: string;
+  readonly to: string;
+  readonly multicast: boolean;
+  readonly bytes: Uint8Array;
+}
+
+/** Carries packets between simulated hosts, badly if asked to. */
+export class Network {
+  readonly faults: NetworkFaults = { loss: 0, duplication: 0, delayMs: 0.1, jitterMs: 0, multicast: true };
+  /** By address. */
+  readonly listeners = new Map<string, SimulatedProcess>();
+  /** Each sees every packet, and drops it by returning false. */
+  readonly filters = new Set<(packet: SimulatedPacket) => unknown>();
+  readonly #scheduler: Scheduler;
+  readonly #random: Random;
+  /** From a host to those that it cannot reach. */
+  readonly #cuts = new Map<string, Set<string>>();
+
+  constructor(scheduler: Scheduler, random: Random) {
+    this.#scheduler = scheduler;
+    this.#random = random;
+  }
+
+  cut(fromHost: string, toHost: string): void {
+    this.#cuts.set(fromHost, (this.#cuts.get(fromHost) ?? new Set<string>()).add(toHost));
+  }
+
+  heal(): void {
+    this.#cuts.clear();
+  }
+
+  reaches(fromHost: string, toHost: string): boolean {
+    return !this.#cuts.get(fromHost)?.has(toHost);
+  }
+
+  send(from: SimulatedProcess, address: string, bytes: Uint8Array): void {
+    const to = this.listeners.get(address);
+    if (to) this.#carry(from, to, bytes, false);
+  }
+
+  multicast(from: SimulatedProcess, bytes: Uint8Array): void {
+    if (!this.faults.multicast) return;
+    for (const to of this.listeners.values()) if (to !== from && to.joinedGroup) this.#carry(from, to, bytes, true);
+  }
+
+  #carry(from: SimulatedProcess, to: SimulatedProcess, bytes: Uint8Array, multicast: boolean): void {
+    const { loss, duplication, delayMs, jitterMs } = this.faults;
+    if (!this.reaches(from.ip, to.ip) || this.#random.chance(loss)) return;
+    for (const filter of this.filters) if (filter({ from: from.name, to: to.name, multicast, bytes }) === false) return;
+    const arrive = () => this.listeners.get(to.address)?.receive(bytes, from.address, multicast);
+    for (let copies = this.#random.chance(duplication) ? 2 : 1; copies > 0; copies--) {
+      this.#scheduler.at(this.#scheduler.now + delayMs + (jitterMs && jitterMs * this.#random.next()), arrive);
+    }
+  }
+}

@@ -1,0 +1,212 @@
+import { isIP } from 'node:net';
+import type { Cancel, Clock, Host } from '../../protocols/host.ts';
+import { ID_LENGTH } from '../../protocols/transport/packet.ts';
+import type { Peer } from '../../protocols/view.ts';
+import { formatAddress } from '../channel/addresses.ts';
+import type { Config } from '../channel/config.ts';
+import type { Endpoint, Opening, Platform } from '../channel/platform.ts';
+import type { SimulatedDisk } from './disk.ts';
+import { simulatedKeyring } from './keyring.ts';
+import type { Network } from './network.ts';
+import type { Random } from './random.ts';
+import type { Scheduler } from './scheduler.ts';
+
+export const DEFAULT_PORT = 7800;
+const WALL_START_MS = Date.UTC(2030, 0, 1);
+const ID_CHARACTERS = [...'abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789'];
+/** TCP sends a close again until it gets through. */
+const CLOSE_RETRIES = 20;
+const CLOSE_RETRY_MS = 400;
+
+export interface ClockFaults {
+  /** How fast its monotonic clock runs. Coterie assumes that no two differ by more than 1%. */
+  rate?: number | undefined;
+  /** How far its wall clock is ahead. */
+  skewMs?: number | undefined;
+}
+
+/** What the simulated processes share. */
+export interface World {
+  readonly scheduler: Scheduler;
+  readonly network: Network;
+  readonly random: Random;
+  resolve(name: string): readonly string[] | undefined;
+  diskAt(ip: string, dataDir: string): SimulatedDisk;
+  awaited(promise: Promise<unknown>): void;
+}
+
+/** One process on a host of its own: a platform on which a real channel runs. */
+export class SimulatedProcess implements Platform {
+  readonly environment = {};
+  readonly hostName = 'simulated';
+  readonly clock: Clock;
+  readonly random: () => number;
+  readonly ip: string;
+  skewMs: number;
+  id = '';
+  name = '';
+  address = '';
+  joinedGroup = false;
+  /** When it crashed, in true time. */
+  crashedAt: number | undefined;
+  readonly #world: World;
+  readonly #rate: number;
+  readonly #offsetMs: number;
+  #opening: Opening | undefined;
+  #disk: SimulatedDisk | undefined;
+  #pausedUntil = 0;
+  #backlog: (() => void)[] = [];
+  readonly #watchers = new Set<() => void>();
+
+  constructor(world: World, ip: string, { rate = 1, skewMs = 0 }: ClockFaults) {
+    const { scheduler, random } = world;
+    this.#world = world;
+    this.#rate = rate;
+    this.#offsetMs = Math.floor(random.between(0, 1e6));
+    this.ip = ip;
+    this.skewMs = skewMs;
+    this.random = random.next;
+    this.clock = {
+      // To whoever looks at a crashed process, all its leases are over.
+      now: () => (this.crashedAt === undefined ? this.#offsetMs + scheduler.now * rate : Number.MAX_SAFE_INTEGER),
+      wallMs: () => WALL_START_MS + scheduler.now + this.skewMs,
+      // Like Node's, a timer takes a millisecond at least.
+      after: (delayMs, callback) => this.#after(Math.max(1, delayMs) / rate, callback),
+    };
+  }
+
+  get paused(): boolean {
+    return this.#world.scheduler.now < this.#pausedUntil;
+  }
+
+  trueTime(localMs: number): number {
+    return (localMs - this.#offsetMs) / this.#rate;
+  }
+
+  newId(): string {
+    return Array.from({ length: ID_LENGTH }, () => this.#world.random.pick(ID_CHARACTERS)).join('');
+  }
+
+  awaited(promise: Promise<unknown>): void {
+    this.#world.awaited(promise);
+  }
+
+  async open(opening: Opening): Promise<Endpoint> {
+    const { config, id, name } = opening;
+    // Binding takes a moment, in which the process may be paused or killed.
+    await new Promise<void>((resolve) => this.#after(0, resolve));
+    const host = this.#hostFor(opening);
+    Object.assign(this, { id, name, address: formatAddress(this.ip, config.port || DEFAULT_PORT) });
+    this.joinedGroup = config.multicast !== false;
+    this.#opening = opening;
+    this.#world.network.listeners.set(this.address, this);
+    return {
+      host,
+      address: this.address,
+      multicast: this.joinedGroup,
+      maxDatagramBytes: config.maxDatagramBytes ?? 1400,
+      windowBytes: 128 * 1024,
+      close: async () => {
+        if (host.journal) await new Promise<void>((resolve) => host.journal?.whenSynced(resolve));
+        this.#unplug(false);
+      },
+    };
+  }
+
+  receive(packet: Uint8Array, address: string, multicast: boolean): void {
+    if (this.paused) this.#backlog.push(() => this.receive(packet, address, multicast));
+    else this.#opening?.receive(packet, address, multicast);
+  }
+
+  /** On waking, timers run before sockets are read, as in Node. */
+  pause(forMs: number): void {
+    const { scheduler } = this.#world;
+    this.#pausedUntil = Math.max(this.#pausedUntil, scheduler.now + forMs);
+    this.#after(forMs + 0.001, () => {
+      for (const task of this.#backlog.splice(0)) this.#after(0, task);
+    });
+  }
+
+  crash(silent: boolean): void {
+    this.crashedAt ??= this.#world.scheduler.now;
+    this.#unplug(silent);
+  }
+
+  #unplug(silent: boolean): void {
+    if (!this.#opening) return;
+    this.#opening = undefined;
+    this.#world.network.listeners.delete(this.address);
+    this.#disk?.crash();
+    if (!silent) for (const notify of this.#watchers) notify();
+  }
+
+  #after(trueDelayMs: number, callback: () => void): Cancel {
+    const { scheduler } = this.#world;
+    const run = () => {
+      if (this.crashedAt !== undefined) return;
+      if (this.paused) task = scheduler.at(this.#pausedUntil, run);
+      else callback();
+    };
+    let task = scheduler.at(scheduler.now + trueDelayMs, run);
+    return () => {
+      task.run = undefined;
+    };
+  }
+
+  #hostFor({ config, cluster, name, fail }: Opening): Host {
+    const { network } = this.#world;
+    this.#disk = config.dataDir === undefined ? undefined : this.#world.diskAt(this.ip, config.dataDir);
+    const later = (task: () => void) => void this.#after(network.faults.delayMs, task);
+    return {
+      clock: this.clock,
+      keyring: simulatedKeyring(config.secrets ?? ['local'], cluster),
+      journal: this.#disk?.open({ cluster, name, after: this.clock.after, onFailure: fail }),
+      random: this.random,
+      defer: (job) => void this.#after(0, job),
+      send: (address, packet) => network.send(this, address, Buffer.concat(packet)),
+      multicast: (packet) => network.multicast(this, Buffer.concat(packet)),
+      watchExit: (member, onExit) => (config.exitWatch ? this.#watch(member, config, onExit) : () => {}),
+      findPeers: (callback) => {
+        const certain = config.loopback && config.seeds.length === 0;
+        const addresses = certain ? this.#census(cluster) : this.#seeds(config).flatMap((found) => found ?? []);
+        later(() => callback({ addresses, certain }));
+      },
+      callRoll: (callback) => {
+        const found = config.quorum.kind === 'host' ? [this.#census(cluster)] : this.#seeds(config);
+        later(() => callback(found.includes(undefined) ? undefined : (found.flat() as string[])));
+      },
+    };
+  }
+
+  #census(cluster: string): string[] {
+    const living = [...this.#world.network.listeners.values()];
+    return living.filter((other) => other.#opening?.cluster === cluster).map((other) => other.address);
+  }
+
+  #seeds({ seeds }: Config): (string[] | undefined)[] {
+    return seeds.map(({ host, port }) =>
+      (isIP(host) ? [host] : this.#world.resolve(host))?.map((ip) => formatAddress(ip, port)),
+    );
+  }
+
+  /** An exit is seen only over a connection that was made in time, and only once the link carries the news. */
+  #watch(member: Peer, config: Config, onExit: () => void): Cancel {
+    const { network, random } = this.#world;
+    const target = network.listeners.get(member.address);
+    if (target?.id !== member.id) return config.quorum.kind === 'host' ? this.#after(1, onExit) : () => {};
+    let cancel = () => {};
+    const deliver = (retries: number) => {
+      if (network.reaches(this.ip, target.ip) && network.reaches(target.ip, this.ip)) onExit();
+      else if (retries > 0) cancel = this.#after(CLOSE_RETRY_MS, () => deliver(retries - 1));
+    };
+    const notify = () => {
+      const { delayMs, jitterMs } = network.faults;
+      cancel = this.#after(3 * delayMs + random.between(0, jitterMs), () => deliver(CLOSE_RETRIES));
+    };
+    target.#watchers.add(notify);
+    return () => {
+      target.#watchers.delete(notify);
+      cancel();
+    };
+  }
+}
