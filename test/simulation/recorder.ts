@@ -1,0 +1,99 @@
+// Builds a history for the checkers from simulated members.
+import type { Channel } from '../../src/index.ts';
+import type { History, Simulation } from '../../src/testing/index.ts';
+
+/** The time after its lease in which a holder may still be stopping, as a share of the failure time-out. */
+export const MARGIN = 0.2;
+
+export class Recorder {
+  readonly sim: Simulation;
+  readonly members = new Map();
+  readonly terms = [];
+  readonly operations = [];
+  readonly foundings = new Map();
+
+  constructor(sim: Simulation) {
+    this.sim = sim;
+  }
+
+  follow(channel: Channel) {
+    const events = [];
+    this.members.set(channel, { id: label(channel.self), events, sent: 0, crashedAt: Infinity });
+    channel.on('view', ({ id, members, primary }) => {
+      events.push({ type: 'view', id, members: members.map(label), primary });
+    });
+    channel.on('reset', (id) => {
+      const founders = channel.view.members.map(label);
+      const known = this.foundings.get(id);
+      if (!known || channel.view.id < known.viewId) {
+        this.foundings.set(id, { id, at: known?.at ?? this.sim.now, founders, viewId: channel.view.id });
+      }
+    });
+    channel.on('message', ({ from, payload: [seq, lane, filler] }: never) => {
+      const damaged = filler.some((byte) => byte !== seq % 251);
+      events.push({ type: 'deliver', from: label(from), seq, lane, damaged });
+    });
+  }
+
+  crashed(channel: Channel) {
+    this.members.get(channel).crashedAt = this.sim.now;
+  }
+
+  send(channel: Channel, lane, bytes: number, to?) {
+    const member = this.members.get(channel);
+    const seq = member.sent++;
+    member.events.push({ type: 'send', from: member.id, seq, lane, to: to && label(to) });
+    const options = { to, order: lane === 'total' ? 'total' : 'sender' } as const;
+    channel.send([seq, lane, Buffer.alloc(bytes, seq % 251)], options).catch(expected('CLOSED', 'MEMBER_LEFT'));
+  }
+
+  /** Call it as a term begins, and call its result once the holder has stopped. */
+  begin(channel: Channel, resource: string, token: number) {
+    const { founding } = channel.status();
+    const term = { channel, lease: channel.lease, resource, token, founding, from: this.sim.now, stoppedAt: Infinity };
+    this.terms.push(term);
+    return () => {
+      term.stoppedAt = this.sim.now;
+    };
+  }
+
+  async operate(channel: Channel, key: string, kind, argument: number, call: () => Promise<number | undefined>) {
+    const member = label(channel.self);
+    const record = { key, member, kind, argument, invokedAt: this.sim.now, returnedAt: Infinity };
+    this.operations.push(record);
+    try {
+      const result = await call();
+      Object.assign(record, { result, returnedAt: this.sim.now, founding: channel.status().founding });
+    } catch (error) {
+      expected('NOT_APPLIED', 'OUTCOME_UNKNOWN', 'CLOSED')(error);
+      if (error.code !== 'OUTCOME_UNKNOWN') this.operations.splice(this.operations.indexOf(record), 1);
+    }
+  }
+
+  history(expect: History['expect']): History {
+    const { sim } = this;
+    const members = [...this.members].map(([channel, { id, events }]) => ({
+      id,
+      events,
+      final: sim.isRunning(channel) ? { primary: channel.lease !== undefined } : undefined,
+    }));
+    const terms = this.terms.map(({ channel, lease, stoppedAt, ...term }) => {
+      const leaseEnd = lease?.valid ? Infinity : sim.trueTime(channel, lease?.endsAt ?? Infinity);
+      const { id, crashedAt } = this.members.get(channel);
+      return {
+        ...term,
+        member: id,
+        until: Math.min(stoppedAt, crashedAt, leaseEnd + MARGIN * channel.failureTimeoutMs),
+      };
+    });
+    return { members, terms, operations: this.operations, foundings: [...this.foundings.values()], expect };
+  }
+}
+
+export const label = ({ name, id }) => `${name}.${id.slice(0, 4)}`;
+
+export const expected =
+  (...codes: string[]) =>
+  (error) => {
+    if (!codes.includes(error.code)) throw error;
+  };

@@ -1,0 +1,77 @@
+// What the members of a random run do while the faults fall on them.
+import { type Channel, Counter, Lock } from '../../src/index.ts';
+import { sleep } from '../../src/wait.ts';
+import { expected, type Recorder } from './recorder.ts';
+
+/** Resources that somebody must hold once the faults have stopped. */
+export const ALWAYS_HELD = ['throne'];
+
+export class Workload {
+  readonly recorder: Recorder;
+  written = 0;
+
+  constructor(recorder: Recorder) {
+    this.recorder = recorder;
+  }
+
+  /** Every member wants the throne, and keeps it for as long as it can. Some are slow to step down. */
+  async start(channel: Channel) {
+    const { random } = this.recorder.sim;
+    const lock = new Lock(channel, 'throne');
+    while (channel.state !== 'closing' && channel.state !== 'closed') {
+      await lock
+        .run(async ({ token, signal }) => {
+          const stopped = this.recorder.begin(channel, 'throne', token);
+          await sleep(channel.clock, Infinity, signal);
+          await sleep(channel.clock, random.pick([1, 1, 100, 3000]));
+          stopped();
+        })
+        .catch(expected('LOCK_LOST', 'CLOSED', 'NOT_APPLIED'));
+    }
+  }
+
+  /** One thing, chosen at random. It is not awaited. */
+  act(channel: Channel) {
+    const { random } = this.recorder.sim;
+    const timeoutMs = random.pick([50, 1000, 5000]);
+    const action = random.pick(['send', 'send', 'add', 'add', 'get', 'register', 'lock']);
+    if (action === 'send') return this.send(channel);
+    if (action === 'lock') return this.lock(channel, timeoutMs);
+    if (action === 'register') return this.useRegister(channel, timeoutMs);
+    return this.count(channel, action, timeoutMs);
+  }
+
+  count(channel: Channel, kind, timeoutMs: number) {
+    const counter = new Counter(channel, 'jobs');
+    const call = () => (kind === 'add' ? counter.increment({ timeoutMs }) : counter.get({ timeoutMs }));
+    return this.recorder.operate(channel, 'jobs', kind, kind === 'add' ? 1 : 0, call);
+  }
+
+  private useRegister(channel: Channel, timeoutMs: number) {
+    const register = new Counter(channel, 'register');
+    if (this.recorder.sim.random.chance(0.5)) {
+      return this.recorder.operate(channel, 'register', 'get', 0, () => register.get({ timeoutMs }));
+    }
+    const value = ++this.written;
+    return this.recorder.operate(channel, 'register', 'set', value, () => register.set(value, { timeoutMs }));
+  }
+
+  private send(channel: Channel) {
+    const { random } = this.recorder.sim;
+    for (let count = random.pick([1, 1, 3]); count > 0; count--) {
+      const lane = random.pick(['group', 'total', 'direct']);
+      const to = lane === 'direct' ? random.pick(channel.view.members) : undefined;
+      this.recorder.send(channel, lane, random.chance(0.1) ? 4000 : 8, to);
+    }
+  }
+
+  private lock(channel: Channel, timeoutMs: number) {
+    const holdMs = this.recorder.sim.random.pick([1, 50, 1500]);
+    const hold = async ({ token }) => {
+      const stopped = this.recorder.begin(channel, 'report', token);
+      await sleep(channel.clock, holdMs);
+      stopped();
+    };
+    return new Lock(channel, 'report').run(hold, { timeoutMs }).catch(expected('LOCK_LOST', 'CLOSED', 'TIMEOUT'));
+  }
+}
