@@ -50,6 +50,11 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   readonly clock: Clock;
   readonly random: () => number;
   readonly failureTimeoutMs: number;
+  /** The options of these names. `status().voters` has the list as the cluster now has it. */
+  readonly voters: readonly string[] | undefined;
+  readonly dataDir: string | undefined;
+  /** Whether the registry outlives a restart of all members. */
+  readonly durable: boolean;
 
   readonly #platform: Platform;
   readonly #config: Config;
@@ -89,6 +94,9 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     this.clock = clock;
     this.random = platform.random;
     this.failureTimeoutMs = config.failureTimeoutMs;
+    this.voters = config.quorum.kind === 'voters' ? Object.freeze(config.quorum.names) : undefined;
+    this.dataDir = config.dataDir;
+    this.durable = this.voters !== undefined;
     this.#conditions = new Conditions(clock);
     this.#leases = new LeaseKeeper(clock, (lease, lapsed) => this.#onLease(lease, lapsed));
     this.#sender = new Sender(
