@@ -14,6 +14,7 @@ export type { Message, Topic } from './channel/topics.ts';
 export type { Member, View } from './channel/view.ts';
 export { CoterieError, type ErrorCode } from './errors.ts';
 export type { Logger } from './logger.ts';
+export type { Operator, OperatorCall, OperatorHandler, PastView } from './operator/operator.ts';
 export { Counter } from './services/counter.ts';
 export { type Hold, Lock } from './services/lock.ts';
 export { type MapChange, ReplicatedMap } from './services/map.ts';

@@ -7,6 +7,8 @@ import { Emitter } from '../emitter.ts';
 import { CoterieError } from '../errors.ts';
 import type { Logger } from '../logger.ts';
 import { nodePlatform } from '../node/platform.ts';
+import type { SealedStream } from '../node/sealed-stream.ts';
+import { Operator } from '../operator/operator.ts';
 import { decodePayload, encodePayload } from '../payload.ts';
 import { Conditions, checkWait, type WaitOptions, within } from '../wait.ts';
 import { Admin } from './admin.ts';
@@ -45,6 +47,8 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   readonly registry: Registry;
   /** What operators do to the cluster as a whole. */
   readonly admin: Admin;
+  /** What this member tells the `coterie` command. */
+  readonly operator = new Operator();
   readonly logger: Logger;
   /** Services take time and randomness from the channel, and so run in the simulator unchanged. */
   readonly clock: Clock;
@@ -244,7 +248,15 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     const config = this.#config;
     const receive = (packet: Uint8Array, address: string, multicast: boolean) =>
       this.#connection?.stack.receive(packet, address, multicast);
-    this.#endpoint = this.#platform.open({ config, cluster, id, name, receive, fail: (error) => this.#fail(error) });
+    const fail = (error: CoterieError) => this.#fail(error);
+    const operate = (stream: SealedStream) =>
+      import('../operator/serve.ts')
+        .then(({ serve }) => serve(this, stream))
+        .catch((err) => {
+          this.logger.error({ err }, 'An operator could not be served');
+          stream.reset();
+        });
+    this.#endpoint = this.#platform.open({ config, cluster, id, name, receive, fail, operate });
     const endpoint = await this.#endpoint.catch((error) => {
       // Nothing has started, so the caller may try again.
       this.#endpoint = undefined;
@@ -335,6 +347,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     this.#view = view;
     this.#members = new Map(view.members.map((member) => [member.id, member]));
     this.#installed = event;
+    this.operator.record(view, this.clock.wallMs());
     this.#founding = founding;
     if (this.#state === 'connecting') this.#state = 'connected';
     this.#leases.setRegistryCurrent(false);

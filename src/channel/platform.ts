@@ -1,5 +1,6 @@
 import type { Clock, Host } from '../../protocols/host.ts';
 import type { CoterieError } from '../errors.ts';
+import type { SealedStream } from '../node/sealed-stream.ts';
 import type { Config } from './config.ts';
 import type { Environment } from './options.ts';
 
@@ -10,6 +11,8 @@ export interface Opening {
   readonly name: string;
   receive(packet: Uint8Array, address: string, multicast: boolean): void;
   fail(error: CoterieError): void;
+  /** An operator has called, and has shown that it holds the secret. */
+  operate(stream: SealedStream): void;
 }
 
 /** One member's place on the network. */

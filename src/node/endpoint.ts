@@ -98,7 +98,7 @@ async function assemble(opening: Opening, undo: Undo): Promise<Omit<Endpoint, 'c
   return { host, address, multicast, maxDatagramBytes, windowBytes: windowFor(datagrams.receiveBufferBytes, config) };
 }
 
-async function inHome<T>(step: (home: string) => T | Promise<T>): Promise<T> {
+export async function inHome<T>(step: (home: string) => T | Promise<T>): Promise<T> {
   const home = homeFolder();
   try {
     return await step(home);
@@ -126,7 +126,7 @@ async function openDisk({ config: { dataDir }, cluster, name, fail }: Opening, u
 }
 
 /** UDP and TCP share one port number, and one that is free for the first may be taken for the second. */
-async function bindPort({ config, id, receive }: Opening, nic: Nic, keyring: Keyring) {
+async function bindPort({ config, id, receive, operate }: Opening, nic: Nic, keyring: Keyring) {
   let warnedAt = -Infinity;
   const onError = (err: Error) => {
     if (systemClock.now() - warnedAt < SEND_ERROR_INTERVAL_MS) return;
@@ -136,6 +136,7 @@ async function bindPort({ config, id, receive }: Opening, nic: Nic, keyring: Key
   for (let tries = 1; ; tries++) {
     const datagrams = new Datagrams(nic, { receive, onError });
     const gate = new Gate(keyring, id);
+    gate.purposes.set('operator', operate);
     try {
       await datagrams.bind(config.port);
       await gate.listen(withZone(nic.address, nic), datagrams.port);

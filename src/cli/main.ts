@@ -1,0 +1,42 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { Command, CommanderError } from 'commander';
+import { CoterieError, hasCode } from '../errors.ts';
+import { EXIT, exitCodeOf } from './exit.ts';
+import { safe, show, warn } from './output.ts';
+import { addSecret } from './secret.ts';
+import { addStatus } from './status.ts';
+
+const program = new Command('coterie')
+  .description('Look at a Coterie cluster, and act on it')
+  .version(createRequire(import.meta.url)('coterie/package.json').version)
+  .exitOverride()
+  .configureOutput({ outputError: (text, write) => write(text.split('\n').map(safe).join('\n')) })
+  .addHelpText('after', '\nExit codes: 0 fine, 1 failed, 2 bad usage, 3 not primary, 4 no answer.')
+  .addHelpText('after', 'For the flags and examples of one command: coterie COMMAND --help');
+
+// Each of these only describes its command. What is heavy, it imports when the command runs.
+addStatus(program);
+addSecret(program);
+
+let json = false;
+program.hook('preAction', (_, command) => {
+  json = command.optsWithGlobals().json === true;
+});
+
+// As in `coterie watch | head -1`.
+process.stdout.on('error', (error) => {
+  if (!hasCode(error, 'EPIPE')) throw error;
+  process.exit();
+});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.fine : EXIT.usage;
+  else if (error instanceof CoterieError) {
+    process.exitCode = exitCodeOf(error);
+    warn(`coterie: ${error.message}`);
+    if (json) show({ json }, { error: { code: error.code, message: error.message } }, () => []);
+  } else throw error;
+}

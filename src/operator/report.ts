@@ -1,0 +1,21 @@
+import type { AnyChannel } from '../services/service.ts';
+
+/** The cluster as one member sees it. It needs no primary view, and is plain JSON. */
+export function reportOn(channel: AnyChannel) {
+  const { cluster, self, view, primary, reason, why, help, voters } = channel.status();
+  return {
+    cluster,
+    primary,
+    reason,
+    why,
+    help,
+    view: view.id,
+    cause: view.cause,
+    coordinator: view.coordinator.name,
+    members: view.members,
+    voters,
+    answeredBy: self,
+  };
+}
+
+export type Report = ReturnType<typeof reportOn>;
