@@ -27,6 +27,7 @@ export type ErrorCode =
   | 'REGISTRY_FULL'
   | 'STORE'
   | 'TIMEOUT'
+  | 'TOO_FEW_REPLIES'
   | 'TOO_LARGE';
 
 export class CoterieError extends Error {

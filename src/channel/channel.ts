@@ -236,6 +236,12 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     return promise;
   }
 
+  /** For services: returns `promise`, and has a simulation's time pass until it settles. `within` does this too. */
+  awaited<R>(promise: Promise<R>): Promise<R> {
+    this.#platform.awaited?.(promise);
+    return promise;
+  }
+
   /** For services: resolves once `holds` does. It is asked after each view, lease and change to the registry. */
   until(holds: () => boolean, options: WaitOptions, what: string): Promise<void> {
     const promise = this.#conditions.until(holds, options, what);
