@@ -25,6 +25,7 @@ export type ErrorCode =
   | 'OUT_OF_RANGE'
   | 'QUEUE_FULL'
   | 'REGISTRY_FULL'
+  | 'STEPPED_DOWN'
   | 'STORE'
   | 'TIMEOUT'
   | 'TOO_FEW_REPLIES'

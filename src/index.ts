@@ -16,6 +16,7 @@ export { CoterieError, type ErrorCode } from './errors.ts';
 export type { Logger } from './logger.ts';
 export type { Operator, OperatorCall, OperatorHandler, PastView } from './operator/operator.ts';
 export { Counter } from './services/counter.ts';
+export { type ElectionEvents, LeaderElection } from './services/election.ts';
 export { type Hold, Lock } from './services/lock.ts';
 export { type MapChange, ReplicatedMap } from './services/map.ts';
 export type { ConsumeOptions, Delivery, MessageStore, PutOptions } from './services/processor/store.ts';
@@ -24,5 +25,15 @@ export type { CallContext } from './services/rpc/invocation.ts';
 export { RemoteError } from './services/rpc/remote-error.ts';
 export { type Handlers, Rpc, type RpcOptions } from './services/rpc/rpc.ts';
 export { Service } from './services/service.ts';
+export {
+  type ControlOptions,
+  listSingletons,
+  resignSingleton,
+  type SingletonStatus,
+  setSingletonPolicy,
+} from './services/singleton/control.ts';
+export type { Choose, Policy, PolicyOption } from './services/singleton/policy.ts';
+export type { SingletonKind } from './services/singleton/records.ts';
+export { Singleton, type SingletonEvents, type SingletonOptions } from './services/singleton/singleton.ts';
 export type { Term } from './term.ts';
 export type { WaitOptions } from './wait.ts';

@@ -1,0 +1,83 @@
+// Who runs a singleton, and who should, as a pure function of the registry and the view. So all members agree with
+// no message between them, and a successor knows that it is one as soon as it has the view.
+import type { Member, View } from '../../channel/view.ts';
+import { pick, type SharedPolicy } from './policy.ts';
+import type { Offer, Records } from './records.ts';
+
+export interface Candidate extends Offer {
+  readonly member: Member;
+}
+
+export interface Standing {
+  /** Oldest first. */
+  readonly candidates: readonly Candidate[];
+  /** The same by member, as one member may provide twice. */
+  readonly providers: readonly Member[];
+  /** The one that was set, or else the oldest provider's. */
+  readonly policy: SharedPolicy;
+  readonly overridden: boolean;
+  readonly overrideVersion: number;
+  readonly quorum: number;
+  readonly holder: Candidate | undefined;
+  /** That of the seat, even an empty one. While there is a holder, it is the token. */
+  readonly seatVersion: number | undefined;
+  readonly passed: readonly string[];
+  readonly askedToResign: boolean;
+  /** Who should run it. */
+  readonly chosen: Candidate | undefined;
+  /** Set while the oldest provider's function has yet to say who should. */
+  readonly open: { readonly question: string; readonly among: readonly Candidate[] } | undefined;
+}
+
+export function survey(records: Records, { members }: View): Standing {
+  const candidates: Candidate[] = [];
+  const providers: Member[] = [];
+  for (const member of members) {
+    const offers = records.offers.filter(({ owner }) => owner === member.id);
+    for (const { value } of offers) candidates.push({ ...value, member });
+    if (offers.length > 0) providers.push(member);
+  }
+  const override = records.override?.value;
+  const overrideVersion = records.override?.version ?? 0;
+  const policy = override?.policy ?? candidates[0]?.policy ?? {};
+  const quorum = policy.quorum ?? 1;
+  // The entries of a member that has gone are still here when the view arrives, but no later write will find them.
+  const seat = members.some(({ id }) => id === records.seat?.owner) ? records.seat : undefined;
+  const passed = seat?.value.overrideVersion === overrideVersion ? seat.value.passed : [];
+  const holder = candidates.find(({ id }) => id === seat?.value.holder);
+
+  const able = providers.length < quorum ? [] : candidates.filter(({ resting }) => !resting);
+  const willing = able.filter(({ id }) => !passed.includes(id) || id === holder?.id);
+  const among = willing.length > 0 ? willing : able;
+  const draw = candidates.reduce((sum, { lot }) => sum + lot, override?.lot ?? 0) % 1;
+  let chosen = pick(policy, among, draw);
+  let open: Standing['open'];
+  if (chosen === 'ask') {
+    const question = `${candidates[0]?.id}:${among.map(({ id }) => id)}`;
+    const answer = records.choice?.value;
+    if (answer?.question !== question) open = { question, among };
+    chosen = open ? undefined : among.find(({ id }) => id === answer?.chosen);
+  }
+  return {
+    candidates,
+    providers: Object.freeze(providers),
+    policy,
+    overridden: Boolean(override?.policy),
+    overrideVersion,
+    quorum,
+    holder,
+    seatVersion: seat?.version,
+    passed,
+    askedToResign: holder !== undefined && records.resign?.value === seat?.version,
+    chosen,
+    open,
+  };
+}
+
+/** Why a service that has no holder is not about to get one, if it is not. */
+export function whyNowhere({ providers, quorum, chosen, open, candidates }: Standing): string | undefined {
+  if (chosen || open) return undefined;
+  if (providers.length === 0) return 'no member provides it';
+  if (providers.length < quorum) return `it has ${providers.length} of the ${quorum} providers that its quorum needs`;
+  return candidates.every(({ resting }) => resting) ? undefined : 'its policy chose no provider';
+}
