@@ -16,6 +16,7 @@ export { CoterieError, type ErrorCode } from './errors.ts';
 export type { Logger } from './logger.ts';
 export type { Operator, OperatorCall, OperatorHandler, PastView } from './operator/operator.ts';
 export { Counter } from './services/counter.ts';
+export { Cron, type CronOptions, type CronRun } from './services/cron/cron.ts';
 export { type ElectionEvents, LeaderElection } from './services/election.ts';
 export { type Hold, Lock } from './services/lock.ts';
 export { type MapChange, ReplicatedMap } from './services/map.ts';

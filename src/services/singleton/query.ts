@@ -2,12 +2,13 @@ import type { Topic } from '../../channel/topics.ts';
 import type { Member } from '../../channel/view.ts';
 import { CoterieError, hasCode } from '../../errors.ts';
 import { Scope } from '../../scope.ts';
+import { describeThrown, RemoteError, type Thrown } from '../rpc/remote-error.ts';
 import type { AnyChannel } from '../service.ts';
 import type { Provider } from './provider.ts';
 import type { Standing } from './standing.ts';
 
 type Question = { type: 'question'; id: number; token: number };
-type Answer<V> = { type: 'answer'; id: number; value?: V; error?: { name: string; message: string; code?: unknown } };
+type Answer<V> = { type: 'answer'; id: number; value?: V; thrown?: Thrown };
 
 /**
  * `getValue()` on the wire. A question names a term, and only that term answers. If it has ended there is no answer:
@@ -46,7 +47,7 @@ export class Queries<V> {
       unlisten();
       waiting.end();
     }
-    if (answer?.error) throw Object.assign(new Error(answer.error.message), answer.error);
+    if (answer?.thrown) throw new RemoteError(answer.thrown, holder.member);
     return answer && { value: answer.value as V };
   }
 
@@ -65,9 +66,7 @@ export class Queries<V> {
         const result = await value();
         if (tenure.active) await this.#reply(from, { type: 'answer', id: payload.id, value: result });
       } catch (thrown) {
-        const { name, message, code } = (thrown instanceof Error ? thrown : new Error(String(thrown))) as CoterieError;
-        const error = { name, message, ...(code === undefined ? {} : { code }) };
-        if (tenure.active) await this.#reply(from, { type: 'answer', id: payload.id, error });
+        if (tenure.active) await this.#reply(from, { type: 'answer', id: payload.id, thrown: describeThrown(thrown) });
       }
     });
   }
