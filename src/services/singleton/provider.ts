@@ -60,7 +60,9 @@ export class Provider {
 
     const own = standing.candidates.find(({ id }) => id === this.id);
     if (standing.holder?.id === this.id && !this.tenure) return this.#vacate(standing);
-    if (own?.resting !== this.#resting) return this.#write({ put: [this.#offer()] });
+    // One that is still stopping an old term must not unseat the provider that went on without it.
+    const resting = this.#resting || (this.tenure !== undefined && standing.holder?.id !== this.id);
+    if (own?.resting !== resting) return this.#write({ put: [this.#offer(resting)] });
     const { lease, view } = channel;
     if (!lease || !view.primary) return;
     if (standing.open && standing.candidates[0] === own) return this.#answer(standing.open);
@@ -171,15 +173,16 @@ export class Provider {
     const seated = channel.registry.peek<Seat>(key)?.value.holder === this.id;
     // Only a write that went through shows that no earlier one is still to come.
     if (!seated && this.#withdrawal === 'written') return this.#onWithdrawn();
-    const offer = this.#offer().key;
-    this.#write(seated ? { if: [{ key, version: seatVersion }], delete: [key, offer] } : { delete: [offer] }, () => {
+    const keys = [this.#offer().key];
+    if (channel.registry.peek(prefix + KEYS.choice)?.owner === channel.self.id) keys.push(prefix + KEYS.choice);
+    this.#write(seated ? { if: [{ key, version: seatVersion }], delete: [key, ...keys] } : { delete: keys }, () => {
       this.#withdrawal = 'written';
     });
   }
 
-  #offer() {
+  #offer(resting = this.#resting) {
     const { prefix, policy } = this.#setup;
-    const value: Offer = { id: this.id, policy, lot: this.#lot, resting: this.#resting };
+    const value: Offer = { id: this.id, policy, lot: this.#lot, resting };
     return { key: prefix + KEYS.offer + this.id, value, owned: true };
   }
 
@@ -191,9 +194,10 @@ export class Provider {
       refresh();
     };
     this.writing = channel.registry.transact(transaction, { timeoutMs: Infinity }).then(done, async (err) => {
-      if (hasCode(err, 'CLOSED') || channel.state === 'closing' || channel.state === 'closed') return;
       if (!hasCode(err, 'OUTCOME_UNKNOWN')) {
+        if (channel.state === 'closing' || channel.state === 'closed') return;
         channel.logger.error({ err }, `The ${label} could not write to the registry, and will try again`);
+        // Unlike a plain timer, this ends with the channel.
         await channel.until(() => false, { timeoutMs: channel.failureTimeoutMs }, 'a pause').catch(() => {});
       }
       done();

@@ -14,7 +14,7 @@ export interface Offer {
   readonly policy: SharedPolicy;
   /** Its part of the random draw. */
   readonly lot: number;
-  /** Its `start` has failed, and it is backing off. */
+  /** It cannot start now: it backs off after a failed `start`, or is still stopping. */
   readonly resting: boolean;
 }
 
