@@ -297,11 +297,12 @@ describe('the life cycle', () => {
   });
 
   test('closing leaves nothing in the registry, and no listener on the channel', async () => {
-    const { channels, singletons } = await mailers('abQ', () => ({ policy: ([oldest]) => oldest }));
+    const { sim, channels, singletons } = await mailers('abQ', () => ({ policy: ([oldest]) => oldest }));
     await singletons[2].resign();
     await Promise.all(singletons.map((singleton) => singleton.close()));
     expect(await channels[0].registry.list('singleton/')).toEqual([]);
-    expect(channels.flatMap((channel) => channel.eventNames())).toEqual([]);
+    const listeners = (channel) => channel.eventNames().map((name) => [name, channel.listenerCount(name)]);
+    for (const channel of channels) expect(listeners(channel)).toEqual(listeners(sim.channel()));
     await expect(singletons[0].getValue()).rejects.toMatchObject({ code: 'CLOSED' });
   });
 });

@@ -2,38 +2,30 @@
 import { type Channel, Counter, Lock } from '../../src/index.ts';
 import { sleep } from '../../src/wait.ts';
 import { expected, type Recorder } from './recorder.ts';
+import { Services, THRONE } from './services.ts';
 
 /** Resources that somebody must hold once the faults have stopped. */
-export const ALWAYS_HELD = ['throne'];
+export const ALWAYS_HELD = [THRONE];
 
 export class Workload {
   readonly recorder: Recorder;
+  readonly services: Services;
   written = 0;
 
   constructor(recorder: Recorder) {
     this.recorder = recorder;
+    this.services = new Services(recorder);
   }
 
-  /** Every member wants the throne, and keeps it for as long as it can. Some are slow to step down. */
-  async start(channel: Channel) {
-    const { random } = this.recorder.sim;
-    const lock = new Lock(channel, 'throne');
-    while (channel.state !== 'closing' && channel.state !== 'closed') {
-      await lock
-        .run(async ({ token, signal }) => {
-          const stopped = this.recorder.begin(channel, 'throne', token);
-          await sleep(channel.clock, Infinity, signal);
-          await sleep(channel.clock, random.pick([1, 1, 100, 3000]));
-          stopped();
-        })
-        .catch(expected('LOCK_LOST', 'CLOSED', 'NOT_APPLIED'));
-    }
+  start(channel: Channel) {
+    return this.services.start(channel);
   }
 
   /** One thing, chosen at random. It is not awaited. */
   act(channel: Channel) {
     const { random } = this.recorder.sim;
     const timeoutMs = random.pick([50, 1000, 5000]);
+    if (this.services.throne === 'singleton' && random.chance(0.15)) return this.services.disturb(channel, timeoutMs);
     const action = random.pick(['send', 'send', 'add', 'add', 'get', 'register', 'lock']);
     if (action === 'send') return this.send(channel);
     if (action === 'lock') return this.lock(channel, timeoutMs);
