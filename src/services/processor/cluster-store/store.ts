@@ -1,0 +1,123 @@
+import { CoterieError } from '../../../errors.ts';
+import { encodePayload } from '../../../payload.ts';
+import { Scope } from '../../../scope.ts';
+import type { WaitOptions } from '../../../wait.ts';
+import { type AnyChannel, prefixOf, Service } from '../../service.ts';
+import { uniqueId } from '../entries.ts';
+import type { ConsumeOptions, Delivery, MessageStore, PutOptions } from '../store.ts';
+import { Consumer } from './consumer.ts';
+import { type Limits, Queue } from './queue.ts';
+
+export interface ClusterStoreOptions {
+  /** Accepts a cluster without `voters`, where the messages are lost when all members stop. */
+  volatile?: boolean | undefined;
+  /** 10,000 by default. */
+  maxMessages?: number | undefined;
+  /** 16 MiB by default. */
+  maxBytes?: number | undefined;
+}
+
+const KIND = 'store';
+const DEFAULT_TIMEOUT_MS = 30_000;
+const MAX_ID_BYTES = 255;
+/** Leaves room in a registry value for the id, and for a dead letter's reason. */
+const MAX_MESSAGE_BYTES = 1_000_000;
+
+/**
+ * A message store in the registry, so every member holds all of it. It stays open while the channel closes its
+ * services, so that a processor can still acknowledge its last message.
+ */
+export class ClusterStore<T = unknown> extends Service implements MessageStore<T> {
+  readonly #limits: Limits;
+  readonly #queues = new Map<string, Queue>();
+  readonly #consumers = new Set<Consumer<T>>();
+
+  constructor(channel: AnyChannel, name: string, options: ClusterStoreOptions = {}) {
+    super(channel, KIND, name);
+    channel.requireQuorum();
+    const { volatile, maxMessages = 10_000, maxBytes = 16 * 2 ** 20 } = options;
+    if (!channel.durable && volatile !== true) {
+      throw new CoterieError(
+        'INVALID_OPTION',
+        `This cluster keeps nothing on disk, so the messages of ${this.name} would be lost when all members stop. ` +
+          'Give the channel voters and dataDir, or the store volatile: true',
+      );
+    }
+    this.#limits = { maxMessages, maxBytes };
+    for (const [option, value] of Object.entries(this.#limits)) {
+      if (!Number.isInteger(value) || value < 1)
+        throw new CoterieError('INVALID_OPTION', `${option} takes a whole number, 1 or more`);
+    }
+  }
+
+  /** Resolves once the registry has the message. Waits for 30 s by default. */
+  async put(payload: T, options: PutOptions = {}): Promise<string> {
+    const { registry } = this.channel;
+    const unique = uniqueId(this.channel);
+    const { id = unique, signal, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
+    const queue = this.#queue();
+    if (typeof id !== 'string' || !id || Buffer.byteLength(id) > MAX_ID_BYTES)
+      throw new CoterieError('INVALID_ARGUMENT', `id takes a string of 1 to ${MAX_ID_BYTES} bytes`);
+    const body = Buffer.from(encodePayload(payload));
+    if (body.length > MAX_MESSAGE_BYTES)
+      throw new CoterieError('TOO_LARGE', `The message has ${body.length} bytes; the limit is ${MAX_MESSAGE_BYTES}`);
+    const key = `${queue.prefix}messages/${unique}`;
+    await queue.withRoom(key, { id, body }, () => registry.put(key, { id, body }, { signal, timeoutMs }));
+    const extra = queue.overflowing(key);
+    if (!extra) return id;
+    const withdrawal = { if: [extra, { key: extra.holdKey, version: undefined }], delete: [key] };
+    if (await registry.transact(withdrawal, { timeoutMs })) throw queue.full();
+    return id;
+  }
+
+  async *consume({ exclusive = false, signal }: ConsumeOptions = {}): AsyncGenerator<Delivery<T>> {
+    const { channel } = this;
+    const queue = this.#queue();
+    channel.requireQuorum();
+    const stop = new Scope(this.closing, signal);
+    try {
+      while (!stop.signal.aborted) {
+        await channel.ready({ signal: stop.signal }).catch((error) => stop.end(error));
+        const { lease } = channel;
+        if (!lease || stop.signal.aborted) continue;
+        const consumer = new Consumer<T>(channel, lease, queue, () => this.#queue('.dead'));
+        this.#consumers.add(consumer);
+        try {
+          yield* consumer.deliveries(exclusive, stop.signal);
+        } finally {
+          this.#consumers.delete(consumer);
+        }
+      }
+    } finally {
+      stop.end();
+    }
+  }
+
+  /** Waits for 30 s by default. */
+  async discard(id: string, { signal, timeoutMs = DEFAULT_TIMEOUT_MS }: WaitOptions = {}): Promise<boolean> {
+    const { registry } = this.channel;
+    const queue = this.#queue();
+    if (typeof id !== 'string') throw new CoterieError('INVALID_ARGUMENT', "discard() takes a message's id");
+    // Any read brings this member's copy up to date.
+    await registry.get(queue.prefix, { signal, timeoutMs });
+    for (let message = queue.firstFree(id); message; message = queue.firstFree(id)) {
+      const removal = { if: queue.unchanged(message), delete: [message.key, message.holdKey] };
+      if (await registry.transact(removal, { signal, timeoutMs })) return true;
+      this.checkOpen();
+    }
+    return false;
+  }
+
+  protected override async stop(): Promise<void> {
+    await Promise.all([...this.#consumers].map((consumer) => consumer.close()));
+    for (const queue of this.#queues.values()) queue.close();
+  }
+
+  #queue(suffix = ''): Queue {
+    this.checkOpen();
+    const name = this.name + suffix;
+    const queue = this.#queues.get(name) ?? new Queue(this.channel.registry, name, prefixOf(KIND, name), this.#limits);
+    this.#queues.set(name, queue);
+    return queue;
+  }
+}

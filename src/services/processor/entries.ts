@@ -1,0 +1,18 @@
+import { hasCode } from '../../errors.ts';
+import type { AnyChannel } from '../service.ts';
+
+/** A last part for a key that no other write uses. */
+export function uniqueId(channel: AnyChannel): string {
+  return `${channel.self.id}.${Math.floor(channel.random() * 2 ** 52).toString(36)}`;
+}
+
+/** Writes an owned entry that no other member writes, through failovers, until the signal fires. */
+export async function putOwned(channel: AnyChannel, key: string, value: unknown, signal: AbortSignal): Promise<number> {
+  for (;;) {
+    try {
+      return await channel.registry.put(key, value, { owned: true, signal, timeoutMs: Infinity });
+    } catch (error) {
+      if (signal.aborted || !hasCode(error, 'OUTCOME_UNKNOWN')) throw error;
+    }
+  }
+}

@@ -1,0 +1,103 @@
+import type { Lease } from '../../channel/lease.ts';
+import { CoterieError } from '../../errors.ts';
+import type { WaitOptions } from '../../wait.ts';
+import { type AnyChannel, Service } from '../service.ts';
+import * as control from './control.ts';
+import { readStated, type Stated } from './settings.ts';
+import { type Duties, Shift } from './shift.ts';
+import type { Failure } from './state.ts';
+import type { MessageStore } from './store.ts';
+import type { MessageHandler } from './task.ts';
+
+export interface ProcessorOptions<T> extends Stated {
+  /** The processor does not close it. */
+  store?: MessageStore<T> | undefined;
+  /** Without one, this member only controls the processor. */
+  handler?: MessageHandler<T> | undefined;
+}
+
+export interface ProcessorEvents {
+  /** On every member: a message has had all its attempts, and the processor has deactivated itself. */
+  failed: [failure: Failure];
+}
+
+const READY_TIMEOUTS = 5;
+
+/** Hands each message of a store to a handler until that succeeds, on whichever members are there. */
+export class MessageProcessor<T = unknown> extends Service<ProcessorEvents> {
+  readonly #duties: Duties<T>;
+  readonly #shifts = new Set<Promise<void>>();
+  readonly #unwatch: () => void;
+
+  constructor(channel: AnyChannel, name: string, { store, handler, ...settings }: ProcessorOptions<T> = {}) {
+    super(channel, control.KIND, name);
+    channel.requireQuorum();
+    if (handler !== undefined && typeof handler !== 'function')
+      throw new CoterieError('INVALID_OPTION', 'handler takes a function');
+    if ((handler || store) && typeof store?.consume !== 'function')
+      throw new CoterieError('INVALID_OPTION', 'store takes a MessageStore, and a handler needs one');
+    this.#duties = { channel, name: this.name, prefix: this.prefix, stated: readStated(settings), store, handler };
+    this.attach();
+    this.#unwatch = channel.registry.watch<Failure>(`${this.prefix}failures/`, ({ entry, previous }) => {
+      if (entry?.value.state === 'failed' && previous?.value.state !== 'failed') this.emit('failed', entry.value);
+    });
+    channel.on('lease', this.#onLease);
+    if (channel.lease) this.#onLease(channel.lease);
+  }
+
+  async status(options: WaitOptions = {}): Promise<control.ProcessorStatus> {
+    this.checkOpen();
+    const { channel } = this;
+    // This member's own settings are written when its lease begins.
+    await channel.ready({ ...options, timeoutMs: options.timeoutMs ?? READY_TIMEOUTS * channel.failureTimeoutMs });
+    return control.processorStatus(channel, this.name, options);
+  }
+
+  /** Undoes `deactivate()`, and gives every failed message a fresh set of attempts. */
+  async activate(options?: WaitOptions): Promise<void> {
+    this.checkOpen();
+    return control.activateProcessor(this.channel, this.name, options);
+  }
+
+  /** Resolves once every task in the cluster has ended, so a handler must not await it. */
+  async deactivate(options?: WaitOptions): Promise<void> {
+    this.checkOpen();
+    return control.deactivateProcessor(this.channel, this.name, options);
+  }
+
+  /** `null` goes back to the number in the code. */
+  async setTasks(tasks: number | null, options?: WaitOptions): Promise<void> {
+    this.checkOpen();
+    return control.setProcessorTasks(this.channel, this.name, tasks, options);
+  }
+
+  async setRetry(settings: control.RetrySettings, options?: WaitOptions): Promise<void> {
+    this.checkOpen();
+    return control.setProcessorRetry(this.channel, this.name, settings, options);
+  }
+
+  /** Gives a failed message, or without `id` each of them, a fresh set of attempts. Resolves to their ids. */
+  async retry(id?: string, options?: WaitOptions): Promise<string[]> {
+    this.checkOpen();
+    return control.retryFailed(this.channel, this.name, id, options);
+  }
+
+  /** Removes a failed message from the store, or without `id` each of them. Resolves to their ids. */
+  async discard(id?: string, options?: WaitOptions): Promise<string[]> {
+    this.checkOpen();
+    return control.discardFailed(this.channel, this.name, id, options);
+  }
+
+  protected override async stop(): Promise<void> {
+    this.channel.off('lease', this.#onLease);
+    this.#unwatch();
+    await Promise.all(this.#shifts);
+  }
+
+  readonly #onLease = (lease: Lease): void => {
+    if (this.closing.aborted) return;
+    const { ended } = new Shift(this.#duties, lease, this.closing);
+    this.#shifts.add(ended);
+    void ended.then(() => this.#shifts.delete(ended));
+  };
+}

@@ -1,0 +1,61 @@
+import { inspect } from 'node:util';
+import { FIELDS, readName } from '../../channel/fields.ts';
+import { CoterieError, type ErrorCode } from '../../errors.ts';
+
+export const MAX_TASKS = 256;
+const MAX_RETRY_DELAY_MS = 86_400_000;
+
+/** What holds for a processor in the whole cluster. */
+export interface ProcessorSettings {
+  /** How many messages are handled at once, in all. Only 1, the default, keeps them in order. */
+  readonly tasks: number;
+  /** 4 by default. It may be `Infinity`. */
+  readonly maxAttempts: number;
+  /** 1,000 by default. */
+  readonly retryDelayMs: number;
+  /** Whether a message that has had its attempts is moved aside. By default it stays, and the processor stops. */
+  readonly deadLetter: boolean;
+  /** Only members with this role run tasks. By default any member with a handler does. */
+  readonly role: string | undefined;
+}
+
+export type Stated = { [K in keyof ProcessorSettings]?: ProcessorSettings[K] | undefined };
+
+export const DEFAULTS: ProcessorSettings = {
+  tasks: 1,
+  maxAttempts: 4,
+  retryDelayMs: 1000,
+  deadLetter: false,
+  role: undefined,
+};
+
+const between = (least: number, most: number) => (value: unknown) =>
+  Number.isInteger(value) && Number(value) >= least && Number(value) <= most ? value : undefined;
+
+const RULES: Record<keyof ProcessorSettings, { takes: string; read(value: unknown): unknown }> = {
+  tasks: { takes: `a whole number from 1 to ${MAX_TASKS}`, read: between(1, MAX_TASKS) },
+  maxAttempts: {
+    takes: 'a whole number, 1 or more, or Infinity',
+    read: (value) => (value === Infinity ? value : between(1, Infinity)(value)),
+  },
+  retryDelayMs: { takes: `a whole number from 0 to ${MAX_RETRY_DELAY_MS}`, read: between(0, MAX_RETRY_DELAY_MS) },
+  deadLetter: { takes: 'true or false', read: (value) => (typeof value === 'boolean' ? value : undefined) },
+  role: { takes: FIELDS.name.takes, read: readName },
+};
+
+export function readSetting(name: keyof ProcessorSettings, value: unknown, code: ErrorCode): unknown {
+  const read = RULES[name].read(value);
+  if (read === undefined) throw new CoterieError(code, `${name} takes ${RULES[name].takes}, not ${inspect(value)}`);
+  return read;
+}
+
+/** Only the settings that are given, checked. */
+export function readStated(options: Stated): Stated {
+  const given = Object.entries(options).filter(([, value]) => value !== undefined);
+  return Object.fromEntries(
+    given.map(([name, value]) => {
+      if (!Object.hasOwn(RULES, name)) throw new CoterieError('INVALID_OPTION', `A processor has no option ${name}`);
+      return [name, readSetting(name as keyof ProcessorSettings, value, 'INVALID_OPTION')];
+    }),
+  );
+}
