@@ -14,5 +14,6 @@ export function encodePayload(payload: unknown): Uint8Array {
 }
 
 export function decodePayload<T>(bytes: Uint8Array): T {
-  return packr.unpack(bytes);
+  // A Buffer within comes back as one only if it is read from one.
+  return packr.unpack(Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
 }

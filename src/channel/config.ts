@@ -73,7 +73,7 @@ function readAll(options: ChannelOptions, environment: Environment): Given {
     const value = option ?? (environment[field.variable ?? '']?.trim() || undefined);
     const read = value === undefined ? undefined : field.read(value);
     if (value === undefined || read !== undefined) return [key, read];
-    const label = value === option ? `The option ${key}` : `${field.variable} (the option ${key})`;
+    const label = Object.is(value, option) ? `The option ${key}` : `${field.variable} (the option ${key})`;
     const shown =
       key === 'secret'
         ? ''
