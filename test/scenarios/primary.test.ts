@@ -1,6 +1,6 @@
 // What goes wrong with primary views and leases. The lock that members contend for stands for any exclusive service.
 import { expect, test } from 'vitest';
-import { Lock } from '../../src/index.ts';
+import { LeaderElection, Lock } from '../../src/index.ts';
 import { sleep } from '../../src/wait.ts';
 import { LAN, namesIn, primary, together } from '../support/cluster.ts';
 import { Stage, TIMEOUT_MS, upTo, viewsOf, withVoters } from '../support/stage.ts';
@@ -9,18 +9,16 @@ import { coordinatorDiesBeforeCommit, exitSeenWithoutLease, leaverKnowsOfLaterVi
 test('a leader is paused past its lease, then resumes: its first look is false, and it removes nobody', async () => {
   const stage = new Stage();
   const [a, b, c] = await stage.cluster('abc');
-  let firstLook: boolean;
-  const held = new Lock(a, 'report').run(async (hold) => {
-    await new Promise((resolve) => {
-      a.clock.after(0, () => resolve((firstLook = hold.held)));
-      stage.sim.pause(a, 3 * TIMEOUT_MS);
-    });
-  });
+  const [first, second] = [a, b].map((channel) => new LeaderElection(channel));
+  await stage.sim.until(() => first.isLeader);
   const views = viewsOf(c);
-  await expect(held).rejects.toMatchObject({ code: 'LOCK_LOST' });
+  // This timer is the first to run on waking, before the channel has read anything.
+  const firstLook = new Promise((resolve) => a.clock.after(0, () => resolve([first.isLeader, second.isLeader])));
+  stage.sim.pause(a, 3 * TIMEOUT_MS);
+  expect(await stage.sim.run(firstLook)).toEqual([false, true]);
   await stage.untilPrimary(a, b, c);
 
-  expect(firstLook).toBe(false);
+  expect([first.isLeader, second.isLeader]).toEqual([false, true]);
   expect(views.flatMap(({ left }) => left.map(({ name }) => name))).toEqual(['a']);
   expect(namesIn(a)).toBe('bca');
 });
