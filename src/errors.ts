@@ -2,10 +2,13 @@
 export type ErrorCode =
   | 'ABORTED'
   | 'CLOSED'
+  | 'CONFLICT'
   | 'DATABASE'
   | 'DISK'
+  | 'DOMAIN_REFUSED'
   | 'INTERNAL'
   | 'INVALID_ARGUMENT'
+  | 'INVALID_CONFIG'
   | 'INVALID_OPTION'
   | 'JOIN_REFUSED'
   | 'LEASE_LOST'
@@ -19,6 +22,7 @@ export type ErrorCode =
   | 'NOT_PRIMARY'
   | 'NOT_RUNNING'
   | 'NO_ANSWER'
+  | 'NO_CONTENT'
   | 'NO_HANDLER'
   | 'NO_QUORUM_SETTING'
   | 'OUTCOME_UNKNOWN'
@@ -29,7 +33,8 @@ export type ErrorCode =
   | 'STORE'
   | 'TIMEOUT'
   | 'TOO_FEW_REPLIES'
-  | 'TOO_LARGE';
+  | 'TOO_LARGE'
+  | 'UNAUTHORIZED';
 
 export class CoterieError extends Error {
   override readonly name = 'CoterieError';

@@ -138,6 +138,11 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     return this.#leases.lease;
   }
 
+  /** @internal */
+  get simulatedFiles(): Map<string, Uint8Array> | undefined {
+    return this.dataDir === undefined ? undefined : this.#platform.filesIn?.(this.dataDir);
+  }
+
   /** The member of the current view that has this id. */
   member(id: string | undefined): Member | undefined {
     return this.#members.get(id ?? '');

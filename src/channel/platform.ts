@@ -33,6 +33,8 @@ export interface Platform {
   random(): number;
   newId(): string;
   open(opening: Opening): Promise<Endpoint>;
+  /** In the simulator, what stands for the files that services keep in a data folder. */
+  filesIn?(dataDir: string): Map<string, Uint8Array>;
   /** The application may be waiting for this. The simulator lets time pass for it. */
   awaited?(promise: Promise<unknown>): void;
 }

@@ -4,7 +4,7 @@ export const EXIT = { fine: 0, failed: 1, usage: 2, notPrimary: 3, noAnswer: 4 }
 
 export function exitCodeOf(error: unknown): number {
   if (hasCode(error, 'NO_ANSWER')) return EXIT.noAnswer;
-  if (hasCode(error, 'NOT_PRIMARY')) return EXIT.notPrimary;
+  if (hasCode(error, 'NOT_PRIMARY', 'NOT_MASTER')) return EXIT.notPrimary;
   return hasCode(error, 'INVALID_ARGUMENT', 'INVALID_OPTION') ? EXIT.usage : EXIT.failed;
 }
 

@@ -36,11 +36,14 @@ export interface Description {
   summary: string;
   details?: string;
   examples: string[];
+  /** It runs when its parent is given no command. */
+  isDefault?: boolean;
 }
 
-export function plainCommand(parent: Command, usage: string, { summary, details, examples }: Description): Command {
+export function plainCommand(parent: Command, usage: string, description: Description): Command {
+  const { summary, details, examples, isDefault = false } = description;
   return parent
-    .command(usage)
+    .command(usage, { isDefault })
     .summary(summary)
     .description(details ? `${summary}. ${details}` : summary)
     .option('--json', 'print JSON')

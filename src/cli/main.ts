@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { CoterieError, hasCode } from '../errors.ts';
+import { addDomain } from './domain.ts';
 import { EXIT, exitCodeOf } from './exit.ts';
 import { safe, show, warn } from './output.ts';
 import { addSecret } from './secret.ts';
@@ -17,6 +18,7 @@ const program = new Command('coterie')
 
 // Each of these only describes its command. What is heavy, it imports when the command runs.
 addStatus(program);
+addDomain(program);
 addSecret(program);
 
 let json = false;

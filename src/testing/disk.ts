@@ -19,6 +19,8 @@ const atOnce: After = (_delayMs, callback) => callback();
 
 /** A voter's data folder on virtual time. It runs the same journal as a real one. */
 export class SimulatedDisk {
+  /** What services keep beside the journal. */
+  readonly serviceFiles = new Map<string, Uint8Array>();
   readonly #files: SimulatedFiles;
   readonly #folder: Folder;
   #journal: DiskJournal | undefined;

@@ -1,0 +1,84 @@
+import { isUtf8 } from 'node:buffer';
+import { readFileSync, statSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { CoterieError } from '../errors.ts';
+import { type DomainConfig, encodeConfig, MAX_CONFIG_BYTES } from './config.ts';
+
+/** Comments and indentation make a file larger than its JSON. */
+export const MAX_FILE_BYTES = 4 * MAX_CONFIG_BYTES;
+
+/** Reads a configuration from a JSON or YAML file. An error names the line. */
+export function readConfigFile(path: string): DomainConfig {
+  return JSON.parse(parseConfig(loadFile(path), path));
+}
+
+export function loadFile(path: string): Uint8Array {
+  try {
+    if (statSync(path).size <= MAX_FILE_BYTES) return readFileSync(path);
+  } catch (cause) {
+    throw new CoterieError('INVALID_CONFIG', `${path} cannot be read: ${(cause as Error).message}`, { cause });
+  }
+  throw new CoterieError('TOO_LARGE', `${path} is larger than the ${MAX_FILE_BYTES} bytes that such a file may take`);
+}
+
+/** Gives the configuration as JSON. JSON is a part of YAML, so one parser, which knows about lines, reads both. */
+export function parseConfig(bytes: Uint8Array, name: string): string {
+  const yaml: typeof import('yaml') = createRequire(import.meta.url)('yaml');
+  const text = new TextDecoder().decode(bytes).replace(/\r\n?/g, '\n');
+  const at = (offset = 0) => `${name}, line ${text.slice(0, offset).split('\n').length}: `;
+  const refuse = (offset: number | undefined, problem: string) =>
+    new CoterieError('INVALID_CONFIG', at(offset) + problem);
+  if (!isUtf8(bytes) || text.includes('\0'))
+    throw refuse(text.search(/[\uFFFD\0]/), 'This is not UTF-8. Save it as UTF-8');
+
+  // As YAML, a slip in JSON such as `tru` would pass for a string.
+  const json = /\.json$/i.test(name) || (!/\.ya?ml$/i.test(name) && /^\s*\{\s*"/.test(text));
+  const [document, ...more] = yaml
+    .parseAllDocuments(text, { schema: json ? 'json' : 'core', merge: true, uniqueKeys: false, prettyErrors: false })
+    .filter(({ contents, errors }) => errors.length > 0 || !yaml.isScalar(contents) || contents.source !== '');
+  if (!document) throw refuse(0, 'There is no configuration here. An empty one is written {}');
+  const [fault] = [...document.errors, ...document.warnings].sort((a, b) => a.pos[0] - b.pos[0]);
+  if (fault) throw refuse(fault.pos[0], `This is not valid ${json ? 'JSON' : 'YAML'}: ${fault.message}`);
+  if (more[0]) throw refuse(more[0].range[0], 'A second document begins, and a configuration is one');
+
+  yaml.visit(document, {
+    Map(_, map) {
+      const seen = new Set<string>();
+      for (const { key, value } of map.items) {
+        if (!yaml.isScalar(key)) throw refuse((yaml.isNode(key) ? key : map).range?.[0], 'A key must be plain text');
+        if (typeof key.value === 'symbol') continue;
+        // A key such as 1.10 or 007 stays as it was typed.
+        key.value = key.source;
+        const word = JSON.stringify(key.value);
+        if (seen.has(word)) throw refuse(key.range?.[0], `The key ${word} comes twice`);
+        if (value === null && map.flow) throw refuse(key.range?.[0], `The key ${word} has no value`);
+        seen.add(word);
+      }
+    },
+    Scalar(_, { value, source = '', range }) {
+      if (typeof value !== 'number') return;
+      const inexact = /^[-+]?\d+$/.test(source) && !Number.isSafeInteger(value);
+      if (inexact || /^[-+]?0\d/.test(source)) {
+        throw refuse(range?.[0], `As a number, ${source} would lose digits. Put it in quotes to keep it as text`);
+      }
+    },
+  });
+
+  const locate = (path: string[]) => {
+    const node = document.getIn(path, true);
+    return at((yaml.isNode(node) ? node : document).range?.[0]);
+  };
+  return encodeConfig(resolveAliases(), locate);
+
+  function resolveAliases(): unknown {
+    try {
+      return document?.toJS({ maxAliasCount: 10_000 });
+    } catch (error) {
+      // The parser gives no place for these, so name the first alias that has no anchor, or else the first.
+      const aliases: import('yaml').Alias[] = [];
+      yaml.visit(document ?? null, { Alias: (_, alias) => void aliases.push(alias) });
+      const culprit = aliases.find(({ source }) => (error as Error).message.endsWith(`: ${source}`)) ?? aliases[0];
+      throw refuse(culprit?.range?.[0], (error as Error).message);
+    }
+  }
+}

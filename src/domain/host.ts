@@ -1,0 +1,300 @@
+import { Readable } from 'node:stream';
+import type { Member } from '../channel/view.ts';
+import { CoterieError, hasCode } from '../errors.ts';
+import { release } from '../services/release.ts';
+import { type AnyChannel, Service } from '../services/service.ts';
+import type { Term } from '../term.ts';
+import type { WaitOptions } from '../wait.ts';
+import { Board, type Domain, type Host, KEYS, type Report } from './board.ts';
+import { type DomainConfig, readHash } from './config.ts';
+import type { Content } from './content-store.ts';
+import { elect } from './election.ts';
+import { Follower } from './follower.ts';
+import { Keeper } from './keeper.ts';
+import { Listener } from './listener.ts';
+import { Mastership } from './mastership.ts';
+import { MemoryStorage } from './memory-storage.ts';
+import { type DomainOptions, type Settings, settingsOf } from './options.ts';
+import { Presence } from './presence.ts';
+import { promotion } from './promotion.ts';
+import { Push, proposalIn } from './push.ts';
+import type { Change, Reign, UpdateOptions } from './reign.ts';
+import { routes } from './routes.ts';
+import { type DomainStatus, overviewOf } from './status.ts';
+import { DiskStorage } from './storage.ts';
+import { Transfer } from './transfer.ts';
+import type { ContentSource } from './upload.ts';
+
+export interface DomainEvents<Config> {
+  /** The first configuration, and each that differs from the last in what this host sees. */
+  config: [config: Config];
+  master: [master: Member | undefined];
+  /** With an error if the host closed by itself: it was refused, or its disk failed. */
+  close: [error: Error | undefined];
+}
+
+const hosted = new WeakSet<AnyChannel>();
+
+/** One host of a fleet that shares a configuration and content. One of them, the master, takes the changes. */
+export class DomainHost<Config extends object = DomainConfig> extends Service<DomainEvents<Config>> {
+  readonly #settings: Settings;
+  readonly #board: Board;
+  readonly #keeper: Keeper | undefined;
+  readonly #transfer: Transfer;
+  readonly #presence: Presence;
+  readonly #follower: Follower;
+  readonly #listener: Listener | undefined;
+  readonly #mastership: Mastership | undefined;
+  readonly #tasks: Promise<void>[] = [];
+  readonly #stopAnswering: () => void;
+  readonly #started: Promise<void>;
+  #settleStart!: (error?: unknown) => void;
+  #push: Push | undefined;
+  #announced: Member | undefined;
+  #seasoned = false;
+  #failure: Error | undefined;
+
+  constructor(channel: AnyChannel, options: DomainOptions = {}) {
+    super(channel, 'domain', 'The domain host');
+    const settings = settingsOf(options, channel);
+    const { role, folder, http, electFirst } = settings;
+    const proposal = electFirst === undefined ? undefined : proposalIn(electFirst);
+    if (hosted.has(channel)) throw new CoterieError('INVALID_ARGUMENT', 'This channel has a DomainHost already');
+    this.attach();
+    hosted.add(channel);
+    if (role === 'candidate' && (channel.voters?.length ?? 0) < 3) {
+      channel.logger.warn(
+        { voters: channel.voters },
+        'With fewer than three candidates, the loss of any one leaves no master',
+      );
+    }
+
+    const board = new Board(channel, this.closing, () => this.#refresh());
+    const { simulatedFiles } = channel;
+    const storage = folder && (simulatedFiles ? new MemoryStorage(simulatedFiles) : new DiskStorage(folder));
+    const keeper = storage ? new Keeper(board, storage, role) : undefined;
+    const management = {
+      ...settings,
+      host: this as unknown as DomainHost,
+      logger: channel.logger,
+      notMaster: () => this.#notMaster(),
+    };
+    this.#settings = settings;
+    this.#board = board;
+    this.#keeper = keeper;
+    this.#transfer = new Transfer(board, keeper?.store);
+    this.#presence = new Presence(board, { report: (domain) => this.#report(domain), started: () => this.#running });
+    this.#follower = new Follower(board, keeper, settings, (config) => this.emit('config', config as Config));
+    this.#listener = http && new Listener(board, http, routes({ ...management, token: http.token }));
+    this.#mastership =
+      keeper && role !== 'ordinary' ? new Mastership(board, keeper, settings, this.#listener) : undefined;
+    this.#push = proposal && new Push(board, proposal);
+    this.#stopAnswering = channel.operator.answer('domain.status', () => this.status());
+    this.#started = new Promise((resolve, reject) => {
+      this.#settleStart = (error) => (error ? reject(error) : resolve());
+    });
+    // A failure is logged too, so nobody has to call ready().
+    this.#started.catch(() => {});
+    this.#run(this.#start());
+  }
+
+  /** Reads the clock, so it is right even on the first read after a pause. */
+  get isMaster(): boolean {
+    return this.term !== undefined;
+  }
+
+  /** While this host is master. */
+  get term(): Term | undefined {
+    return this.#mastership?.reign?.term;
+  }
+
+  /** Undefined if there is none, or if this host is cut off and so cannot know. */
+  get master(): Member | undefined {
+    return this.isMaster ? this.channel.self : this.channel.member(this.#otherMaster()?.id);
+  }
+
+  /** Of the master's management interface. */
+  get masterUrl(): string | undefined {
+    return this.isMaster ? this.#listener?.url : this.#otherMaster()?.url;
+  }
+
+  /** Frozen. It is `{}` until `ready()` resolves. */
+  get config(): Config {
+    return this.#follower.config as Config;
+  }
+
+  /** 0 for the empty configuration that a domain begins with, and one more for each change. */
+  get revision(): number {
+    return this.#follower.revision;
+  }
+
+  /** Resolves once this host has the configuration from a master, or with `cached` from its copy. Rejects if it cannot start. */
+  async ready(options: WaitOptions = {}): Promise<void> {
+    try {
+      await this.channel.within(options, 'waiting for the domain', this.#started);
+    } catch (error) {
+      if (!hasCode(error, 'TIMEOUT')) throw error;
+      throw new CoterieError(
+        'TIMEOUT',
+        `${(error as Error).message}. ${this.status().why ?? 'Content is being fetched.'}`,
+      );
+    }
+  }
+
+  /** On the master only. `change` gets a copy of the current configuration. Resolves to the new revision. */
+  update(change: Change<Config>, options: UpdateOptions = {}): Promise<number> {
+    return this.#asMaster(async (reign) => {
+      if (typeof change !== 'function') throw new CoterieError('INVALID_ARGUMENT', 'update() takes a function');
+      const revision = await reign.update(change as unknown as Change, options);
+      // It is committed, whatever becomes of this host.
+      await this.#board.until(() => this.revision >= revision, reign.term.signal).catch(() => {});
+      return revision;
+    });
+  }
+
+  /** On the master only. Resolves once a majority of the candidates hold it, and `{ $content: hash }` may refer to it. */
+  upload(source: ContentSource, options: WaitOptions = {}): Promise<Content> {
+    return this.#asMaster((reign) => reign.upload(source, options));
+  }
+
+  /** On any host: from its own disk, or else from another's. The stream fails before its end unless the hash matches. */
+  readContent(hash: string): Readable {
+    this.checkOpen();
+    const checked = readHash(hash);
+    if (!checked) throw new CoterieError('INVALID_ARGUMENT', 'readContent() takes a SHA-256 hash: 64 hex digits');
+    return Readable.from(this.#transfer.read(checked, this.closing), { objectMode: false });
+  }
+
+  status(): DomainStatus {
+    const { master, masterUrl, isMaster, revision } = this;
+    const { role, version } = this.#settings;
+    return {
+      name: this.channel.self.name,
+      role,
+      version,
+      isMaster,
+      master: master?.name ?? null,
+      masterUrl: masterUrl ?? null,
+      ...(master ? {} : { why: this.#whyNoMaster() }),
+      revision,
+      source: this.#follower.source ?? null,
+      ...overviewOf(this.#board.current),
+    };
+  }
+
+  protected override async stop(): Promise<void> {
+    const { channel } = this;
+    // The term has ended, so the next master need not wait for the rest.
+    const listenerStopped = this.#listener?.stop();
+    void release(channel, KEYS.host(channel.self.id));
+    this.#stopAnswering();
+    await Promise.all([listenerStopped, this.#transfer.close(), ...this.#tasks]);
+    hosted.delete(channel);
+    this.#settleStart(this.#failure ?? this.closing.reason);
+    this.#announceMaster();
+    this.emit('close', this.#failure);
+  }
+
+  async #start(): Promise<void> {
+    const { channel, closing: signal } = this;
+    const [board, keeper, mastership, settings] = [this.#board, this.#keeper, this.#mastership, this.#settings];
+    await channel.until(() => channel.view.members.length > 0, { signal }, 'connecting');
+    await keeper?.open();
+    await this.#listener?.start();
+    const promoted = settings.role === 'fixed' && (await promotion(board, settings, keeper?.copy));
+    if (promoted) this.#push = new Push(board, promoted);
+    if (this.#push) this.#run(this.#push.watch());
+    this.#run(board.repeat(() => this.#presence.announceNext()));
+    if (!keeper) return;
+
+    await keeper.checkFiles();
+    this.#run(board.repeat(() => keeper.fetchNext(this.#transfer)));
+    this.#run(board.repeat(() => keeper.tidyNext()));
+    if (mastership) this.#run(board.repeat(() => mastership.contend(this.#push)));
+    if (settings.cached && !this.#push) this.#run(this.#follower.fallBackOnCopy());
+  }
+
+  /** The host closes if any of its tasks fails. */
+  #run(task: Promise<void>): void {
+    this.#tasks.push(task.catch((error) => this.#fail(error)));
+  }
+
+  #fail(err: Error): void {
+    // Closing cuts every task short. What made the channel close by itself is still worth telling.
+    if (this.#failure || (this.closing.aborted && !hasCode(err, 'JOIN_REFUSED', 'DISK'))) return;
+    this.#failure = err;
+    this.channel.logger.error({ err }, `${this.channel.self.name} leaves the domain: ${err.message}`);
+    void this.close();
+  }
+
+  get #running(): boolean {
+    return this.#follower.source !== undefined;
+  }
+
+  #refresh(): void {
+    try {
+      if (!this.#push?.pending) this.#follower.follow();
+      this.#announceMaster();
+      if (this.#follower.source === 'cache' || (this.#running && this.#seasoned)) this.#settleStart();
+    } catch (error) {
+      this.#fail(error as Error);
+    }
+  }
+
+  #announceMaster(): void {
+    const { master } = this;
+    if (master === this.#announced) return;
+    this.#announced = master;
+    if (master && !this.#push?.pending) this.#seasoned = true;
+    this.channel.logger.info({ member: this.channel.self.name }, `${master?.name ?? 'Nobody'} is master of the domain`);
+    this.emit('master', master);
+  }
+
+  #report(domain: Domain): Report {
+    const { role, version } = this.#settings;
+    return {
+      role,
+      version,
+      ...(this.#keeper?.report(domain) ?? { stored: undefined, holds: [], rejects: [] }),
+      revision: this.#running ? this.revision : undefined,
+      pushing: this.#push?.pending ?? false,
+      seasoned: this.#seasoned,
+      serving: this.term?.token,
+      url: this.isMaster ? this.#listener?.url : undefined,
+    };
+  }
+
+  #otherMaster(): Host | undefined {
+    const domain = this.#board.current;
+    const sitting = domain?.self && domain.hosts.find(({ id }) => id === domain.incumbent);
+    return sitting !== domain?.self && sitting?.serving === domain?.seat?.version ? sitting : undefined;
+  }
+
+  #whyNoMaster(): string {
+    if (this.closing.aborted) return `${this.#failure?.message ?? 'This host is closed'}.`;
+    const domain = this.#board.current;
+    if (!domain) return this.channel.status().why ?? '';
+    if (this.#presence.refusal) return `${this.#presence.refusal}.`;
+    const { winner, why } = elect(domain);
+    return winner ? `${winner.name} is about to take over.` : why;
+  }
+
+  #notMaster(): CoterieError {
+    const { master, masterUrl } = this;
+    const instead = master
+      ? `The master is ${master.name}${masterUrl ? `, at ${masterUrl}` : ''}`
+      : `There is none now. ${this.#whyNoMaster()}`;
+    return new CoterieError('NOT_MASTER', `${this.channel.self.name} is not the master. ${instead}`);
+  }
+
+  #asMaster<T>(work: (reign: Reign) => Promise<T>): Promise<T> {
+    const reign = this.#mastership?.reign;
+    if (!reign) return Promise.reject(this.closing.reason ?? this.#notMaster());
+    const { signal } = reign.term;
+    return this.channel.awaited(
+      work(reign).catch((error) =>
+        Promise.reject(signal.aborted && error === signal.reason ? this.#notMaster() : error),
+      ),
+    );
+  }
+}
