@@ -112,7 +112,7 @@ describe('tasks', () => {
     const { sim, put, calls, manager, entries } = await setUp({ handler: () => new Promise(() => {}) });
     await put(1);
     await sim.until(() => calls.length === 1);
-    await expect(manager.deactivate()).rejects.toThrow('which is deactivated');
+    await expect(manager.deactivate()).rejects.toThrow('it is deactivated');
     expect([calls[0].signal.aborted, entries('consumers'), entries('messages')]).toEqual([true, 0, 1]);
   });
 
@@ -215,39 +215,42 @@ test('refuses bad settings', async () => {
   }
 });
 
-test.each(range(Number(process.env.SEEDS ?? 3)))(
-  'one task keeps order through random faults: seed %i',
-  async (seed) => {
-    const handled = [];
-    const world = await setUp({
-      names: 'abc',
-      faults: { seed, loss: 0.02 },
-      maxAttempts: Infinity,
-      retryDelayMs: 50,
-      async handler(payload, { signal }, channel) {
-        await delay(channel, 100);
-        if (signal.aborted || !channel.lease || channel.random() < 0.3) throw new Error('not now');
-        handled.push(payload);
-      },
-    });
-    const { sim, channels, manager } = world;
-    await world.put(...range(100));
-    for (let round = 0; round < 10; round++) {
-      const name = 'mabc'[Math.floor(4 * sim.random.next())];
-      const fault = sim.random.next();
-      if (fault < 0.3) sim.pause(channels[name], 4000 * sim.random.next());
-      else if (fault < 0.6 || name === 'm') sim.partition([channels[name]], Object.values(channels));
-      else {
-        await sim.until(() => primary(Object.values(channels)));
-        if (fault < 0.8) sim.crash(channels[name]);
-        else await sim.run(channels[name].close());
-        await world.join(name);
-      }
-      await sim.advance(4000 * sim.random.next());
-      sim.heal();
+const seeds = range(Number(process.env.SEEDS ?? 3));
+
+test.each(seeds)('random faults lose no message, and one task keeps order: seed %i', async (seed) => {
+  const handled = [];
+  const tasks = seed % 3 === 2 ? 4 : 1;
+  const world = await setUp({
+    names: 'abc',
+    tasks,
+    faults: { seed, loss: 0.02 },
+    maxAttempts: Infinity,
+    retryDelayMs: 50,
+    async handler(payload, { signal }, channel) {
+      await delay(channel, 100 * tasks);
+      if (signal.aborted || !channel.lease || channel.random() < 0.3) throw new Error('not now');
+      handled.push(payload);
+    },
+  });
+  const { sim, channels, manager } = world;
+  await world.put(...range(100));
+  for (let round = 0; round < 10; round++) {
+    const name = 'mabc'[Math.floor(4 * sim.random.next())];
+    const fault = sim.random.next();
+    if (fault < 0.3) sim.pause(channels[name], 4000 * sim.random.next());
+    else if (fault < 0.6 || name === 'm') sim.partition([channels[name]], Object.values(channels));
+    else {
+      await sim.until(() => primary(Object.values(channels)));
+      if (fault < 0.8) sim.crash(channels[name]);
+      else await sim.run(channels[name].close());
+      await world.join(name);
     }
-    await sim.until(() => primary(Object.values(channels)) && world.entries('messages') === 0);
-    expect(handled.filter((payload, index) => payload !== handled[index - 1])).toEqual(range(100));
-    expect(await manager.status()).toMatchObject({ active: true, retrying: [], faults: [] });
-  },
-);
+    await sim.advance(4000 * sim.random.next());
+    sim.heal();
+  }
+  await sim.until(() => primary(Object.values(channels)) && world.entries('messages') === 0);
+  if (tasks > 1) handled.sort((a, b) => a - b);
+  expect(handled.filter((payload, index) => payload !== handled[index - 1])).toEqual(range(100));
+  expect(await manager.status()).toMatchObject({ active: true, retrying: [], faults: [] });
+  await sim.until(() => world.entries('consumers') === tasks);
+});

@@ -58,7 +58,7 @@ export async function deactivateProcessor(channel: AnyChannel, name: string, opt
   const prefix = prefixOf(KIND, name);
   const version = await registry.put(`${prefix}deactivated`, true, options);
   const ended = () => registry.peekAll(`${prefix}tasks/`).every((claim) => claim.version > version);
-  await channel.until(ended, patient(options), `the last handlers of ${name}, which is deactivated,`);
+  await channel.until(ended, patient(options), `the last handlers of ${name} (it is deactivated)`);
 }
 
 export function setProcessorTasks(channel: AnyChannel, name: string, tasks: number | null, options?: WaitOptions) {
@@ -98,7 +98,7 @@ export async function discardFailed(channel: AnyChannel, name: string, id?: stri
     const put = unmarked.map(({ key, value }) => ({ key, value: { ...value, state: 'discarding' } }));
     if (!(await registry.transact({ if: failed, put }, options))) continue;
     const gone = () => failed.every(({ key }) => registry.peek<Failure>(key)?.value.state !== 'discarding');
-    await channel.until(gone, patient(options), `the store of ${name}, where discarding goes on,`);
+    await channel.until(gone, patient(options), `the store of ${name} (discarding goes on)`);
     return failed.map(({ value }) => value.id);
   }
 }

@@ -1,4 +1,6 @@
+import type { Lease } from '../../channel/lease.ts';
 import { hasCode } from '../../errors.ts';
+import { release } from '../release.ts';
 import type { AnyChannel } from '../service.ts';
 
 /** A last part for a key that no other write uses. */
@@ -15,4 +17,9 @@ export async function putOwned(channel: AnyChannel, key: string, value: unknown,
       if (signal.aborted || !hasCode(error, 'OUTCOME_UNKNOWN')) throw error;
     }
   }
+}
+
+/** Resolves once an owned entry is gone, or the lease is: then there may be nobody to tell for a long time. */
+export function releaseOwned(channel: AnyChannel, key: string, lease: Lease): Promise<void> {
+  return channel.within({ signal: lease.signal }, 'leaving', release(channel, key)).catch(() => {});
 }

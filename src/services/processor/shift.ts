@@ -1,10 +1,9 @@
 import type { Lease } from '../../channel/lease.ts';
 import { Scope } from '../../scope.ts';
 import { sleep } from '../../wait.ts';
-import { release } from '../release.ts';
 import { describeThrown } from '../rpc/remote-error.ts';
 import type { AnyChannel } from '../service.ts';
-import { putOwned, uniqueId } from './entries.ts';
+import { putOwned, releaseOwned, uniqueId } from './entries.ts';
 import type { Stated } from './settings.ts';
 import { type Participant, readState, type State, shareOf } from './state.ts';
 import type { MessageStore } from './store.ts';
@@ -55,9 +54,10 @@ export class Shift<T> {
     signal.addEventListener('abort', () => this.#adjust());
     this.#announce();
     await sleep(channel.clock, Infinity, signal);
-    void release(channel, this.#key);
+    const released = releaseOwned(channel, this.#key, this.#lease);
     await Promise.allSettled([...this.#tasks].map(({ ended }) => ended));
     unwatch();
+    await released;
   }
 
   #announce(fault?: string): void {

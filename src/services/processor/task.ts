@@ -3,10 +3,9 @@ import type { Transaction } from '../../channel/registry.ts';
 import { hasCode } from '../../errors.ts';
 import { Scope } from '../../scope.ts';
 import { sleep } from '../../wait.ts';
-import { release } from '../release.ts';
 import { describeThrown } from '../rpc/remote-error.ts';
 import type { AnyChannel } from '../service.ts';
-import { putOwned, uniqueId } from './entries.ts';
+import { putOwned, releaseOwned, uniqueId } from './entries.ts';
 import { type Failure, failureKey, runningClaims, type State } from './state.ts';
 import type { Delivery, MessageStore } from './store.ts';
 
@@ -80,7 +79,7 @@ export class Task<T> {
     } finally {
       this.stop();
       await this.#handling;
-      void release(channel, this.#key);
+      await releaseOwned(channel, this.#key, lease);
     }
   }
 

@@ -2,9 +2,8 @@ import type { Lease } from '../../../channel/lease.ts';
 import type { Transaction } from '../../../channel/registry.ts';
 import { hasCode } from '../../../errors.ts';
 import { Scope } from '../../../scope.ts';
-import { release } from '../../release.ts';
 import type { AnyChannel } from '../../service.ts';
-import { putOwned, uniqueId } from '../entries.ts';
+import { putOwned, releaseOwned, uniqueId } from '../entries.ts';
 import type { Delivery } from '../store.ts';
 import { ClusterDelivery } from './delivery.ts';
 import type { Queue, Queued, Stored } from './queue.ts';
@@ -27,7 +26,7 @@ export class Consumer<T> {
     this.#key = `${queue.prefix}consumers/${uniqueId(channel)}`;
     this.#life = new Scope(lease.signal);
     this.#life.signal.addEventListener('abort', () => {
-      this.#released = release(channel, this.#key);
+      this.#released = releaseOwned(channel, this.#key, lease);
     });
   }
 
@@ -55,11 +54,9 @@ export class Consumer<T> {
     }
   }
 
-  /** Without a lease there may be nobody to tell, and the others drop the entry by themselves. */
   async close(): Promise<void> {
     this.#life.end();
-    const released = this.#released ?? Promise.resolve();
-    await this.#channel.within({ signal: this.#lease.signal }, 'leaving', released).catch(() => {});
+    await this.#released;
   }
 
   async *#offer(message: Queued, ownVersion: number, signal: AbortSignal): AsyncGenerator<Delivery<T>> {
