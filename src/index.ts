@@ -42,5 +42,7 @@ export {
 export type { Choose, Policy, PolicyOption } from './services/singleton/policy.ts';
 export type { SingletonKind } from './services/singleton/records.ts';
 export { Singleton, type SingletonEvents, type SingletonOptions } from './services/singleton/singleton.ts';
+export type { StateOptions } from './services/state/replica.ts';
+export { ReplicatedState, type StateEvents } from './services/state/state.ts';
 export type { Term } from './term.ts';
 export type { WaitOptions } from './wait.ts';

@@ -16,6 +16,8 @@ export type Handlers<H = Record<string, unknown>> = { [M in keyof H]: (argument:
 export interface RpcOptions {
   /** How many submitted tasks this member runs at once. 1 by default. Calls are not limited. */
   concurrency?: number | undefined;
+  /** @internal Keeps another service's calls apart from the user's. */
+  kind?: string;
 }
 
 type Method<H> = keyof H & string;
@@ -27,7 +29,7 @@ type Rest<F, O> = F extends (argument: infer A, context: CallContext) => unknown
     : [argument: A, options?: O]
   : never;
 
-/** The names that have handlers on each channel. */
+/** The services that have handlers on each channel. */
 const served = new WeakMap<AnyChannel, Set<string>>();
 
 /** Calls to named handlers on other members. It works in any view, primary or not. */
@@ -37,19 +39,20 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
   readonly #dispatchers = new Map<string, Dispatcher>();
 
   /** Without `handlers`, this member only calls. */
-  constructor(channel: AnyChannel, name: string, handlers?: H & Handlers, { concurrency = 1 }: RpcOptions = {}) {
-    super(channel, 'rpc', name);
+  constructor(channel: AnyChannel, name: string, handlers?: H & Handlers, options: RpcOptions = {}) {
+    const { concurrency = 1, kind = 'rpc' } = options;
+    super(channel, kind, name);
     const table = readHandlers(handlers ?? {});
     if (!(concurrency >= 1 && (Number.isInteger(concurrency) || concurrency === Infinity)))
       throw new CoterieError('INVALID_OPTION', 'concurrency takes a whole number, 1 or more');
     const names = served.get(channel) ?? new Set();
-    if (table.size > 0 && names.has(this.name))
+    if (table.size > 0 && names.has(this.prefix))
       throw new CoterieError('INVALID_ARGUMENT', `This channel already has handlers for ${this.name}`);
     this.attach();
     const line = openLine(channel, this.name, this.prefix);
     this.#client = new Client(channel, line);
     if (table.size > 0) {
-      served.set(channel, names.add(this.name));
+      served.set(channel, names.add(this.prefix));
       this.#server = new Server(channel, line, table, concurrency);
     }
     channel.on('view', this.#onView);
@@ -105,7 +108,7 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
     const error = this.closing.reason;
     this.channel.off('view', this.#onView);
     this.#server?.close(error);
-    if (this.#server) served.get(this.channel)?.delete(this.name);
+    if (this.#server) served.get(this.channel)?.delete(this.prefix);
     for (const dispatcher of this.#dispatchers.values()) dispatcher.close(error);
     this.#client.close(error);
   }
