@@ -71,6 +71,30 @@ test('a leader that is paused past its lease knows on its first read, and unseat
   expect(revoked).toEqual(['LEASE_LOST']);
 });
 
+test.each(['crash', 'close'])('of two on one host, the second leads at once after a %s of the first', async (how) => {
+  const { sim, channels, elections } = await elect('ab');
+  if (how === 'crash') sim.crash(channels[0]);
+  else void channels[0].close();
+  await sim.advance(10);
+  expect(leaders(elections)).toEqual([false, true]);
+});
+
+test("a voter that restarts and changes sides lets nobody lead while the old leader's lease lasts", async () => {
+  const { sim, channels, elections } = await elect('abc', { ...LAN, voters: [...'abc'], dataDir: 'data' });
+  const [a, b, c] = channels;
+  await sim.until(() => elections[0].isLeader && a.status().voters.every(({ voting }) => voting));
+  const { lease } = a;
+  sim.partition([a], [c]);
+  await sim.until(() => a.view.members.length === 2 && c.view.members.length === 1);
+  const again = sim.restart(b);
+  sim.partition([a], [again]);
+  void again.connect(CLUSTER);
+  expect(elections[0].isLeader).toBe(true);
+  await sim.until(() => elections[2].isLeader);
+  expect(sim.now).toBeGreaterThan(sim.trueTime(a, lease.endsAt));
+  expect(leaders(elections)).toEqual([false, false, true]);
+});
+
 test('a leader that closes its election stays a member, and takes over when it opens another', async () => {
   const { sim, channels, elections } = await elect('ab');
   const { signal } = elections[0].term;

@@ -39,6 +39,7 @@ export interface Choice {
 }
 
 export interface Records {
+  entries: readonly Entry[];
   offers: Entry<Offer>[];
   seat?: Entry<Seat>;
   override?: Entry<Override>;
@@ -50,6 +51,7 @@ export interface Records {
 export function recordsOf(prefix: string, entries: readonly Entry[]): Records {
   const find = <T>(key: string) => entries.find((entry) => entry.key === prefix + key) as Entry<T>;
   return {
+    entries,
     offers: entries.filter(({ key }) => key.startsWith(prefix + KEYS.offer)) as Entry<Offer>[],
     seat: find(KEYS.seat),
     override: find(KEYS.override),

@@ -151,7 +151,9 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
     this.#undo.push(
       () => channel.off('view', refresh).off('lease', onLease),
       () => this.#lease?.signal.removeEventListener('abort', refresh),
-      channel.registry.watch(this.prefix, () => {
+      channel.registry.watch(this.prefix, ({ key, entry }) => {
+        // A batch is applied whole before its first change is told, so the rest are known by then.
+        if (this.#records?.entries.find((known) => known.key === key)?.version === entry?.version) return;
         this.#records = undefined;
         refresh();
       }),
