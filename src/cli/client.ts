@@ -6,9 +6,9 @@ import type { Report } from '../operator/report.ts';
 import { type AskOptions, ask } from './ask.ts';
 import { type Flags, usageError } from './flags.ts';
 import { expectedAt, type Place, placeOf } from './place.ts';
-import { type Heard, Probe } from './probe.ts';
+import { type Heard, Probe, ticks } from './probe.ts';
 
-const LOOK_EVERY_MS = 10;
+const LOOK_EVERY_MS = 20;
 const KNOCK_EVERY_MS = 100;
 /** After the first answer: how long other views get to answer, and how long members that should be there get. */
 const OTHERS_MS = 250;
@@ -31,6 +31,11 @@ export async function withClient<T>(flags: Flags, work: (client: Client) => Prom
   } finally {
     await probe.close();
   }
+}
+
+/** For a command that asks one thing. */
+export function askCluster<Result>(flags: Flags, request: string, input?: unknown): Promise<Result> {
+  return withClient(flags, (client) => client.ask<Result>(request, input));
 }
 
 /** Asks members without joining them. Whatever gets no answer rejects with NO_ANSWER. */
@@ -76,7 +81,7 @@ export class Client {
   async survey(signal?: AbortSignal): Promise<Survey> {
     const deadline = performance.now() + this.place.timeoutMs;
     for (;;) {
-      const { heard, living } = await this.#listen(deadline, signal);
+      const { heard, living } = await this.#listen(Math.max(OTHERS_MS, deadline - performance.now()), signal);
       const { reports, failure } = await this.#interview(heard, signal);
       const [best, ...others] = reports.sort(
         (a, b) => Number(b.primary) - Number(a.primary) || b.members.length - a.members.length || b.view - a.view,
@@ -94,27 +99,24 @@ export class Client {
   }
 
   /** A paused member answers no knock, so it is never waited for over TCP. */
-  async #listen(deadline: number, signal: AbortSignal | undefined) {
+  async #listen(forMs: number, signal: AbortSignal | undefined) {
     const { living, seeds } = await expectedAt(this.place);
     const expected = [...living, ...seeds];
     const certain = this.place.config.loopback && seeds.length === 0;
     const heard = new Map<string, Heard>();
     const unheard = (addresses: readonly string[]) => addresses.filter((address) => !heard.has(address));
-    const startedAt = performance.now();
-    let [knockedAt, answeredAt] = [-Infinity, Infinity];
+    const patienceMs = certain && living.length === 0 ? Math.min(EXPECTED_MS, forMs) : forMs;
+    let answeredAt = Infinity;
     this.#listeners.add(heard);
     try {
-      for (let now = startedAt; ; now = performance.now()) {
+      for await (const now of ticks(LOOK_EVERY_MS, Infinity, signal)) {
         const missing = unheard([...expected, ...[...heard.values()].map(({ coordinator }) => coordinator)]);
         if (heard.size > 0) answeredAt = Math.min(answeredAt, now);
         const graceMs = missing.length > 0 ? EXPECTED_MS : certain && living.length > 0 ? 0 : OTHERS_MS;
-        const nobodyHere = certain && living.length === 0 && heard.size === 0 && now > startedAt + EXPECTED_MS;
-        if (now >= answeredAt + graceMs || now > Math.max(deadline, startedAt + OTHERS_MS) || nobodyHere) break;
-        if (now >= knockedAt + KNOCK_EVERY_MS) {
-          knockedAt = now;
-          this.#probe.knock([...new Set([...missing, ...unheard(this.#lastSeen)])]);
-        }
-        await delay(LOOK_EVERY_MS, undefined, { signal });
+        if (now >= (heard.size > 0 ? answeredAt + graceMs : patienceMs)) break;
+        if (now % KNOCK_EVERY_MS !== 0) continue;
+        this.#probe.knockAtGroup();
+        this.#probe.knock([...new Set([...missing, ...unheard(this.#lastSeen)])]);
       }
     } finally {
       this.#listeners.delete(heard);

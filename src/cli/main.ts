@@ -2,11 +2,19 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { CoterieError, hasCode } from '../errors.ts';
+import { addConsole } from './console.ts';
+import { addCounter } from './counter.ts';
+import { addDoctor } from './doctor/index.ts';
 import { addDomain } from './domain.ts';
 import { EXIT, exitCodeOf } from './exit.ts';
+import { addForcePrimary } from './force-primary.ts';
 import { safe, show, warn } from './output.ts';
+import { addProcessor } from './processor.ts';
 import { addSecret } from './secret.ts';
+import { addSingleton } from './singleton.ts';
 import { addStatus } from './status.ts';
+import { addVoters } from './voters.ts';
+import { addWatch } from './watch.ts';
 
 const program = new Command('coterie')
   .description('Look at a Coterie cluster, and act on it')
@@ -18,8 +26,16 @@ const program = new Command('coterie')
 
 // Each of these only describes its command. What is heavy, it imports when the command runs.
 addStatus(program);
+addWatch(program);
+addSingleton(program);
+addCounter(program);
+addProcessor(program);
+addVoters(program);
+addConsole(program);
 addDomain(program);
+addDoctor(program);
 addSecret(program);
+addForcePrimary(program);
 
 let json = false;
 program.hook('preAction', (_, command) => {

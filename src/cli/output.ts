@@ -21,7 +21,7 @@ export function show<T>({ json }: { json?: boolean }, value: T, describe: (value
   print(...(json ? [JSON.stringify(value)] : describe(value)));
 }
 
-export type Cell = string | number | undefined;
+export type Cell = string | number | null | undefined;
 
 /** Lines with aligned columns. */
 export function table(rows: readonly (readonly Cell[])[]): string[] {

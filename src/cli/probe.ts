@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import { type DropReason, zeroCounters } from '../../protocols/context.ts';
 import type { Up } from '../../protocols/events.ts';
 import type { Host, Keyring } from '../../protocols/host.ts';
@@ -20,10 +21,23 @@ export interface Heard extends Peer {
 
 const ignore = () => {};
 
+/**
+ * Yields the time waited so far: at once, and then after each step. It counts steps and reads no clock, so that a
+ * stall of this process is not taken for the silence of others.
+ */
+export async function* ticks(stepMs: number, forMs: number, signal?: AbortSignal): AsyncGenerator<number> {
+  for (let waitedMs = 0; waitedMs < forMs; waitedMs += stepMs) {
+    yield waitedMs;
+    await delay(stepMs, undefined, { signal });
+  }
+}
+
 /** Finds members without joining them. A coordinator answers a knock with its announcement, and others refer to theirs. */
 export class Probe {
   onHeard: (member: Heard) => void = ignore;
   onError: (error: Error) => void = ignore;
+  /** With `onPacket`: a member has announced itself to the group. */
+  onAnnounced: (address: string) => void = ignore;
   /** If set, gets every packet, and why it was dropped if it was. Otherwise the group's traffic is not even opened. */
   onPacket: ((address: string, multicast: boolean, dropped: DropReason | undefined) => void) | undefined;
   readonly datagrams: Datagrams;
@@ -70,9 +84,14 @@ export class Probe {
     if (multicast) await this.datagrams.join(multicast);
   }
 
-  /** Knocks at these addresses, and at the group if one was joined. */
+  /** Every member answers this. */
   knock(addresses: readonly string[]): void {
-    this.#stack.down({ type: 'broadcast', frame: KNOCK, multicast: true, addresses });
+    this.#stack.down({ type: 'broadcast', frame: KNOCK, multicast: false, addresses });
+  }
+
+  /** Only coordinators answer this. It does nothing if no group was joined. */
+  knockAtGroup(): void {
+    this.#stack.down({ type: 'broadcast', frame: KNOCK, multicast: true, addresses: [] });
   }
 
   close(): Promise<void> {
@@ -90,9 +109,11 @@ export class Probe {
   }
 
   #onEvent(event: Up): void {
-    if (event.type !== 'frame' || event.multicast) return;
-    const { frame, from } = event;
-    if (frame.type === 'refer') this.onHeard({ ...from, coordinator: frame.address });
+    if (event.type !== 'frame') return;
+    const { frame, from, multicast } = event;
+    if (multicast) {
+      if (frame.type === 'announce' && frame.size > KNOCK.size) this.onAnnounced(from.address);
+    } else if (frame.type === 'refer') this.onHeard({ ...from, coordinator: frame.address });
     else if (frame.type === 'announce') this.onHeard({ ...from, coordinator: from.address });
   }
 }

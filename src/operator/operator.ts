@@ -18,8 +18,8 @@ export interface PastView {
   readonly atMs: number;
   readonly cause: Cause;
   readonly primary: boolean;
-  readonly coordinator: string;
-  readonly size: number;
+  /** The coordinator first. */
+  readonly members: readonly string[];
   readonly joined: readonly string[];
   readonly left: readonly string[];
 }
@@ -50,11 +50,10 @@ export class Operator {
   }
 
   /** @internal */
-  record({ id, cause, primary, coordinator, members, joined, left }: View, atMs: number): void {
+  record({ id, cause, primary, members, joined, left }: View, atMs: number): void {
     const names = (some: readonly Member[]) => some.map(({ name }) => name);
-    const size = members.length;
-    const change = { joined: names(joined), left: names(left) };
-    this.#history.push({ id, atMs, cause, primary, coordinator: coordinator.name, size, ...change });
+    const who = { members: names(members), joined: names(joined), left: names(left) };
+    this.#history.push({ id, atMs, cause, primary, ...who });
     if (this.#history.length > MAX_PAST_VIEWS) this.#history.shift();
   }
 }

@@ -1,4 +1,5 @@
 import type { AnyChannel } from '../services/service.ts';
+import { processorsOf, singletonsOf } from './inventory.ts';
 
 /** The cluster as one member sees it. It needs no primary view, and is plain JSON. */
 export function reportOn(channel: AnyChannel) {
@@ -14,6 +15,8 @@ export function reportOn(channel: AnyChannel) {
     coordinator: view.coordinator.name,
     members: view.members,
     voters,
+    singletons: singletonsOf(channel),
+    processors: processorsOf(channel),
     answeredBy: self,
   };
 }

@@ -1,10 +1,74 @@
+import { CoterieError } from '../errors.ts';
+import { Counter } from '../services/counter.ts';
 import type { AnyChannel } from '../services/service.ts';
+import { follow } from './follow.ts';
+import { countersOf, processorsOf, singletonsOf, someOf } from './inventory.ts';
 import type { OperatorCall } from './operator.ts';
+import { awaitLease, requirePrimary } from './primary.ts';
+import { operateProcessor, type ProcessorInput } from './processors.ts';
 import { reportOn } from './report.ts';
+import { operateSingleton, type SingletonInput } from './singletons.ts';
 
 export type Request = (channel: AnyChannel, input: never, call: OperatorCall) => unknown;
 
+/** For what needs a primary view. */
+function primary<Input, Result>(work: (channel: AnyChannel, input: Input, signal: AbortSignal) => Result) {
+  return async (channel: AnyChannel, input: Input, { signal }: OperatorCall) => {
+    await requirePrimary(channel, signal);
+    return work(channel, input, signal);
+  };
+}
+
 /** What every member answers. */
 export const requests = {
-  status: (channel) => reportOn(channel),
+  async status(channel, _, { signal }) {
+    await awaitLease(channel, signal);
+    return reportOn(channel);
+  },
+
+  follow,
+
+  singletons: primary((channel) => ({ singletons: singletonsOf(channel) })),
+
+  singleton: primary((channel, input: SingletonInput, signal) => operateSingleton(channel, input, signal)),
+
+  processors: primary((channel) => ({ processors: processorsOf(channel) })),
+
+  processor: primary((channel, input: ProcessorInput, signal) => operateProcessor(channel, input, signal)),
+
+  counters: primary((channel) => {
+    const { items, total } = someOf(countersOf(channel));
+    return { counters: items, total };
+  }),
+
+  counter: primary(async (channel, { name, add }: { name: string; add?: number }, signal) => {
+    const counter = new Counter(channel, name);
+    return {
+      name: counter.name,
+      value: await (add === undefined ? counter.get({ signal }) : counter.add(add, { signal })),
+    };
+  }),
+
+  voters: primary(async (channel, { add, remove }: { add?: string; remove?: string }, signal) => {
+    const voters = () => channel.status().voters ?? [];
+    if (voters().length === 0) throw new CoterieError('INVALID_ARGUMENT', 'This cluster has no voters');
+    if (remove !== undefined && !voters().some(({ name }) => name === remove))
+      throw new CoterieError('INVALID_ARGUMENT', `${remove} is not a voter`);
+    if (add !== undefined) await channel.admin.addVoter(add, { signal });
+    if (remove !== undefined) await channel.admin.removeVoter(remove, { signal });
+    return { voters: voters() };
+  }),
+
+  /** The operator has confirmed certain members, and no others. */
+  async forcePrimary(channel, { memberIds }: { memberIds: string[] }, { signal }) {
+    if (`${channel.view.members.map(({ id }) => id)}` !== `${memberIds}`)
+      throw new CoterieError('NOT_APPLIED', `The view has changed to ${channel.view}, so nothing was forced`);
+    await channel.admin.forcePrimary({ signal });
+    return reportOn(channel);
+  },
 } satisfies Record<string, Request>;
+
+type Requests = typeof requests;
+export type ResultOf<R extends keyof Requests> = Requests[R] extends (...given: never) => Promise<infer T>
+  ? Awaited<T>
+  : never;

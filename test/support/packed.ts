@@ -1,6 +1,6 @@
 // The package as a user gets it: packed, and unpacked into a project of its own. It needs a build, and no registry.
 import { execFileSync } from 'node:child_process';
-import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -54,7 +54,8 @@ export function packed({ peers = [] }: { peers?: string[] } = {}) {
 function pack(folder: string) {
   mkdirSync(folder);
   writeFileSync(join(folder, 'package.json'), JSON.stringify({ ...manifest, scripts: {} }));
-  cpSync(join(root, 'dist'), join(folder, 'dist'), { recursive: true });
+  for (const path of manifest.files.filter((path) => existsSync(join(root, path))))
+    cpSync(join(root, path), join(folder, path), { recursive: true });
   const flags = ['--offline', '--silent', '--no-update-notifier', '--cache', join(folder, '.cache')];
   return join(folder, execFileSync('npm', ['pack', ...flags], { cwd: folder, encoding: 'utf8' }).trim());
 }

@@ -108,7 +108,7 @@ async function fetchState(channel: AnyChannel, name: string, options: WaitOption
   return readState(prefix, await channel.registry.list(prefix, options));
 }
 
-function statusOf(name: string, state: State): ProcessorStatus {
+export function statusOf(name: string, state: State): ProcessorStatus {
   const running = runningClaims(state);
   const names = new Map([
     ...state.workers.map(({ owner = '', value }) => [owner, value.name] as const),

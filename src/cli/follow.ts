@@ -1,0 +1,57 @@
+import { hasCode } from '../errors.ts';
+import { systemClock } from '../node/clock.ts';
+import type { Update } from '../operator/follow.ts';
+import { Scope } from '../scope.ts';
+import { sleep } from '../wait.ts';
+import type { Client, Survey } from './client.ts';
+
+const SURVEY_EVERY_MS = 2000;
+const RETRY_MS = 100;
+
+export interface Follower {
+  /** Whether updates hold counters and locks. */
+  readonly everything: boolean;
+  onUpdate(update: Update): void;
+  onSurvey?(survey: Survey): void;
+  /** No member answers. The search goes on. */
+  onLost(error: Error): void;
+}
+
+/** Follows one member until the signal fires, and moves to another when it goes or a better view answers. */
+export async function follow(client: Client, follower: Follower, signal: AbortSignal): Promise<void> {
+  const { everything, onUpdate } = follower;
+  const look = async (signal: AbortSignal) => {
+    const survey = await client.survey(signal);
+    follower.onSurvey?.(survey);
+    return { chosen: client.chosenIn(survey.views), views: survey.views };
+  };
+  const untilSurpassed = async (id: string, signal: AbortSignal) => {
+    for (;;) {
+      await sleep(systemClock, SURVEY_EVERY_MS, signal);
+      const { chosen, views } = await look(signal);
+      if (chosen.id !== id && !views[0].members.some((member) => member.id === id)) return;
+    }
+  };
+  while (!signal.aborted) {
+    const attached = new Scope(signal);
+    try {
+      const { id, address } = (await look(signal)).chosen;
+      await Promise.race([
+        // One member's end is no news, as long as another answers.
+        client.askAt(address, 'follow', { everything }, { signal: attached.signal, onItem: onUpdate }).catch(passOver),
+        untilSurpassed(id, attached.signal),
+      ]);
+    } catch (error) {
+      if (signal.aborted) return;
+      passOver(error);
+      follower.onLost(error as Error);
+    } finally {
+      attached.end();
+    }
+    await sleep(systemClock, RETRY_MS, signal);
+  }
+}
+
+function passOver(error: unknown): void {
+  if (!hasCode(error, 'NO_ANSWER')) throw error;
+}

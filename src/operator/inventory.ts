@@ -1,0 +1,84 @@
+// What the services keep in the registry, as plain JSON. It is read from the member's own copy, so it costs the
+// cluster nothing and needs no primary view. Only a member with a lease can know who holds what.
+import type { Entry } from '../channel/registry.ts';
+import { statusOf } from '../services/processor/control.ts';
+import { readState } from '../services/processor/state.ts';
+import { type AnyChannel, prefixOf } from '../services/service.ts';
+import { KINDS, recordsOf, type SingletonKind } from '../services/singleton/records.ts';
+import { type Standing, survey, whyNowhere } from '../services/singleton/standing.ts';
+
+/** The entries of every service of one kind, by its name. */
+function entriesByName(channel: AnyChannel, kind: string): [name: string, entries: Entry[]][] {
+  const named = new Map<string, Entry[]>();
+  for (const entry of channel.registry.peekAll(`${kind}/`)) {
+    const name = (entry.key.split('/')[1] ?? '').replace(/%2[5F]/g, decodeURIComponent);
+    if (!named.get(name)?.push(entry)) named.set(name, [entry]);
+  }
+  return [...named];
+}
+
+export function standingOf(channel: AnyChannel, kind: SingletonKind, name: string, entries?: Entry[]): Standing {
+  const prefix = prefixOf(kind, name);
+  return survey(recordsOf(prefix, entries ?? channel.registry.peekAll(prefix)), channel.view);
+}
+
+export function describeSingleton(channel: AnyChannel, kind: SingletonKind, name: string, standing: Standing) {
+  const holder = channel.lease && standing.holder?.member;
+  const why = channel.lease ? (whyNowhere(standing) ?? 'it is changing hands') : 'this view is not primary';
+  return {
+    name,
+    kind,
+    primaryProvider: holder?.name ?? null,
+    primaryProviderId: holder?.id,
+    token: holder && standing.seatVersion,
+    /** Why it has no primary provider. */
+    why: holder ? undefined : why,
+    providers: standing.providers.map(({ name }) => name),
+    policy: standing.policy,
+    overridden: standing.overridden,
+  };
+}
+
+export type SingletonReport = ReturnType<typeof describeSingleton>;
+
+/** With elections and cron jobs. */
+export function singletonsOf(channel: AnyChannel): SingletonReport[] {
+  return KINDS.flatMap((kind) =>
+    entriesByName(channel, kind)
+      .map(([name, entries]) => describeSingleton(channel, kind, name, standingOf(channel, kind, name, entries)))
+      .filter(({ providers, overridden }) => providers.length > 0 || overridden),
+  );
+}
+
+export function describeProcessor(name: string, entries: Entry[]) {
+  const { maxAttempts, ...status } = statusOf(name, readState(prefixOf('processor', name), entries));
+  // JSON has no infinity.
+  return { ...status, maxAttempts: maxAttempts === Infinity ? ('unlimited' as const) : maxAttempts };
+}
+
+export type ProcessorReport = ReturnType<typeof describeProcessor>;
+
+export function processorsOf(channel: AnyChannel): ProcessorReport[] {
+  return entriesByName(channel, 'processor').map(([name, entries]) => describeProcessor(name, entries));
+}
+
+export function countersOf(channel: AnyChannel) {
+  return entriesByName(channel, 'counter').map(([name, [entry]]) => ({ name, value: Number(entry?.value) }));
+}
+
+export function locksOf(channel: AnyChannel) {
+  return entriesByName(channel, 'lock').flatMap(([name, entries]) => {
+    const [first, ...rest] = entries.filter(({ owner }) => channel.member(owner)).sort((a, b) => a.version - b.version);
+    const holder = channel.lease && channel.member(first?.owner);
+    return holder
+      ? { name, holder: holder.name, holderId: holder.id, token: first?.version, waiting: rest.length }
+      : [];
+  });
+}
+
+/** A program may make a counter or a lock for each of its records. */
+const MAX_LISTED = 500;
+
+export function someOf<T>(all: T[]): { items: T[]; total: number } {
+  return { items: all.slice(0, MAX_LISTED), total: all.length };
+}

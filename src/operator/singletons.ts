@@ -1,0 +1,65 @@
+import { CoterieError, hasCode } from '../errors.ts';
+import type { AnyChannel } from '../services/service.ts';
+import { HAND_OVER_MS, resignSingleton, setSingletonPolicy } from '../services/singleton/control.ts';
+import type { Policy, SharedPolicy } from '../services/singleton/policy.ts';
+import { describeSingleton, type SingletonReport, singletonsOf, standingOf } from './inventory.ts';
+
+export type SingletonChange =
+  /** The quorum stays, unless the policy has one. */
+  { action: 'set'; policy: Policy } | { action: 'quorum'; quorum: number } | { action: 'default' | 'resign' };
+
+export interface SingletonInput {
+  name: string;
+  /** Needed only where an election or a cron job has the same name. */
+  kind?: string | undefined;
+  change?: SingletonChange | undefined;
+}
+
+/** Makes the change, if there is one, and reports once the service has moved. */
+export async function operateSingleton(channel: AnyChannel, input: SingletonInput, signal: AbortSignal) {
+  const { change } = input;
+  const { name, kind, policy } = find(channel, input);
+  const standing = () => standingOf(channel, kind, name);
+  if (change?.action === 'resign') await resignSingleton(channel, name, { kind, signal });
+  else if (change) {
+    await setSingletonPolicy(channel, name, policyAfter(change, policy), { kind, signal });
+    const moved = () => {
+      const { open, holder, chosen } = standing();
+      return !open && holder?.id === chosen?.id;
+    };
+    await channel.until(moved, { signal, timeoutMs: HAND_OVER_MS }, 'the hand-over').catch((error) => {
+      // The policy is set all the same.
+      if (!hasCode(error, 'TIMEOUT')) throw error;
+    });
+  }
+  return describeSingleton(channel, kind, name, standing());
+}
+
+/** A mistyped name must not leave a policy behind. */
+function find(channel: AnyChannel, { name, kind }: SingletonInput): SingletonReport {
+  const [found, other] = singletonsOf(channel).filter((one) => one.name === name && (kind ?? one.kind) === one.kind);
+  if (!found) throw new CoterieError('NOT_RUNNING', `No member provides a ${kind ?? 'singleton'} named ${name}`);
+  if (!other) return found;
+  throw new CoterieError(
+    'INVALID_ARGUMENT',
+    `${name} is both of the kinds ${found.kind} and ${other.kind}. Give --kind`,
+  );
+}
+
+/** The quorum and the choice of a provider are set apart, so that neither undoes the other. */
+function policyAfter(change: SingletonChange, { custom, ...now }: SharedPolicy): Policy | null {
+  switch (change.action) {
+    case 'default':
+      return null;
+    case 'set':
+      return { quorum: now.quorum, ...change.policy };
+    case 'quorum':
+      if (!custom) return { ...now, quorum: change.quorum };
+      throw new CoterieError(
+        'INVALID_ARGUMENT',
+        'A function in the code chooses the provider, and a quorum set here would replace it. Set another policy first',
+      );
+    default:
+      throw new CoterieError('INVALID_ARGUMENT', `A singleton has no action ${change.action}`);
+  }
+}
