@@ -10,6 +10,7 @@ import { EXIT, exitCodeOf } from './exit.ts';
 import { addForcePrimary } from './force-primary.ts';
 import { safe, show, warn } from './output.ts';
 import { addProcessor } from './processor.ts';
+import { addRun } from './run/command.ts';
 import { addSecret } from './secret.ts';
 import { addSingleton } from './singleton.ts';
 import { addStatus } from './status.ts';
@@ -34,6 +35,7 @@ addVoters(program);
 addConsole(program);
 addDomain(program);
 addDoctor(program);
+addRun(program);
 addSecret(program);
 addForcePrimary(program);
 

@@ -18,6 +18,7 @@ export interface DatabaseLockOptions {
 
 export type Settings = ReturnType<typeof readOptions>;
 
+export const DEFAULT_LEASE_MS = 5000;
 const SHORTEST_LEASE_MS = 100;
 const LONGEST_LEASE_MS = 3_600_000;
 /** PostgreSQL cuts names at 63 bytes, and the sequence's is the table's plus `_tokens`. */
@@ -32,7 +33,7 @@ export function readOptions(options: DatabaseLockOptions) {
   const { schema = 'public', table } = TABLE_NAME.exec(qualified)?.groups ?? {};
   if (!table) throw invalid('table takes a name of up to 56 letters, digits, "_" and "-", or schema.name');
 
-  const { leaseMs = 5000 } = options;
+  const { leaseMs = DEFAULT_LEASE_MS } = options;
   if (!Number.isInteger(leaseMs) || leaseMs < SHORTEST_LEASE_MS || leaseMs > LONGEST_LEASE_MS) {
     throw invalid(`leaseMs takes a whole number from ${SHORTEST_LEASE_MS} to ${LONGEST_LEASE_MS}`);
   }

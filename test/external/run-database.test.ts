@@ -1,0 +1,79 @@
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { packed } from '../support/packed.ts';
+import { living, started, stubbornProgram } from '../support/run.ts';
+import { ENDLESS_MS, instances } from './support/locks.ts';
+import { PostgresServer } from './support/postgres.ts';
+import { startRelay } from './support/relay.ts';
+
+const coterie = packed({ peers: ['pg'] });
+const LEASE_MS = 2500;
+
+let server: PostgresServer;
+beforeAll(async () => {
+  server = await PostgresServer.create();
+});
+afterAll(() => server?.close());
+
+/** A master whose link to the database can be cut, and a standby. */
+async function pair(leaseMs: number) {
+  const database = await server.createDatabase();
+  await instances(server.url(database)).prime('worker');
+  const relay = await startRelay(server.port);
+  onTestFinished(relay.close);
+  const flags = ['--database', '--lease-ms', `${leaseMs}`, '--grace-ms', '500'];
+  const args = ['run', 'worker', ...flags, '--', ...stubbornProgram()];
+  const master = coterie.start(args, { COTERIE_DATABASE_URL: server.url(database, relay.port) });
+  const run = await started(master);
+  const standby = coterie.start(args, { COTERIE_DATABASE_URL: '', DATABASE_URL: server.url(database) });
+  await expect.poll(() => standby.errors.join()).toContain('stands by');
+  const succession = async () => {
+    const next = await started(standby);
+    expect(living(run.pids)).toEqual([]);
+    expect(next.token).toBeGreaterThan(run.token);
+  };
+  return { master, standby, relay, succession };
+}
+
+test('a master that is asked to stop hands over once its program is gone', async () => {
+  const { master, succession } = await pair(ENDLESS_MS);
+  master.child.kill('SIGTERM');
+  await succession();
+  expect(await master.exited).toBe(137);
+});
+
+test('a standby that is asked to stop never runs the program', async () => {
+  const { standby } = await pair(ENDLESS_MS);
+  standby.child.kill('SIGTERM');
+  expect([await standby.exited, standby.lines]).toEqual([0, []]);
+});
+
+test('a master that is cut off ends its program and exits', async () => {
+  const { master, relay, succession } = await pair(LEASE_MS);
+  relay.cut();
+  await succession();
+  expect(await master.exited).toBe(3);
+});
+
+test('a paused master loses its program, and exits when it wakes', async () => {
+  const { master, succession } = await pair(LEASE_MS);
+  master.child.kill('SIGSTOP');
+  await succession();
+  master.child.kill('SIGCONT');
+  expect(await master.exited).toBe(3);
+});
+
+test('a killed master takes its program along', async () => {
+  const { master, succession } = await pair(LEASE_MS);
+  master.child.kill('SIGKILL');
+  await succession();
+});
+
+test('a wrong password is an error, and is not shown', async () => {
+  const COTERIE_DATABASE_URL = server.url().replace('open-sesame', 'not-the-word');
+  const { code, stdout, stderr } = await coterie.run(['run', 'worker', '--database', '--', 'echo', 'ran'], {
+    COTERIE_DATABASE_URL,
+  });
+  expect([code, stdout]).toEqual([1, '']);
+  expect(stderr).toContain('The database refused the lock');
+  expect(stderr).not.toContain('not-the-word');
+});
