@@ -51,6 +51,13 @@ export interface Peers {
   readonly certain: boolean;
 }
 
+export interface ExitWatcher {
+  /** How long to put off looking for proof, at the first sign of an exit. */
+  delayMs(): number;
+  /** Only on proof that the process has ended. */
+  onExit(): void;
+}
+
 /** All that the stack needs from the world. Node provides one, and the simulator another. */
 export interface Host {
   readonly clock: Clock;
@@ -62,8 +69,7 @@ export interface Host {
   defer(job: () => void): void;
   send(address: string, packet: Uint8Array[]): void;
   multicast(packet: Uint8Array[]): void;
-  /** Calls back only on proof that the process has ended. */
-  watchExit(member: Peer, onExit: () => void): Cancel;
+  watchExit(member: Peer, watcher: ExitWatcher): Cancel;
   /** Where members may be. */
   findPeers(callback: (peers: Peers) => void): void;
   /** The address of every running member, looked up after this call; undefined when that cannot be told. */

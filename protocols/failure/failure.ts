@@ -7,6 +7,7 @@ import { watchlist } from './watchlist.ts';
 /** After how many beats of silence a peer is late, and is asked more often. */
 const LATE_BEATS = 2.5;
 const PINGS_PER_BEAT_WHEN_LATE = 3;
+const PROVE_AFTER_MS = 30;
 
 /**
  * Finds members that have exited or fallen silent. While all is well the coordinator pings, and the others only
@@ -162,8 +163,14 @@ export class Failure extends Layer {
     for (const member of watchlist(this.view.members, context.self.id, this.suspects)) {
       if (exitWatches.has(member.id)) continue;
       const onExit = () => context.turn(() => this.suspect(member.id, 'crash'));
-      exitWatches.set(member.id, context.host.watchExit(member, onExit));
+      exitWatches.set(member.id, context.host.watchExit(member, { onExit, delayMs: () => this.turnToProve(member) }));
     }
+  }
+
+  /** Only the next proposer needs the proof. Members that share its host would slow it down by seeking their own. */
+  private turnToProve(exited: Peer): number {
+    const next = this.view.members.find(({ id }) => id !== exited.id && !this.suspects.has(id));
+    return next?.id === this.context.self.id && !this.suspects.has(exited.id) ? 0 : PROVE_AFTER_MS;
   }
 
   private suspect(id: string, cause: UpOf<'suspect'>['cause']): void {

@@ -40,7 +40,8 @@ export class Sequencer {
     this.stored = new Map(view.members.filter((member) => votes(terms, member)).map(({ id }) => [id, 0]));
     this.announced = replica.applied;
     this.flush = context.job(() => this.sendWhatIsDue());
-    this.flush();
+    // A turn later, so that what services do about the new view goes into its first batch.
+    context.host.defer(() => context.turn(this.flush));
   }
 
   submit(origin: string, submission: Uint8Array): void {

@@ -132,7 +132,9 @@ export class Store {
     const value = (previous?.value ?? 0) + amount;
     if (!Number.isSafeInteger(value)) return 'out-of-range';
     if (!previous && this.bytes + sizeOf(key, value) > MAX_REGISTRY_BYTES) return 'full';
-    changes.push(this.set(key, { key, value, version: ++this.version, owner: previous?.owner }));
+    // A decoded key has yet to be hashed, and the stored one has been.
+    const entry = { key: previous?.key ?? key, value, version: ++this.version, owner: previous?.owner };
+    changes.push(this.set(entry.key, entry, previous));
     return value;
   }
 
@@ -157,8 +159,7 @@ export class Store {
     return { version, removed };
   }
 
-  private set(key: string, entry: Entry | undefined): Change {
-    const previous = this.get(key);
+  private set(key: string, entry: Entry | undefined, previous = this.get(key)): Change {
     this.bytes += (entry ? sizeOf(key, entry.value) : 0) - (previous ? sizeOf(key, previous.value) : 0);
     if (entry) this.entries.set(key, entry);
     else this.entries.delete(key);

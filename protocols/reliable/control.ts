@@ -46,6 +46,12 @@ export class Control {
     }
     out.usedAt = this.layer.context.now();
     out.box.push(Topic.membership, body);
+    this.incoming.get(peer.id)?.box.ackNow();
+  }
+
+  /** The coordinator's first pings are about to go out. */
+  onInstall(): void {
+    for (const { box } of this.incoming.values()) box.ackNow();
   }
 
   onSegment(segment: FrameOf<'segment'>, peer: Peer): void {

@@ -88,6 +88,11 @@ export class Inbox {
     return missing;
   }
 
+  /** A packet is going to the sender anyway. */
+  ackNow(): void {
+    if (this.owedSegments > 0) this.ack([]);
+  }
+
   close(): void {
     this.limit = 0;
     this.timer.cancel();

@@ -115,6 +115,7 @@ export class Reliable extends Layer {
     this.waiting.rewind();
     this.group = this.openGroup(view);
     this.direct.install(view.id, this.group.members);
+    this.control.onInstall();
     this.reach.retain(this.group.members);
     this.recheck();
   }

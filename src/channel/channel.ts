@@ -9,7 +9,7 @@ import type { Logger } from '../logger.ts';
 import { nodePlatform } from '../node/platform.ts';
 import type { SealedStream } from '../node/sealed-stream.ts';
 import { Operator } from '../operator/operator.ts';
-import { decodePayload, encodePayload } from '../payload.ts';
+import { copyOf, decodePayload, encodePayload } from '../payload.ts';
 import { Conditions, checkWait, type WaitOptions, within } from '../wait.ts';
 import { Admin } from './admin.ts';
 import { type Config, configure } from './config.ts';
@@ -180,7 +180,8 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
 
   /** Resolves once the message is on its way. It waits while the window is full. */
   send(payload: T, options?: SendOptions): Promise<void> {
-    return this.#send(Kind.application, payload, options);
+    // Bytes are their own encoding, and msgpack would triple what a small message costs.
+    return this.#send(Buffer.isBuffer(payload) ? Kind.bytes : Kind.application, payload, options);
   }
 
   status(): Status {
@@ -296,7 +297,11 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     try {
       this.#checkOpen();
       if (!this.#installed) throw new CoterieError('NOT_CONNECTED', 'Await connect() before sending');
-      const sent = this.#sender.send(kind, encodePayload(payload), options);
+      const sent = this.#sender.send(
+        kind,
+        kind === Kind.bytes ? copyOf(payload as Buffer) : encodePayload(payload),
+        options,
+      );
       this.#platform.awaited?.(sent);
       return sent;
     } catch (error) {
@@ -339,13 +344,13 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     if (!from || topic > Kind.service) return;
     let payload: never;
     try {
-      payload = decodePayload(body);
+      payload = topic === Kind.bytes ? (copyOf(body) as never) : decodePayload(body);
     } catch (err) {
       this.#counters.dropped.malformed++;
       return this.logger.error({ err, from: from.name }, 'A message could not be decoded');
     }
-    if (topic === Kind.application) this.emit('message', { from, payload, multicast });
-    else this.#topics.deliver({ from, payload, multicast });
+    if (topic === Kind.service) this.#topics.deliver({ from, payload, multicast });
+    else this.emit('message', { from, payload, multicast });
   }
 
   #onView(event: Installed): void {

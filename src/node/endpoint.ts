@@ -1,5 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import type { Host, Keyring } from '../../protocols/host.ts';
+import type { ExitWatcher, Host, Keyring } from '../../protocols/host.ts';
 import type { Peer } from '../../protocols/view.ts';
 import { formatAddress, isLoopback, parseAddress } from '../channel/addresses.ts';
 import { type Config, remoteSeed } from '../channel/config.ts';
@@ -73,8 +73,8 @@ async function assemble(opening: Opening, undo: Undo): Promise<Omit<Endpoint, 'c
     defer: (job) => void setImmediate(job),
     send: (to, packet) => datagrams.send(to, packet),
     multicast: (packet) => datagrams.multicast(packet),
-    watchExit(member, onExit) {
-      const stop = config.exitWatch ? watch(member, { config, nic, keyring, census }, onExit) : () => {};
+    watchExit(member, watcher) {
+      const stop = config.exitWatch ? watch(member, { config, nic, keyring, census }, watcher) : () => {};
       watches.add(stop);
       return () => watches.delete(stop) && stop();
     },
@@ -153,7 +153,7 @@ async function bindPort({ config, id, receive, operate }: Opening, nic: Nic, key
 function watch(
   member: Peer,
   place: { config: Config; nic: Nic; keyring: Keyring; census: Census | undefined },
-  onExit: () => void,
+  watcher: ExitWatcher,
 ) {
   const { config, nic, keyring, census } = place;
   const target = parseAddress(member.address);
@@ -165,7 +165,7 @@ function watch(
       call: (onAnswer) => call(withZone(target.host, nic), target.port, keyring, 'watch', onAnswer),
       isDead: census && (() => census.isDead(member.id).catch(() => false)),
     },
-    onExit,
+    watcher,
   );
 }
 

@@ -1,4 +1,4 @@
-import type { Cancel } from '../../protocols/host.ts';
+import type { Cancel, ExitWatcher } from '../../protocols/host.ts';
 import { hasCode } from '../errors.ts';
 import type { SealedStream } from './sealed-stream.ts';
 
@@ -18,7 +18,7 @@ export interface Watched {
  * Holds an idle connection to a member. When a process ends, its kernel closes the connection in good order and then
  * refuses a new one; only both together prove an exit. Resets, refusals and time-outs alone are what firewalls make.
  */
-export function watchExit(watched: Watched, onExit: () => void): Cancel {
+export function watchExit(watched: Watched, { delayMs, onExit }: ExitWatcher): Cancel {
   let stream: SealedStream | undefined;
   let timer = setTimeout(attempt, 0);
   let closedAt = -Infinity;
@@ -51,7 +51,10 @@ export function watchExit(watched: Watched, onExit: () => void): Cancel {
     current.socket.on('end', () => {
       if (!answered || cancelled) return;
       closedAt = performance.now();
-      attempt();
+      stream = undefined;
+      const waitMs = delayMs();
+      if (waitMs > 0) timer = setTimeout(attempt, waitMs);
+      else attempt();
       current.socket.destroy();
     });
     current.socket.on('close', () => {

@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import type { Cancel, Clock, Host } from '../../protocols/host.ts';
+import type { Cancel, Clock, ExitWatcher, Host } from '../../protocols/host.ts';
 import { ID_LENGTH } from '../../protocols/transport/packet.ts';
 import type { Peer } from '../../protocols/view.ts';
 import { formatAddress } from '../channel/addresses.ts';
@@ -169,7 +169,7 @@ export class SimulatedProcess implements Platform {
       defer: (job) => void this.#after(0, job),
       send: (address, packet) => network.send(this, address, Buffer.concat(packet)),
       multicast: (packet) => network.multicast(this, Buffer.concat(packet)),
-      watchExit: (member, onExit) => (config.exitWatch ? this.#watch(member, config, onExit) : () => {}),
+      watchExit: (member, watcher) => (config.exitWatch ? this.#watch(member, config, watcher) : () => {}),
       findPeers: (callback) => {
         const certain = config.loopback && config.seeds.length === 0;
         const addresses = certain ? this.#census(cluster) : this.#seeds(config).flatMap((found) => found ?? []);
@@ -194,8 +194,9 @@ export class SimulatedProcess implements Platform {
   }
 
   /** An exit is seen only over a connection that was made in time, and only once the link carries the news. */
-  #watch(member: Peer, config: Config, onExit: () => void): Cancel {
+  #watch(member: Peer, config: Config, watcher: ExitWatcher): Cancel {
     const { network, random } = this.#world;
+    const { onExit } = watcher;
     const target = network.listeners.get(member.address);
     if (target?.id !== member.id) return config.quorum.kind === 'host' ? this.#after(1, onExit) : () => {};
     let cancel = () => {};
@@ -205,7 +206,7 @@ export class SimulatedProcess implements Platform {
     };
     const notify = () => {
       const { delayMs, jitterMs } = network.faults;
-      cancel = this.#after(3 * delayMs + random.between(0, jitterMs), () => deliver(CLOSE_RETRIES));
+      cancel = this.#after(watcher.delayMs() + 3 * delayMs + random.between(0, jitterMs), () => deliver(CLOSE_RETRIES));
     };
     target.#watchers.add(notify);
     return () => {
