@@ -37,9 +37,14 @@ export interface Environment {
   onSettled(): void;
   /** A layer threw. The stack has stopped, since its state can no longer be trusted. */
   onFailure(error: unknown): void;
+  /** The stack has stopped for this reason too. */
+  onHungDisk?(): void;
 }
 
 const WARNING_INTERVAL_MS = 60_000;
+/** It is counted off in checks, so that a pause of the whole process does not use it up. */
+export const HUNG_DISK_MS = 15_000;
+const DISK_CHECK_MS = 1000;
 
 /**
  * What the layers of one stack share. It runs them in turns: an event from outside, then the jobs that the event
@@ -61,6 +66,8 @@ export class Context {
   private readonly warnedAt = new Map<string, number>();
   private readonly jobs: (() => void)[] = [];
   private readonly lastJobs: (() => void)[] = [];
+  private readonly disk = { waiting: 0, checks: 0 };
+  private readonly diskCheck = this.timer(() => this.checkDisk());
   private busy = false;
   private deferred = false;
   private stopped = false;
@@ -149,8 +156,20 @@ export class Context {
 
   /** Runs `step` once all that was written to the journal is durable. */
   whenSynced(step: () => void): void {
-    if (this.host.journal) this.host.journal.whenSynced(() => this.turn(step));
-    else step();
+    if (!this.host.journal) return step();
+    if (this.disk.waiting++ === 0) this.diskCheck.set(DISK_CHECK_MS);
+    this.host.journal.whenSynced(() => {
+      this.disk.checks = 0;
+      if (--this.disk.waiting === 0) this.diskCheck.cancel();
+      this.turn(step);
+    });
+  }
+
+  /** A voter whose disk hangs still answers heartbeats, and would hold up every commit. It has to stop. */
+  private checkDisk(): void {
+    if (++this.disk.checks < HUNG_DISK_MS / DISK_CHECK_MS) return this.diskCheck.set(DISK_CHECK_MS);
+    this.stop();
+    this.environment.onHungDisk?.();
   }
 
   /** For trouble that others can cause at any rate. `message` must be one of a fixed few. */

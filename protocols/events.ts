@@ -43,7 +43,7 @@ export type Up =
   // transport
   | { type: 'frame'; frame: Frame; from: Peer; multicast: boolean }
   // discovery
-  | { type: 'found'; coordinator: Peer }
+  | { type: 'found'; coordinator: Peer; promising: boolean }
   | { type: 'peers'; peers: Peers }
   // failure
   | { type: 'beat' }
@@ -86,7 +86,7 @@ export type Down =
   | { type: 'send-total'; topic: number; body: Uint8Array }
   // primary
   | { type: 'position'; position: Position }
-  | { type: 'reconciled'; catchUps: ReadonlyMap<string, CatchUp> }
+  | { type: 'reconciled'; catchUps: ReadonlyMap<string, CatchUp>; whole: boolean }
   | { type: 'caught-up' }
   | { type: 'petition'; petition: Petition }
   // membership

@@ -4,9 +4,10 @@ import { Layer } from '../layer.ts';
 import { coordinatorOf, NO_VIEW, type Peer, type View, viewless } from '../view.ts';
 import { outranks, type Rank, rankOf } from './rank.ts';
 
-const MAX_LOST_ADDRESSES = 32;
+const MAX_REMEMBERED = 32;
 /** For how many time-outs after losing a member a coordinator calls out more often. */
 const EAGER_TIMEOUTS = 30;
+const FUTILE_AFTER_TIMEOUTS = 3;
 
 /**
  * Coordinators, and processes with no view yet, announce themselves: to the multicast group, to the seeds, and to
@@ -19,7 +20,9 @@ export class Discovery extends Layer {
   private lost: string[] = [];
   private eagerUntil = -Infinity;
   private nextLookupAt = -Infinity;
-  private better: (Rank & Peer & { heardAt: number }) | undefined;
+  private better: (Rank & Peer & { since: number; heardAt: number }) | undefined;
+  /** Better coordinators that never let us in, say because they hear nothing. They are asked still, but not waited for. */
+  private futile: string[] = [];
   private leaving = false;
   private readonly round = this.context.timer(() => this.callOut());
 
@@ -47,7 +50,7 @@ export class Discovery extends Layer {
   }
 
   /** The best coordinator heard lately, if it outranks this one. */
-  private get target(): (Rank & Peer) | undefined {
+  private get target() {
     const { better, context } = this;
     return better && context.now() - better.heardAt < 2 * context.beatMs ? better : undefined;
   }
@@ -59,7 +62,7 @@ export class Discovery extends Layer {
     this.better = undefined;
     const missing = [...before].filter((address) => !this.inView.has(address));
     if (missing.length > 0) this.eagerUntil = this.context.now() + EAGER_TIMEOUTS * this.context.timeoutMs;
-    this.lost = [...missing, ...this.lost.filter((address) => !this.inView.has(address))].slice(0, MAX_LOST_ADDRESSES);
+    this.lost = [...missing, ...this.lost.filter((address) => !this.inView.has(address))].slice(0, MAX_REMEMBERED);
     // A view that is not primary wants to merge at once. A primary one has its failover to finish first.
     if (this.speaksForView) this.round.set(view.primary ? this.context.beatMs / 2 : 0);
     else this.round.cancel();
@@ -101,15 +104,28 @@ export class Discovery extends Layer {
     return { type: 'announce', view: id, primary, size: members.length, bornMs: this.context.bornMs };
   }
 
+  private follow(coordinator: Rank & Peer): void {
+    const { context, target, better } = this;
+    const promising = !this.futile.includes(coordinator.id);
+    if (promising) {
+      if (target && target.id !== coordinator.id && outranks(target, coordinator)) return;
+      const heardAt = context.now();
+      const again = better?.id === coordinator.id && heardAt - better.heardAt < context.timeoutMs;
+      const since = again ? better.since : heardAt;
+      const patient = heardAt - since < FUTILE_AFTER_TIMEOUTS * context.timeoutMs;
+      this.better = patient ? { ...coordinator, since, heardAt } : undefined;
+      if (!patient) this.futile = [coordinator.id, ...this.futile].slice(0, MAX_REMEMBERED);
+    }
+    this.above.up({ type: 'found', coordinator, promising });
+  }
+
   private onAnnounce({ view, primary, size, bornMs }: FrameOf<'announce'>, from: Peer, multicast: boolean): void {
     const { context, target } = this;
     const rank = { id: from.id, view, primary, size, bornMs };
     if (!this.speaksForView) {
       if (!multicast) this.sendFrame(from, { type: 'refer', address: coordinatorOf(this.view).address });
     } else if (outranks(rank, rankOf(context.self.id, context.bornMs, this.view))) {
-      if (target && target.id !== from.id && outranks(target, rank)) return;
-      this.better = { ...rank, address: from.address, heardAt: context.now() };
-      this.above.up({ type: 'found', coordinator: from });
+      this.follow({ ...rank, address: from.address });
     } else if (!target || target.id === from.id) {
       this.better = undefined;
       this.sendFrame(from, this.announcement());

@@ -6,7 +6,7 @@ import { coordinatorOf, type Peer, type Proposal } from '../view.ts';
 import type { Membership } from './membership.ts';
 import type { MessageOf } from './messages.ts';
 
-/** A ballot can wait out a silent member and then a lease. After this long its proposer has lost track of us. */
+/** A ballot can wait out a silent member and then a lease. After this long, a stranger has lost track of us. */
 const ABANDON_TIMEOUTS = 4;
 
 export interface Recorded {
@@ -134,7 +134,8 @@ export class Acceptor {
     this.engaged = { proposer, proposal, delivered: [] };
     this.held = undefined;
     this.since ??= layer.context.now();
-    this.patience.set(ABANDON_TIMEOUTS * layer.context.timeoutMs);
+    if (mate) this.patience.cancel();
+    else this.patience.set(ABANDON_TIMEOUTS * layer.context.timeoutMs);
     layer.below.down({ type: 'await', proposer: mate ? undefined : proposer });
     layer.below.down({ type: 'freeze' });
     layer.above.up({ type: 'prepare', proposal });

@@ -1,6 +1,6 @@
 import type { Timer } from '../context.ts';
 import { outranks, rankOf } from '../discovery/rank.ts';
-import type { DownOf } from '../events.ts';
+import type { DownOf, UpOf } from '../events.ts';
 import type { Peers } from '../host.ts';
 import { MAX_MEMBERS } from '../settings.ts';
 import { type Member, NO_VIEW, type Peer } from '../view.ts';
@@ -10,8 +10,6 @@ import type { MessageOf } from './messages.ts';
 
 /** How long a request to join, or word of a better coordinator, stays fresh. */
 const FRESH_BEATS = 3;
-/** A process that finds a cluster but is not let in goes on alone after this, and keeps asking. */
-const GIVE_UP_TIMEOUTS = 4;
 /** By then a voter's earlier process, had it died, would be out of the view. */
 const DUPLICATE_TIMEOUTS = 2;
 
@@ -64,12 +62,12 @@ export class Admission {
     for (const id of this.requests.keys()) if (this.layer.roster.members.has(id)) this.requests.delete(id);
   }
 
-  ask(coordinator: Peer): void {
+  ask({ coordinator, promising }: UpOf<'found'>): void {
     const { roster, context, acceptor, proposer } = this.layer;
     // One that we still list has gone on without us. A view without it comes first.
     if (roster.members.has(coordinator.id)) return;
     const now = context.now();
-    this.foundAt = now;
+    if (promising) this.foundAt = now;
     if (acceptor.engaged || proposer.busy || roster.suspects.size > 0) return;
     if (this.asked.id === coordinator.id && now - this.asked.at < context.beatMs) return;
     this.asked = { id: coordinator.id, at: now };
@@ -122,7 +120,7 @@ export class Admission {
     const { context } = this.layer;
     const { peers } = this;
     const upMs = context.now() - context.startedAt;
-    if (this.following) return upMs >= GIVE_UP_TIMEOUTS * context.timeoutMs;
+    if (this.following) return false;
     if (peers && (peers.certain || !context.settings.multicast)) {
       const here = new Set(
         [context.self, ...[...this.requests.values()].map(({ from }) => from)].map((peer) => peer.address),
@@ -132,12 +130,12 @@ export class Admission {
     return upMs >= (peers?.certain ? context.timeoutMs : context.beatMs);
   }
 
-  /** The views that may come into the next ballot, beside those that are in it already. */
-  take(already: readonly Side[]): Side[] {
+  /** The views that may come into the next ballot. */
+  take(): Side[] {
     if (this.requests.size === 0) return [];
     const { roster, context, probation } = this.layer;
     const own = rankOf(context.self.id, context.bornMs, roster.view);
-    const present = [...roster.view.members, ...already.flatMap((side) => side.members)];
+    const present = [...roster.view.members];
     const ids = new Set(present.map((member) => member.id));
     const sides: Side[] = [];
     const oldestFirst = [...this.requests.values()].sort((a, b) => a.join.bornMs - b.join.bornMs);
@@ -145,7 +143,8 @@ export class Admission {
       const { view, primary, members, bornMs } = join;
       const fresh = context.now() - at < FRESH_BEATS * context.beatMs;
       const twin = members.find((member) => hasTwin(member, present));
-      if (fresh && (this.following || members.some((member) => probation.bars(member)))) continue;
+      const kept = members.filter((member) => !probation.bars(member));
+      if (fresh && (this.following || kept[0] !== members[0])) continue;
       if (fresh && twin && at - firstAt < DUPLICATE_TIMEOUTS * context.timeoutMs) continue;
       this.requests.delete(from.id);
       // Views that overlap are not merged: one of them is out of date, and heartbeats will show which.
@@ -155,7 +154,7 @@ export class Admission {
       else if (present.length + members.length > MAX_MEMBERS)
         this.reject(from, `a view holds ${MAX_MEMBERS} members at most`);
       else {
-        sides.push({ view, members, kept: members });
+        sides.push({ view, members, kept });
         present.push(...members);
         for (const member of members) ids.add(member.id);
         this.highestPromised = Math.max(this.highestPromised, join.promised);

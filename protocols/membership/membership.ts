@@ -53,7 +53,7 @@ export class Membership extends Layer {
       case 'frame':
         return this.onFrame(event);
       case 'found':
-        return this.admission.ask(event.coordinator);
+        return this.admission.ask(event);
       case 'peers':
         return this.admission.onPeers(event.peers);
       case 'alarm':

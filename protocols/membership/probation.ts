@@ -51,6 +51,12 @@ export class Probation {
     return true;
   }
 
+  /** A guest that asks to join but never answers holds up the other guests each time. */
+  onNoAnswer(id: string): void {
+    const record = this.recordOf(id);
+    this.backOff(record, record.relapses + 1);
+  }
+
   onTrialFrame({ member, route }: FrameOf<'trial'>): void {
     const [next, ...rest] = route.filter((peer, index) => index > 0 || peer.id !== this.layer.context.self.id);
     if (next) return this.layer.sendFrame(next, { type: 'trial', member, route: rest });
@@ -66,14 +72,19 @@ export class Probation {
     for (const id of roster.suspects.keys()) {
       if (roster.gone.has(id)) continue;
       const record = this.recordOf(id);
-      record.relapses =
-        now - (record.backAt ?? -Infinity) < RELAPSE_TIMEOUTS * context.timeoutMs ? record.relapses + 1 : 0;
-      record.notBefore = now + Math.min(2 ** record.relapses - 1, MAX_BACK_OFF_TIMEOUTS) * context.timeoutMs;
+      const relapsed = now - (record.backAt ?? -Infinity) < RELAPSE_TIMEOUTS * context.timeoutMs;
+      this.backOff(record, relapsed ? record.relapses + 1 : 0);
     }
     for (const { id } of this.records.size > 0 ? next.members : []) {
       const record = this.records.get(id);
       if (record && !roster.members.has(id)) Object.assign(record, { backAt: now, quarrel: undefined });
     }
+  }
+
+  private backOff(record: Offender, relapses: number): void {
+    const { context } = this.layer;
+    record.relapses = relapses;
+    record.notBefore = context.now() + Math.min(2 ** relapses - 1, MAX_BACK_OFF_TIMEOUTS) * context.timeoutMs;
   }
 
   private settleQuarrels(): void {

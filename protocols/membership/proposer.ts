@@ -66,7 +66,7 @@ export class Proposer {
     if (ballot?.proposal.id !== ballotId || !ballot.waiting.has(id)) return;
     this.highest = Math.max(this.highest, promised);
     if (layer.installIfRecorded(id, view)) return;
-    if (retry) this.outbid = true;
+    if (retry || id === layer.context.self.id) this.outbid = true;
     else if (layer.roster.members.has(id)) layer.suspect(id, 'split');
     else this.drop(id);
     this.consider();
@@ -118,8 +118,8 @@ export class Proposer {
       .map((side) => ({ ...side, kept: side.kept.filter((guest) => !this.dropped.has(guest.id)) }))
       .filter((side) => side.kept.length > 0);
     const starting = first && (this.ballot !== undefined || admission.mayStart());
-    // A failover does not wait for newcomers.
-    if (!failing && (starting || !first)) guests.push(...admission.take(guests));
+    // Neither a failover nor guests that have waited once already wait for newcomers.
+    if (!failing && guests.length === 0 && (starting || !first)) guests.push(...admission.take());
     this.withdraw(guests);
     if (starting || failing || guests.length > 0 || roster.frozen || (this.wanted && !first)) this.propose(guests);
   }
@@ -169,7 +169,10 @@ export class Proposer {
     for (const id of [...ballot.waiting]) {
       if (layer.roster.members.has(id)) {
         if (beats >= MATE_BEATS) layer.suspect(id, 'timeout');
-      } else if (beats >= (ballot.stage === 'inviting' ? INVITED_GUEST_BEATS : GUEST_BEATS)) this.drop(id);
+      } else if (beats >= (ballot.stage === 'inviting' ? INVITED_GUEST_BEATS : GUEST_BEATS)) {
+        layer.probation.onNoAnswer(id);
+        this.drop(id);
+      }
     }
   }
 }

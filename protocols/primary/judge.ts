@@ -1,5 +1,5 @@
 import type { Timer } from '../context.ts';
-import type { Answer } from '../events.ts';
+import type { Answer, DownOf } from '../events.ts';
 import type { Layer } from '../layer.ts';
 import type { CatchUp } from '../registry/messages.ts';
 import { wallToken } from '../registry/store.ts';
@@ -48,12 +48,12 @@ export class Judge {
     });
   }
 
-  onReconciled(catchUps: CatchUps): void {
+  onReconciled({ catchUps, whole }: DownOf<'reconciled'>): void {
     const { hearing } = this;
     if (!hearing?.view) return;
     const { view, answers, collectedAt } = hearing;
     const holders = answers.map(({ member }) => member).filter(({ id }) => catchUps.get(id)?.type === 'patch');
-    const founded = !isHeir(view) || view.lineage.contested;
+    const founded = !isHeir(view) || !whole || view.lineage.contested;
     const terms = holders.length > 0 ? this.termsFor(view, holders, founded) : undefined;
     if (!terms) return this.pronounce(CATCHING_UP, new Map([...catchUps].filter(([, { type }]) => type === 'fetch')));
 
@@ -110,6 +110,7 @@ export class Judge {
       founding: founded || !newest ? this.found(answers) : newest.founding,
       minimum: Math.min(quorum.kind === 'count' ? quorum.count : 1, answers.length),
       promiseMs: settings.failureTimeoutMs,
+      carryMs: Math.max(...answers.map(({ primary }) => primary.boundMs)),
     };
     if (quorum.kind !== 'voters')
       return { ...terms, voters: holders.length < answers.length ? idsOf(holders) : undefined };

@@ -40,7 +40,8 @@ export function trace(answers: readonly Answer[]): Lineage {
 
   const attempts = new Map<string, PrimaryRecord>();
   for (const attempt of answers.flatMap(({ primary }) => primary.attempts)) {
-    if (attempt.id > (last?.id ?? -1) && counts(attempt)) attempts.set(keyOf(attempt), attempt);
+    const later = !last || (attempt.id > last.id && attempt.terms.founding.stamp >= last.terms.founding.stamp);
+    if (later && counts(attempt)) attempts.set(keyOf(attempt), attempt);
   }
   const failed = [...attempts.values()].filter((attempt) => hasFailed(attempt, answers));
   const open = [...attempts.values()].filter((attempt) => !failed.includes(attempt)).sort((a, b) => a.id - b.id);
@@ -55,7 +56,7 @@ export function trace(answers: readonly Answer[]): Lineage {
     failed: failed.map(keyOf),
     discounted: new Set(answers.flatMap(({ primary }) => primary.discounted)),
     contested:
-      founding !== undefined && answers.some((answer) => foreign(answer) && answer.position.token > founding.stamp),
+      founding !== undefined && answers.some((answer) => foreign(answer) && answer.position.issued > founding.stamp),
   };
 }
 

@@ -17,6 +17,8 @@ const termsShape = struct({
   minimum: integer,
   /** How long backing a lease binds. It is the proposer's failure time-out, so members need not agree on theirs. */
   promiseMs: real,
+  /** How long the leases that carry over into the view may last. It exceeds `promiseMs` after a longer time-out. */
+  carryMs: real,
 });
 export type Terms = Of<typeof termsShape>;
 
@@ -38,6 +40,8 @@ export const primaryReportShape = struct({
   ...historyFields,
   /** Until every lease that the reporter backed for someone left out has ended. */
   waitMs: real,
+  /** The same, for anyone at all. */
+  boundMs: real,
   upMs: real,
   leased: flag,
 });

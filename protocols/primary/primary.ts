@@ -23,7 +23,7 @@ export class Primary extends Layer {
       case 'position':
         return this.report(event.position);
       case 'reconciled':
-        return this.judge.onReconciled(event.catchUps);
+        return this.judge.onReconciled(event);
       case 'caught-up':
         return this.claimVote();
       case 'petition':
@@ -75,6 +75,7 @@ export class Primary extends Layer {
       attempts,
       discounted,
       waitMs: this.promises.waitMs(proposal),
+      boundMs: this.promises.boundMs,
       upMs: context.now() - context.startedAt,
       leased: this.leases.valid,
     };

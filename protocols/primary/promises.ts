@@ -30,8 +30,16 @@ export class Promises {
 
   back(record: PrimaryRecord): void {
     const key = keyOf(record);
-    if (this.backed.has(key) && record.members[0] === this.context.self.id) return;
-    this.backed.set(key, { record, until: this.context.now() + record.terms.promiseMs });
+    const { promiseMs, carryMs } = record.terms;
+    const now = this.context.now();
+    const earlier = this.backed.get(key);
+    if (earlier && record.members[0] === this.context.self.id) return;
+    this.backed.set(key, { record, until: Math.max(now + promiseMs, earlier?.until ?? now + carryMs) });
+  }
+
+  get boundMs(): number {
+    const ends = [...this.backed.values()].map(({ until }) => until);
+    return Math.max(0, Math.max(...ends, ...this.granted.values()) - this.context.now());
   }
 
   grant(id: string, until: number): void {

@@ -67,7 +67,7 @@ function rollRule({ settings, answers, roll }: Case): Refusal | undefined {
 }
 
 function countRule(view: Case, count: number): Refusal | undefined {
-  const { answers, lineage, settings } = view;
+  const { answers, lineage } = view;
   const heir = isHeir(view);
   const needed = heir ? Math.min(count, lineage.last?.terms.minimum ?? count) : count;
   if (answers.length < needed) {
@@ -86,18 +86,19 @@ function countRule(view: Case, count: number): Refusal | undefined {
   }
   // A lease that still runs proves that no other view has been primary.
   if (heir && answers.some(({ primary }) => primary.leased)) return undefined;
-  return settling(answers, needed, settings);
+  return settling(view, answers, needed);
 }
 
 /** A view that does not hold a majority of the seated disks is primary only as the very first. */
-function votersRule({ answers, lineage, settings }: Case, configured: readonly string[]): Refusal | undefined {
+function votersRule(view: Case, configured: readonly string[]): Refusal | undefined {
+  const { answers, lineage } = view;
   const seats = lineage.records.at(-1)?.terms.seats;
   const voters = answers.filter(({ member }) => member.disk !== undefined && configured.includes(member.name));
   const blank =
     voters.every(({ primary }) => !primary.last) && (lineage.last !== undefined || inheritsAll(answers, lineage));
   const majority = Math.floor(configured.length / 2) + 1;
   if (blank && voters.length >= majority) {
-    return voters.length === configured.length ? undefined : settling(voters, majority, settings);
+    return voters.length === configured.length ? undefined : settling(view, voters, majority);
   }
   const present = presenceOf(answers.map(({ member }) => member));
   const absent = seats
@@ -111,9 +112,10 @@ function votersRule({ answers, lineage, settings }: Case, configured: readonly s
 }
 
 /** A young process may stand where an earlier one backed a lease that it knows nothing of. */
-function settling(answers: readonly Answer[], needed: number, { failureTimeoutMs }: Settings): Refusal | undefined {
-  if (answers.filter(({ primary }) => primary.upMs >= failureTimeoutMs).length >= needed) return undefined;
-  const why = `A new process counts toward the quorum once it has been up for ${failureTimeoutMs} ms.`;
+function settling({ settings, lineage }: Case, counted: readonly Answer[], needed: number): Refusal | undefined {
+  const ageMs = Math.max(settings.failureTimeoutMs, ...lineage.records.map(({ terms }) => terms.promiseMs));
+  if (counted.filter(({ primary }) => primary.upMs >= ageMs).length >= needed) return undefined;
+  const why = `A new process counts toward the quorum once it has been up for ${ageMs} ms.`;
   return refusal('settling', why, 'Wait: this ends by itself.');
 }
 

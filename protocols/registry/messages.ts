@@ -24,13 +24,24 @@ export interface Batch {
   readonly submissions: readonly (readonly [origin: string, encoded: Uint8Array])[];
 }
 
-/** How far a member's log reaches. `epoch` is the id of the last primary view that it took a log for. */
-export const positionShape = struct({ founding: text, epoch: integer, applied: integer, end: integer, token: real });
-export type Position = Of<typeof positionShape>;
-
 /** The batches after index `from`; with `chunks`, also the state at that index. */
 const patchShape = struct({ from: integer, batches: list(bytes), token: real, chunks: optional(list(bytes)) });
 export type Patch = Of<typeof patchShape>;
+
+/** How far a member's log reaches. */
+export const positionShape = struct({
+  founding: text,
+  /** The id of the last primary view that it took a log for. */
+  epoch: integer,
+  applied: integer,
+  end: integer,
+  /** The highest token that it has heard of, and the highest that it saw issued in its own last primary view. */
+  token: real,
+  issued: real,
+  /** From a voter, for a proposer that is none and so may be a little behind. */
+  recent: optional(patchShape),
+});
+export type Position = Of<typeof positionShape>;
 
 /** A member gets the log within the view change if that is quick, and otherwise fetches it afterwards. */
 export const catchUpShape = variants({ patch: { patch: patchShape }, fetch: { source: text } });

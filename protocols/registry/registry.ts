@@ -3,7 +3,7 @@ import { type Down, type Installed, Topic, type Up, type UpOf } from '../events.
 import { Layer } from '../layer.ts';
 import { votes } from '../primary/inheritance.ts';
 import type { Terms } from '../primary/messages.ts';
-import { coordinatorOf, type View, viewless } from '../view.ts';
+import { coordinatorOf, type Proposal, type View, viewless } from '../view.ts';
 import type { Image, Message, MessageOf, Send } from './messages.ts';
 import { reconcile } from './reconcile.ts';
 import { Replica } from './replica.ts';
@@ -27,6 +27,7 @@ export class Registry extends Layer {
   private download: Download | undefined;
   private fetchFrom: string | undefined;
   private voting = false;
+  private issued = this.replica.store.version;
   /** The index of this view's first batch, until that is applied. */
   private opening: number | 'unseen' | 'applied' = 'unseen';
   private draining = false;
@@ -61,10 +62,9 @@ export class Registry extends Layer {
       case 'message':
         return event.topic === Topic.registry ? this.onMessage(event.from.id, decode(event.body)) : super.up(event);
       case 'prepare':
-        this.freeze();
-        return this.below.down({ type: 'position', position: this.replica.position });
+        return this.report(event.proposal);
       case 'reconcile':
-        return this.below.down({ type: 'reconciled', catchUps: reconcile(this.replica, event.answers, event.lineage) });
+        return this.below.down(reconcile(this.replica, event.answers, event.lineage));
       case 'attempt':
         return this.onAttempt(event);
       case 'view':
@@ -82,6 +82,14 @@ export class Registry extends Layer {
     this.download = undefined;
     this.uploads.cancel();
     this.requests.pause();
+  }
+
+  private report(proposal: Proposal): void {
+    const { replica, terms, issued } = this;
+    this.freeze();
+    const helps = this.voting && terms?.seats && !votes(terms, coordinatorOf(proposal));
+    const position = { ...replica.position, issued, recent: helps ? replica.recent : undefined };
+    this.below.down({ type: 'position', position });
   }
 
   private onAttempt({ proposal, verdict, catchUp }: UpOf<'attempt'>): void {
@@ -151,6 +159,7 @@ export class Registry extends Layer {
 
   private commit(index: number): void {
     this.publish(this.replica.commit(index));
+    if (this.terms) this.issued = this.replica.store.version;
     if (typeof this.opening !== 'number' || this.replica.applied < this.opening) return;
     this.opening = 'applied';
     this.resumeRequests();

@@ -45,7 +45,7 @@ export class Replica {
     return Math.max(this.floor, this.store.version);
   }
 
-  get position(): Position {
+  get position(): Omit<Position, 'issued'> {
     const { founding, epoch, applied, end, token } = this;
     return { founding, epoch, applied, end, token };
   }
@@ -76,6 +76,15 @@ export class Replica {
     }
     if (this.store.bytes > INLINE_SNAPSHOT_BYTES) return undefined;
     return { ...this.image.patch, token, chunks: [...this.store.chunks()] };
+  }
+
+  /** The tail, and as much before it as goes in a small message. */
+  get recent(): Patch {
+    let from = this.applied;
+    for (let bytes = 0; from > this.base && bytes < INLINE_SNAPSHOT_BYTES; from--) {
+      bytes += (this.batches.at(from - 1 - this.base) as Uint8Array).length + BATCH_OVERHEAD_BYTES;
+    }
+    return { from, batches: this.batches.toArray(from - this.base), token: this.token };
   }
 
   /** All but the committed state itself. */

@@ -73,6 +73,10 @@ export class Outbox {
     this.pump();
   }
 
+  discard(topics: readonly number[]): void {
+    this.cutter.discard(topics);
+  }
+
   /** Sends nothing new, but still repairs. */
   pause(): void {
     this.paused = true;

@@ -1,4 +1,4 @@
-import { type Down, type DownOf, GROUP_QUEUE, type Up, type UpOf } from '../events.ts';
+import { type Down, type DownOf, GROUP_QUEUE, Topic, type Up, type UpOf } from '../events.ts';
 import { Layer } from '../layer.ts';
 import { NO_VIEW, type View, viewless } from '../view.ts';
 import { Control } from './control.ts';
@@ -6,6 +6,9 @@ import { Direct } from './direct.ts';
 import { Group } from './group.ts';
 import { Reach } from './reach.ts';
 import { Cutter } from './segments.ts';
+
+/** Their messages count only in the view that they were sent for, and their layers send them again in the next. */
+const VIEW_BOUND_TOPICS = [Topic.order, Topic.registry];
 
 /** Messages of any size, once each and in their sender's order: to the group, to one member, or to membership. */
 export class Reliable extends Layer {
@@ -115,6 +118,7 @@ export class Reliable extends Layer {
     this.waiting.rewind();
     this.group = this.openGroup(view);
     this.direct.install(view.id, this.group.members);
+    for (const outbox of this.outboxes()) outbox.discard(VIEW_BOUND_TOPICS);
     this.control.onInstall();
     this.reach.retain(this.group.members);
     this.recheck();

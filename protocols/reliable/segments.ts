@@ -42,6 +42,15 @@ export class Cutter {
     return at === segment.length ? segment : segment.subarray(0, at);
   }
 
+  /** Drops the waiting messages of these topics, but for one that is partly cut. */
+  discard(topics: readonly number[]): void {
+    for (let left = this.bodies.length, first = true; left > 0; left--, first = false) {
+      const [topic, body] = [this.topics.shift() as number, this.bodies.shift() as Uint8Array];
+      this.bytes -= PIECE_HEADER_BYTES + body.length;
+      if (!topics.includes(topic) || (first && this.offset > 0)) this.push(topic, body);
+    }
+  }
+
   /** A message that was only partly cut starts again, for a new stream. */
   rewind(): void {
     this.bytes += this.offset;

@@ -82,10 +82,12 @@ export class Transport extends Layer {
 
   private broadcast({ frame, multicast, addresses }: DownOf<'broadcast'>): void {
     const { host, counters } = this.context;
-    if (!multicast && addresses.length === 0) return;
-    const packet = this.seal(ANYONE, encodeFrame(frame));
+    const body = encodeFrame(frame);
     counters.packetsSent += addresses.length + Number(multicast);
-    if (multicast) host.multicast(packet);
+    if (multicast) host.multicast(this.seal(ANYONE, body));
+    if (addresses.length === 0) return;
+    // Sealed again, or whoever hears both would take the second for a replay.
+    const packet = this.seal(ANYONE, body);
     for (const address of addresses) host.send(address, packet);
   }
 

@@ -1,4 +1,4 @@
-import { zeroCounters } from '../../protocols/context.ts';
+import { HUNG_DISK_MS, zeroCounters } from '../../protocols/context.ts';
 import { type Installed, Topic as Kind, type Up, type UpOf } from '../../protocols/events.ts';
 import type { Clock } from '../../protocols/host.ts';
 import type { Petition, Verdict } from '../../protocols/primary/messages.ts';
@@ -284,8 +284,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
       this.#connection = new Connection(this.#self, config, endpoint, this.#counters, {
         onPressure: (queue, full) => this.#sender.setFull(queue, full),
         onEvent: (event) => this.#onEvent(event),
-        onFailure: (cause) =>
-          this.#fail(new CoterieError('INTERNAL', `The protocol stack failed: ${cause}`, { cause })),
+        onFailure: (error) => this.#fail(error),
       });
       this.#connection.down({ type: 'start' });
       this.#operations.start(this.#connection.down);
@@ -413,10 +412,11 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
       await reach('left', LEAVE_TIMEOUTS).catch(() => {});
     }
     this.#halt();
-    await this.#endpoint?.then(
+    const released = this.#endpoint?.then(
       (endpoint) => endpoint.close(),
       () => {},
     );
+    if (released) await this.#bounded('the disk', within(this.clock, { timeoutMs: HUNG_DISK_MS }, 'it', released));
     this.#state = 'closed';
     this.emit('close', this.#failure);
   }

@@ -1,7 +1,8 @@
-import type { Counters } from '../../protocols/context.ts';
+import { type Counters, HUNG_DISK_MS } from '../../protocols/context.ts';
 import type { Down, Up } from '../../protocols/events.ts';
 import { predecessorOn } from '../../protocols/primary/chronicle.ts';
 import { Stack } from '../../protocols/stack.ts';
+import { CoterieError } from '../errors.ts';
 import type { Config } from './config.ts';
 import type { Endpoint } from './platform.ts';
 import type { Member } from './view.ts';
@@ -10,7 +11,7 @@ export interface ConnectionListener {
   /** In mid-step, so it must run no user code. */
   onPressure(queue: string, full: boolean): void;
   onEvent(event: Up): void;
-  onFailure(error: unknown): void;
+  onFailure(error: CoterieError): void;
 }
 
 /** A stack on an endpoint. It holds the stack's events back until no layer is in mid-step, as user code runs on them. */
@@ -31,7 +32,10 @@ export class Connection {
       log: config.logger,
       counters,
       onSettled: () => this.dispatch(),
-      onFailure: listener.onFailure,
+      onFailure: (cause: unknown) =>
+        listener.onFailure(new CoterieError('INTERNAL', `The protocol stack failed: ${cause}`, { cause })),
+      onHungDisk: () =>
+        listener.onFailure(new CoterieError('DISK', `The disk has not finished a write in ${HUNG_DISK_MS} ms`)),
     };
     this.stack = new Stack(environment, config.layers, (event) => {
       if (event.type === 'pressure') listener.onPressure(event.queue, event.full);

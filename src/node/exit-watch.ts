@@ -23,6 +23,7 @@ export function watchExit(watched: Watched, { delayMs, onExit }: ExitWatcher): C
   let timer = setTimeout(attempt, 0);
   let closedAt = -Infinity;
   let cancelled = false;
+  let pauseMs = CONFIRM_EVERY_MS;
 
   const confirming = () => performance.now() - closedAt < CONFIRM_WITHIN_MS;
 
@@ -38,28 +39,35 @@ export function watchExit(watched: Watched, { delayMs, onExit }: ExitWatcher): C
     onExit();
   }
 
-  function attempt(): void {
+  function attempt(afterClose = false): void {
     let answered = false;
     const current = watched.call((id) => {
       // Two processes cannot hold one port.
       if (id !== watched.id) return confirming() ? exit() : current.reset();
       answered = true;
       closedAt = -Infinity;
+      pauseMs = CONFIRM_EVERY_MS;
     });
     stream = current;
-    current.socket.on('error', (error) => hasCode(error, 'ECONNREFUSED') && confirming() && exit());
+    current.socket.on('error', (error) => {
+      if (hasCode(error, 'ECONNREFUSED') && confirming()) exit();
+      // A child may hold the port of a dead member for a while, and the call waits unanswered until it lets go.
+      else if (afterClose && !answered && hasCode(error, 'ECONNRESET')) closedAt = performance.now();
+    });
     current.socket.on('end', () => {
       if (!answered || cancelled) return;
       closedAt = performance.now();
       stream = undefined;
       const waitMs = delayMs();
-      if (waitMs > 0) timer = setTimeout(attempt, waitMs);
-      else attempt();
+      if (waitMs > 0) timer = setTimeout(attempt, waitMs, true);
+      else attempt(true);
       current.socket.destroy();
     });
     current.socket.on('close', () => {
       if (cancelled || stream !== current) return;
-      timer = setTimeout(attempt, confirming() || answered ? CONFIRM_EVERY_MS : watched.retryMs);
+      // The sockets of a dying process close one by one, so the first tries come quickly.
+      if (!confirming()) pauseMs = Math.min(2 * pauseMs, watched.retryMs);
+      timer = setTimeout(attempt, pauseMs);
       void watched.isDead?.().then((dead) => dead && exit());
     });
   }

@@ -92,7 +92,7 @@ export class Lock extends Service {
         await channel.until(() => !lease.valid || !registry.peek(ahead.key), { signal }, 'the lock');
       }
       signal.throwIfAborted();
-      if (lease.valid) ticket = { key, token, lease };
+      if (lease.valid && registry.peek(key)?.version === token) ticket = { key, token, lease };
     } catch (error) {
       if (signal.aborted || !(error instanceof CoterieError) || error.code !== 'OUTCOME_UNKNOWN') throw error;
     } finally {

@@ -83,7 +83,7 @@ test.each(parties)('%s, a party to a merge, %s at the %s: the rest merge', async
   expect(stage.broken()).toEqual([]);
 });
 
-test.skip('the reply to a join is lost during a merge: the join completes, and view ids only rise', async () => {
+test('the reply to a join is lost during a merge: the join completes, and view ids only rise', async () => {
   const stage = new Stage();
   const { sim } = stage;
   const [a, b, c] = await stage.cluster('abc');
@@ -101,7 +101,7 @@ test.skip('the reply to a join is lost during a merge: the join completes, and v
   expect(stage.broken()).toEqual([]);
 });
 
-test.skip('a newcomer behind a firewall hears multicast only, and keeps asking: others still join', async () => {
+test('a newcomer behind a firewall hears multicast only, and keeps asking: others still join', async () => {
   const stage = new Stage();
   const [a, b] = await stage.cluster('ab');
   stage.sim.intercept(({ to, multicast }) => multicast || to !== 'x');
