@@ -2,11 +2,13 @@
 // demanded, and the checkers judge all that happened.
 import type { Channel, ChannelOptions } from '../../src/index.ts';
 import { Simulation, violations } from '../../src/testing/index.ts';
+import { ambush, FAULTS } from './faults.ts';
 import { expected, label, Recorder } from './recorder.ts';
 import { ALWAYS_HELD, Workload } from './workload.ts';
 
 export const SETTINGS = ['host', 'seeds', 'count', 'voters'] as const;
 const TIMEOUT_MS = 2000;
+const HOSTS = [...'abcde'];
 /** The longest back-off is eight time-outs. */
 const RECOVERY_MS = 20 * TIMEOUT_MS;
 
@@ -35,17 +37,22 @@ export async function randomRun(seed: number, options: RunOptions = {}): Promise
   }
 }
 
-class Run {
+export class Run {
   readonly sim: Simulation;
   readonly options: RunOptions;
   readonly setting: string;
   readonly recorder: Recorder;
   readonly workload: Workload;
+  /** The hosts on which a member should run. */
   readonly names: string[];
   readonly voters: string[];
   readonly slots = new Map<string, Channel>();
   readonly goodClocks: boolean;
   readonly unicast: boolean;
+  /** With seeds, hosts come and go through DNS. With voters, every host has a disk and the list changes. */
+  readonly elastic: boolean;
+  /** A host whose members ask nothing of the cluster, and so can leave with nothing to finish. */
+  readonly bystander: string | undefined;
   wiped = false;
   failure: unknown;
 
@@ -56,19 +63,30 @@ class Run {
     this.setting = options.setting ?? SETTINGS[seed % SETTINGS.length];
     this.recorder = new Recorder(this.sim);
     this.workload = new (options.workload ?? Workload)(this.recorder);
-    this.names = [...'abcde'].slice(0, random.pick([2, 3, 3, 3, 4, 5]));
+    this.names = HOSTS.slice(0, random.pick([2, 3, 3, 3, 4, 5]));
     this.voters = this.names.slice(0, random.pick([3, 3, 5]));
     this.goodClocks = random.chance(0.5);
     this.unicast = random.chance(0.15);
+    this.elastic = ['seeds', 'voters'].includes(this.setting) && random.chance(0.35);
+    this.bystander = !this.elastic && this.names.length > 2 && random.chance(0.3) ? this.names.at(-1) : undefined;
+    // A host is listed from before its member starts until after that has ended.
+    this.sim.dns = () =>
+      [...new Set([...this.names, ...this.running.map(({ self }) => self.name)])].map((name) => this.sim.hostOf(name));
     network.loss = random.pick([0, 0, 0, 0.01, 0.05, 0.2]);
     network.duplication = random.pick([0, 0, 0.05]);
     network.delayMs = random.pick([0.1, 0.1, 1, 5]);
     network.jitterMs = random.pick([0, 0.5, 5, 40]);
-    this.log(`${this.setting}, ${this.names.length} hosts, ${JSON.stringify(network)}`);
+    this.log(
+      `${this.elastic ? 'elastic ' : ''}${this.setting}, ${this.names.length} hosts, ${JSON.stringify(network)}`,
+    );
   }
 
   get running() {
     return [...this.slots.values()].filter((channel) => this.sim.isRunning(channel));
+  }
+
+  get spareHosts() {
+    return HOSTS.filter((name) => !this.names.includes(name) && !this.running.some(({ self }) => self.name === name));
   }
 
   get able() {
@@ -78,7 +96,8 @@ class Run {
   async misbehave() {
     const { sim } = this;
     const { random } = sim;
-    const faults = Object.keys(FAULTS).filter(() => random.chance(0.65));
+    const faults = Object.keys(FAULTS).filter((fault) => fault !== 'resize' && random.chance(0.65));
+    if (this.elastic) faults.push('resize', 'resize', 'resize');
     for (const name of this.names) {
       this.start(name);
       await sim.advance(random.pick([0, 0, 5, 100]));
@@ -87,7 +106,11 @@ class Run {
     // A large registry takes the path on which joiners fetch it after the view change.
     if (random.chance(0.15)) this.detach(this.able[0]?.registry.put('ballast', Buffer.alloc(66_000)).catch(() => {}));
 
-    for (let round = random.pick([4, 8, 12]); round > 0; round--) {
+    // An ambush takes long, so few faults follow it.
+    const ambushed = this.names.length > 2 && this.settled() && random.chance(this.bystander ? 0.6 : 0.2);
+    if (ambushed) await ambush(this);
+
+    for (let round = random.pick(ambushed ? [0, 2] : [4, 8, 12]); round > 0; round--) {
       this.act();
       await sim.advance(random.pick([0, 0.2, 1, 3]) * sim.network.delayMs + random.pick([0, 0, 1]));
       if (this.running.length > 0) FAULTS[random.pick(faults.length > 0 ? faults : ['crash'])](this);
@@ -153,7 +176,8 @@ class Run {
   }
 
   act() {
-    const { able, sim } = this;
+    const { sim } = this;
+    const able = this.able.filter(({ self }) => self.name !== this.bystander);
     for (let count = able.length > 0 ? 2 : 0; count > 0; count--) this.detach(this.workload.act(sim.random.pick(able)));
   }
 
@@ -177,20 +201,21 @@ class Run {
       channel.on('reset', (founding) => this.log(`  ${label(channel.self)}: founding ${founding}`));
     }
     this.detach(channel.connect('test').catch(expected('CLOSED')));
-    this.detach(this.workload.start(channel));
+    if (name !== this.bystander) this.detach(this.workload.start(channel));
   }
 
   startMissing() {
-    for (const [name, channel] of this.slots) if (!this.sim.isRunning(channel)) this.start(name);
+    for (const name of this.names) if (!this.sim.isRunning(this.slots.get(name))) this.start(name);
   }
 
   optionsFor(name: string): ChannelOptions {
-    const { names, voters, setting, unicast } = this;
+    const { names, voters, setting, unicast, elastic } = this;
     const common = { name, stack: this.options.stack, multicast: !unicast };
     if (setting === 'host') return common;
     const seeds = unicast || setting === 'seeds' ? names.map((other) => this.sim.hostOf(other)) : [];
     const lan = { ...common, bind: 'eth0', secret: 'a secret of the simulation', port: 7800, seeds };
-    if (setting === 'voters') return { ...lan, voters, dataDir: voters.includes(name) ? 'data' : undefined };
+    if (setting === 'voters') return { ...lan, voters, dataDir: elastic || voters.includes(name) ? 'data' : undefined };
+    if (elastic) return { ...lan, quorum: 'seeds', seeds: ['members.test'] };
     return { ...lan, quorum: setting === 'seeds' ? 'seeds' : Math.floor(names.length / 2) + 1 };
   }
 
@@ -225,62 +250,3 @@ class Run {
     this.options.log?.(`${this.sim.now.toFixed(1).padStart(9)} ${line}`);
   }
 }
-
-const namesOf = (channels: Channel[]) => channels.map(({ self }) => self.name).join('');
-
-const FAULTS: Record<string, (run: Run) => void> = {
-  crash: (run) => run.crash(run.victim(), false),
-  powerCut: (run) => run.crash(run.victim(), true),
-  blackout(run) {
-    if (run.sim.random.chance(0.3)) for (const channel of run.running) run.crash(channel, true);
-  },
-  leave(run) {
-    const victim = run.victim();
-    if (run.sim.isPaused(victim)) return;
-    run.log(`${label(victim.self)} leaves`);
-    run.detach(victim.close());
-  },
-  pause(run) {
-    const [victim, forMs] = [run.victim(), run.sim.random.pick([300, 1600, 2100, 5000])];
-    run.log(`${label(victim.self)} pauses for ${forMs}`);
-    run.sim.pause(victim, forMs);
-  },
-  split(run) {
-    const [left, right] = run.sides();
-    run.log(`split ${namesOf(left)} | ${namesOf(right)}`);
-    run.sim.heal();
-    run.sim.partition(left, right);
-  },
-  oneWay(run) {
-    const [from, to] = run.sim.random.chance(0.5) ? run.sides() : run.sides().reverse();
-    run.log(`block ${namesOf(from)} > ${namesOf(to)}`);
-    run.sim.block(from, to);
-  },
-  cutLink(run) {
-    const [a, b] = [run.victim(), run.sim.random.pick(run.running)];
-    run.log(`cut ${namesOf([a, b])}`);
-    run.sim.partition([a], [b]);
-  },
-  heal(run) {
-    run.log('heal');
-    run.sim.heal();
-  },
-  multicast(run) {
-    run.sim.network.multicast = !run.sim.network.multicast;
-    run.log(`multicast ${run.sim.network.multicast}`);
-  },
-  clockJump(run) {
-    if (!run.goodClocks) run.sim.skew(run.victim(), run.sim.random.between(-1e7, 1e7));
-  },
-  /** One disk of three or more, and only once all have the state, as more would break the guarantee's condition. */
-  wipe(run) {
-    const seated = (channel) => channel.status().voters?.every(({ voting }) => voting) && channel.lease;
-    const whole = run.running.length === run.names.length && run.running.every(seated);
-    const victim = run.victim();
-    if (run.wiped || run.voters.length < 3 || !whole) return;
-    run.wiped = true;
-    run.crash(victim, false);
-    run.log('and its disk is wiped');
-    run.adopt(victim.self.name, run.sim.restart(victim, { wipe: true }));
-  },
-};

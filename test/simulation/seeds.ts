@@ -1,0 +1,13 @@
+import { expect, test } from 'vitest';
+import { randomRun, replayCommand } from './run.ts';
+
+const BATCH = 25;
+
+/** Random runs as tests. They are split over two files, which run side by side. */
+export function testSeeds(first: number, last: number) {
+  for (let from = first; from <= last; from += BATCH) {
+    test(`seeds ${from} to ${from + BATCH - 1} keep every guarantee`, async () => {
+      for (let seed = from; seed < from + BATCH; seed++) expect(await randomRun(seed), replayCommand(seed)).toEqual([]);
+    });
+  }
+}
