@@ -39,7 +39,7 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
   readonly #dispatchers = new Map<string, Dispatcher>();
 
   /** Without `handlers`, this member only calls. */
-  constructor(channel: AnyChannel, name: string, handlers?: H & Handlers, options: RpcOptions = {}) {
+  constructor(channel: AnyChannel, name: string, handlers?: H & (Handlers | object), options: RpcOptions = {}) {
     const { concurrency = 1, kind = 'rpc' } = options;
     super(channel, kind, name);
     const table = readHandlers(handlers ?? {});

@@ -8,6 +8,8 @@ const CHUNK_BYTES = 256 * 1024;
 const FRAGMENT_OVERHEAD_BYTES = 64;
 /** A snapshot is read this far ahead of the network, so that its sender is soon free to apply updates again. */
 const READ_AHEAD_CHUNKS = 512;
+/** How long reading may keep the event loop. */
+const TURN_MS = 10;
 
 /** Small pieces share a chunk, and a large one spans several. */
 export interface Chunk {
@@ -35,6 +37,7 @@ export class Outgoing {
     const { signal } = this.scope;
     let fragments: Chunk['fragments'] = [[encodePayload(header), true]];
     let room = CHUNK_BYTES;
+    let turnEndsAt = this.#clock.now() + TURN_MS;
     for await (const piece of pieces()) {
       signal.throwIfAborted();
       for (let rest = encodePayload(piece); rest.length > 0; ) {
@@ -45,7 +48,10 @@ export class Outgoing {
         if (room > 0) continue;
         this.#push({ fragments, last: false });
         [fragments, room] = [[], CHUNK_BYTES];
-        await sleep(this.#clock, 0);
+        if (this.#clock.now() >= turnEndsAt) {
+          await sleep(this.#clock, 0);
+          turnEndsAt = this.#clock.now() + TURN_MS;
+        }
         await this.#conditions.until(() => this.#chunks.length < READ_AHEAD_CHUNKS, { signal }, 'the receiver');
       }
     }
