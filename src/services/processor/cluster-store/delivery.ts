@@ -29,7 +29,7 @@ export class ClusterDelivery<T> implements Delivery<T> {
   }
 
   read(): T {
-    return decodePayload(Buffer.from(this.#stored.body));
+    return decodePayload(this.#stored.body);
   }
 
   acknowledge(): Promise<void> {
