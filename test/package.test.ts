@@ -1,0 +1,68 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { publint } from 'publint';
+import { expect, test } from 'vitest';
+import { packed } from './support/packed.ts';
+import { temporaryFolder } from './support/processes.ts';
+
+const root = fileURLToPath(new URL('..', import.meta.url));
+const { project } = packed();
+const installed = join(project, 'node_modules', 'coterie');
+const node = (...args: string[]) => execFileSync(process.execPath, args, { cwd: project, encoding: 'utf8' }).trim();
+
+test('every entry point loads by import and by require, without the optional peers', () => {
+  const { exports } = JSON.parse(readFileSync(join(installed, 'package.json'), 'utf8'));
+  const entries = Object.keys(exports).filter((path) => !path.endsWith('.json')).map((path) => `coterie${path.slice(1)}`);
+  const script = `
+    for (const entry of ${JSON.stringify(entries)}) {
+      const required = require(entry);
+      import(entry).then((imported) => console.log(Object.keys(required).length > 0 && imported === required));
+    }`;
+  expect(node('-e', script).split('\n')).toEqual(entries.map(() => 'true'));
+});
+
+test('importing the core loads only msgpackr and eventemitter3', () => {
+  const hooks = `
+    import { appendFileSync } from 'node:fs';
+    export function load(url, context, next) {
+      appendFileSync('loaded.txt', url + '\\n');
+      return next(url, context);
+    }`;
+  writeFileSync(join(project, 'hooks.js'), hooks);
+  const script = `
+    require('node:module').register('./hooks.js', require('node:url').pathToFileURL('./'));
+    import('coterie').then(() => console.log(Object.keys(require.cache).join('\\n')));`;
+  const paths = `${node('-e', script)}\n${readFileSync(join(project, 'loaded.txt'), 'utf8')}`;
+  const packages = new Set([...paths.matchAll(/node_modules\/([^/]+)/g)].map(([, name]) => name));
+  // msgpackr brings a native helper, and that its loader.
+  const others = [...packages].filter((name) => !/msgpackr|node-gyp-build|detect-libc/.test(name));
+  expect(others.sort()).toEqual(['coterie', 'eventemitter3']);
+  expect(paths).not.toMatch(/src\/(cli|console|domain|postgres|rabbitmq|testing|metrics)\//);
+});
+
+test('the package holds only what users need, and publint finds no fault in it', async () => {
+  const files = readdirSync(installed, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
+  const paths = files.map(({ parentPath, name }) => join(parentPath, name).slice(installed.length + 1));
+  const needed = /^(dist\/(src|protocols)\/.*\.(js|d\.ts)|src\/console\/page\/.*|package\.json|README\.md|CHANGELOG\.md|LICENSE)$/;
+  expect(paths.filter((path) => !needed.test(path))).toEqual([]);
+  expect((await publint({ pkgDir: installed, pack: false, level: 'suggestion' })).messages).toEqual([]);
+});
+
+test.each([
+  ["import 'node:dgram';", 'noNodejsModules'],
+  ["import '../src/errors.ts';", 'noRestrictedImports'],
+  ["import 'pino';", 'noRestrictedImports'],
+  ['export const now = Date.now();', 'noRestrictedGlobals'],
+  ['setTimeout(() => {}, 1);', 'noRestrictedGlobals'],
+])('the linter keeps %s out of protocols/', (code, rule) => {
+  const folder = temporaryFolder();
+  mkdirSync(join(folder, 'protocols'));
+  cpSync(join(root, 'biome.json'), join(folder, 'biome.json'));
+  writeFileSync(join(folder, 'protocols', 'impure.ts'), `${code}\n`);
+  const biome = join(root, 'node_modules/.bin/biome');
+  const { stderr, status } = spawnSync(biome, ['lint', '--vcs-enabled=false', 'protocols'], { cwd: folder, encoding: 'utf8' });
+  expect(stderr).toContain(rule);
+  expect(status).toBe(1);
+});
