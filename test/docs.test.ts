@@ -16,13 +16,26 @@ test('the code in the README and the docs compiles', () => {
   const folder = mkdtempSync(join(root, '.cache', 'docs-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const blocks = pages.flatMap((page) =>
-    [...read(page).matchAll(/^```ts\n(.*?)^```/gms)].map(([, code], index) => [`${page.replace(/\W/g, '-')}-${index}.ts`, code]),
+    [...read(page).matchAll(/^```ts\n(.*?)^```/gms)].map(([, code], index) => [
+      `${page.replace(/\W/g, '-')}-${index}.ts`,
+      code,
+    ]),
   );
   expect(blocks.length).toBeGreaterThan(20);
   for (const [name, code] of blocks) writeFileSync(join(folder, name), `${code}export {};\n`);
   writeFileSync(join(folder, 'given.d.ts'), "declare const channel: import('coterie').Channel;\n");
-  const compilerOptions = { strict: true, noEmit: true, module: 'nodenext', target: 'es2023', lib: ['esnext'], types: ['node'] };
-  writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify({ compilerOptions: { ...compilerOptions, skipLibCheck: true } }));
+  const compilerOptions = {
+    strict: true,
+    noEmit: true,
+    module: 'nodenext',
+    target: 'es2023',
+    lib: ['esnext'],
+    types: ['node'],
+  };
+  writeFileSync(
+    join(folder, 'tsconfig.json'),
+    JSON.stringify({ compilerOptions: { ...compilerOptions, skipLibCheck: true } }),
+  );
 
   const { stdout, status } = spawnSync(join(root, 'node_modules/.bin/tsc'), ['-p', folder], { encoding: 'utf8' });
   expect({ stdout, status }).toEqual({ stdout: '', status: 0 });
@@ -30,7 +43,12 @@ test('the code in the README and the docs compiles', () => {
 
 test('every link within the project leads somewhere', () => {
   const anchorsOf = (page) =>
-    [...read(page).matchAll(/^#+ (.*)/gm)].map(([, title]) => title.toLowerCase().replace(/[^\w -]/g, '').replaceAll(' ', '-'));
+    [...read(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
   const broken = pages.flatMap((page) =>
     [...read(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)].flatMap(([link, path, anchor]) => {
       const target = path ? join(dirname(page), path) : page;

@@ -14,7 +14,9 @@ const node = (...args: string[]) => execFileSync(process.execPath, args, { cwd: 
 
 test('every entry point loads by import and by require, without the optional peers', () => {
   const { exports } = JSON.parse(readFileSync(join(installed, 'package.json'), 'utf8'));
-  const entries = Object.keys(exports).filter((path) => !path.endsWith('.json')).map((path) => `coterie${path.slice(1)}`);
+  const entries = Object.keys(exports)
+    .filter((path) => !path.endsWith('.json'))
+    .map((path) => `coterie${path.slice(1)}`);
   const script = `
     for (const entry of ${JSON.stringify(entries)}) {
       const required = require(entry);
@@ -45,7 +47,8 @@ test('importing the core loads only msgpackr and eventemitter3', () => {
 test('the package holds only what users need, and publint finds no fault in it', async () => {
   const files = readdirSync(installed, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
   const paths = files.map(({ parentPath, name }) => join(parentPath, name).slice(installed.length + 1));
-  const needed = /^(dist\/(src|protocols)\/.*\.(js|d\.ts)|src\/console\/page\/.*|package\.json|README\.md|CHANGELOG\.md|LICENSE)$/;
+  const needed =
+    /^(dist\/(src|protocols)\/.*\.(js|d\.ts)|src\/console\/page\/.*|package\.json|README\.md|CHANGELOG\.md|LICENSE)$/;
   expect(paths.filter((path) => !needed.test(path))).toEqual([]);
   expect((await publint({ pkgDir: installed, pack: false, level: 'suggestion' })).messages).toEqual([]);
 });
@@ -62,7 +65,10 @@ test.each([
   cpSync(join(root, 'biome.json'), join(folder, 'biome.json'));
   writeFileSync(join(folder, 'protocols', 'impure.ts'), `${code}\n`);
   const biome = join(root, 'node_modules/.bin/biome');
-  const { stderr, status } = spawnSync(biome, ['lint', '--vcs-enabled=false', 'protocols'], { cwd: folder, encoding: 'utf8' });
+  const { stderr, status } = spawnSync(biome, ['lint', '--vcs-enabled=false', 'protocols'], {
+    cwd: folder,
+    encoding: 'utf8',
+  });
   expect(stderr).toContain(rule);
   expect(status).toBe(1);
 });
