@@ -38,7 +38,10 @@ export function parseConfig(bytes: Uint8Array, name: string): string {
     .filter(({ contents, errors }) => errors.length > 0 || !yaml.isScalar(contents) || contents.source !== '');
   if (!document) throw refuse(0, 'There is no configuration here. An empty one is written {}');
   const [fault] = [...document.errors, ...document.warnings].sort((a, b) => a.pos[0] - b.pos[0]);
-  if (fault) throw refuse(fault.pos[0], `This is not valid ${json ? 'JSON' : 'YAML'}: ${fault.message}`);
+  if (fault) {
+    const [offset, problem] = (json && jsonFaultIn(text)) || [fault.pos[0], fault.message];
+    throw refuse(offset, `This is not valid ${json ? 'JSON' : 'YAML'}: ${problem}`);
+  }
   if (more[0]) throw refuse(more[0].range[0], 'A second document begins, and a configuration is one');
 
   yaml.visit(document, {
@@ -80,5 +83,16 @@ export function parseConfig(bytes: Uint8Array, name: string): string {
       const culprit = aliases.find(({ source }) => (error as Error).message.endsWith(`: ${source}`)) ?? aliases[0];
       throw refuse(culprit?.range?.[0], (error as Error).message);
     }
+  }
+}
+
+/** In the words of JSON, which are clearer than those of YAML. They do not always come with a place. */
+function jsonFaultIn(text: string): [offset: number, problem: string] | undefined {
+  try {
+    JSON.parse(text);
+    return undefined;
+  } catch (error) {
+    const [, problem, offset] = /^(.*?)(?: in JSON)? at position (\d+)/.exec((error as Error).message) ?? [];
+    return problem === undefined ? undefined : [Number(offset), problem];
   }
 }
