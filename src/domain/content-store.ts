@@ -3,7 +3,7 @@ import { CoterieError } from '../errors.ts';
 import { readHash } from './config.ts';
 import type { Chunks, Storage } from './storage.ts';
 
-/** Small enough that other messages never wait long behind one. */
+/** Small enough that other messages never wait long behind one. All hosts of a domain must agree on it. */
 export const CHUNK_BYTES = 256 * 1024;
 
 export interface Content {

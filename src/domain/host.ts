@@ -55,7 +55,7 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
   #failure: Error | undefined;
 
   constructor(channel: AnyChannel, options: DomainOptions = {}) {
-    super(channel, 'domain', 'The domain host');
+    super(channel, 'domain', channel?.self?.name);
     const settings = settingsOf(options, channel);
     const { role, folder, http, electFirst } = settings;
     const proposal = electFirst === undefined ? undefined : proposalIn(electFirst);

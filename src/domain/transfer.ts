@@ -1,14 +1,16 @@
 import { CoterieError } from '../errors.ts';
 import { Rpc } from '../services/rpc/rpc.ts';
 import type { Board } from './board.ts';
-import { type ContentStore, verified } from './content-store.ts';
+import { CHUNK_BYTES, type ContentStore, verified } from './content-store.ts';
+
+const CHUNKS_IN_FLIGHT = 4;
 
 type Calls = {
   read(place: [hash: string, offset: number]): Promise<Uint8Array | undefined>;
   check(hash: string): Promise<void>;
 };
 
-/** Moves content between hosts. The reader pulls one chunk at a time, so neither memory nor the network fills up. */
+/** Moves content between hosts. The reader pulls a few chunks at a time, so neither memory nor the network fills up. */
 export class Transfer {
   readonly #board: Board;
   readonly #store: ContentStore | undefined;
@@ -39,18 +41,27 @@ export class Transfer {
   async *#download(hash: string, sources: Set<string>, signal: AbortSignal): AsyncGenerator<Uint8Array> {
     const item = this.#board.latest.catalogue.get(hash);
     if (!item) throw unknownContent(hash);
-    let source: string | undefined;
     for (let offset = 0; offset < item.size; ) {
-      signal.throwIfAborted();
-      source ??= this.#pick(hash, item.stamp, sources);
-      const chunk = await this.#rpc.call(source, 'read', [hash, offset], { signal }).catch(() => undefined);
-      if (chunk?.length) {
+      const source = this.#pick(hash, item.stamp, sources);
+      for await (const chunk of this.#pull(source, hash, offset, item.size, signal)) {
         offset += chunk.length;
         yield chunk;
-      } else if (!signal.aborted) {
-        void this.#complain(source, hash);
-        source = undefined;
       }
+      signal.throwIfAborted();
+      if (offset < item.size) void this.#complain(source, hash);
+    }
+  }
+
+  /** Ends early if the source fails. */
+  async *#pull(source: string, hash: string, from: number, size: number, signal: AbortSignal) {
+    const asked: Promise<Uint8Array | undefined>[] = [];
+    for (let offset = from, next = from; offset < size; offset += CHUNK_BYTES) {
+      for (; next < size && asked.length < CHUNKS_IN_FLIGHT; next += CHUNK_BYTES) {
+        asked.push(this.#rpc.call(source, 'read', [hash, next], { signal }).catch(() => undefined));
+      }
+      const chunk = await asked.shift();
+      if (chunk?.length !== Math.min(CHUNK_BYTES, size - offset)) return;
+      yield chunk;
     }
   }
 

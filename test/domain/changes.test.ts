@@ -8,8 +8,8 @@ async function running() {
   return { fleet, master: await fleet.master(), sim: fleet.sim, others: 'abc'.replace(fleet.masters, '') };
 }
 
-/** Several chunks, no two alike. */
-const LARGE = Buffer.from(Array.from({ length: 150_000 }, (_, index) => index).join(' '));
+/** More chunks than are in flight at once, no two alike. */
+const LARGE = Buffer.from(Array.from({ length: 250_000 }, (_, index) => index).join(' '));
 
 describe('the configuration', () => {
   test('reaches every host, frozen, and updates take turns', async () => {

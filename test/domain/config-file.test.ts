@@ -31,7 +31,11 @@ test('keys stay as they were typed, and anchors work', () => {
 test.each([
   ['c.json', '{\n"a": 1\n"b": 2\n}', /c.json, line 3: This is not valid JSON: Expected ','/],
   ['c', '{\n"a": tru\n}', /line 2: This is not valid JSON/],
-  ['c.json', '{\n"a": 1,\n// why\n"b": 2}', /line 3/],
+  ['c.json', '{\n"a": 1,\n// why\n"b": 2}', /line 3: .*has a comment/],
+  ['c.json', '```json\n{}\n```', /line 1: .*code fence/],
+  ['c.yaml', 'a:\u00a01\nb: 2', /line 1: .*no-break space/],
+  ['c.yaml', 'a:\n\u00a0\u00a0b: 2', /line 2: .*no-break space/],
+  ['c.yaml', 'a: 1\nb:2\nc: 3', /line 2: .*space must follow/],
   ['c.json', '{\n"a": 1,\n"b"\n}', /line 3: The key "b" has no value/],
   ['c.json', '{\n"a": {\n"b": 1}', /line 3/],
   ['c.json', '{"a": 1,\n"a": 2}', /line 2: The key "a" comes twice/],
