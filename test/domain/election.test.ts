@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { elect } from '../../src/domain/election.ts';
 import { DomainHost } from '../../src/domain/index.ts';
 import { CLUSTER, LAN, simulate } from '../support/cluster.ts';
 import { Fleet } from './support.ts';
@@ -25,6 +26,29 @@ describe('a start that cannot work fails in the constructor', () => {
   ])('%j with %j', (channelOptions, options, message) => {
     const make = () => new DomainHost(simulate().channel(channelOptions), options);
     expect(make).toThrow(expect.objectContaining({ code: 'INVALID_OPTION', message: expect.stringMatching(message) }));
+  });
+});
+
+describe('the rules', () => {
+  const host = (name, more = {}) => ({ id: name, name, role: 'candidate', version: '1.0.0', stored: 7, ...more });
+  const [stale, newer] = [{ stored: 6 }, { version: '2.0.0' }];
+  test.each([
+    ['the oldest wins', [host('a'), host('b')], undefined, 'a'],
+    ['a stale one does not', [host('a', stale), host('b')], undefined, 'b'],
+    ['nor one that is no voter', [host('x'), host('b')], undefined, 'b'],
+    [
+      'an older one waits for a newer that is stale',
+      [host('a'), host('b', { ...newer, ...stale })],
+      undefined,
+      undefined,
+    ],
+    ['a master stays while the newer one is stale', [host('a'), host('b', { ...newer, ...stale })], 'a', 'a'],
+    ['and hands over once it is not', [host('a'), host('b', newer)], 'a', 'b'],
+    ['a master stays while it writes its own change', [host('a'), host('b', stale)], 'b', 'b'],
+    ['a pusher wins though stale', [host('a'), host('b', { pushing: true, ...stale })], undefined, 'b'],
+    ['but unseats nobody', [host('a'), host('b', { pushing: true, ...newer })], 'a', 'a'],
+  ])('%s', (_, hosts, incumbent, winner) => {
+    expect(elect({ hosts, incumbent, voters: ['a', 'b', 'c'], awaited: [], stamp: 7 }).winner?.name).toBe(winner);
   });
 });
 
