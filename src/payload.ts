@@ -1,3 +1,5 @@
+// The global is a getter, which shows in the cost of a small message.
+import { Buffer } from 'node:buffer';
 import { Packr } from 'msgpackr';
 import { CoterieError } from './errors.ts';
 

@@ -1,7 +1,6 @@
-import { HUNG_DISK_MS, zeroCounters } from '../../protocols/context.ts';
-import { type Installed, Topic as Kind, type Up, type UpOf } from '../../protocols/events.ts';
+import { zeroCounters } from '../../protocols/context.ts';
+import type { Installed, Up } from '../../protocols/events.ts';
 import type { Clock } from '../../protocols/host.ts';
-import type { Petition, Verdict } from '../../protocols/primary/messages.ts';
 import { NO_QUORUM_SETTING } from '../../protocols/primary/rules.ts';
 import { Emitter } from '../emitter.ts';
 import { CoterieError } from '../errors.ts';
@@ -9,7 +8,6 @@ import type { Logger } from '../logger.ts';
 import { nodePlatform } from '../node/platform.ts';
 import type { SealedStream } from '../node/sealed-stream.ts';
 import { Operator } from '../operator/operator.ts';
-import { copyOf, decodePayload, encodePayload } from '../payload.ts';
 import { Conditions, checkWait, type WaitOptions, within } from '../wait.ts';
 import { Admin } from './admin.ts';
 import { type Config, configure } from './config.ts';
@@ -18,12 +16,14 @@ import { FIELDS, readName } from './fields.ts';
 import { type Lease, LeaseKeeper } from './lease.ts';
 import { Operations } from './operations.ts';
 import type { ChannelOptions } from './options.ts';
-import type { Endpoint, Platform } from './platform.ts';
+import type { Platform } from './platform.ts';
+import { Post } from './post.ts';
 import { Registry } from './registry.ts';
 import { Sender, type SendOptions } from './sender.ts';
 import { type State, type Status, votersOf, whyNotPrimary } from './status.ts';
-import { type Message, type Topic, Topics } from './topics.ts';
-import { freezeMember, type Member, View } from './view.ts';
+import type { Message, Topic } from './topics.ts';
+import { freezeMember, type Member, type View } from './view.ts';
+import { Views } from './views.ts';
 
 export interface ChannelEvents<T> {
   view: [view: View];
@@ -36,10 +36,8 @@ export interface ChannelEvents<T> {
   close: [error: CoterieError | undefined];
 }
 
-/** What `close()` waits for at most: services to stop; then, in failure time-outs, sends to finish and the leave to be heard. */
 const STOP_SERVICES_MS = 30_000;
-const DRAIN_TIMEOUTS = 5;
-const LEAVE_TIMEOUTS = 0.25;
+/** A registry operation waits this many failure time-outs by default. */
 const OPERATION_TIMEOUTS = 5;
 
 /** One member of a cluster: its views, its messages, its lease and the registry. */
@@ -67,18 +65,15 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   readonly #conditions: Conditions;
   readonly #leases: LeaseKeeper;
   readonly #sender: Sender;
-  readonly #topics: Topics;
+  readonly #post: Post;
+  readonly #views: Views;
   readonly #operations: Operations;
   #state: State = 'new';
   #cluster: string | undefined;
   #self: Member;
-  #view = View.none;
-  #members = new Map<string, Member>();
-  #installed: Installed | undefined;
-  #founding: string | undefined;
-  #endpoint: Promise<Endpoint> | undefined;
   #connection: Connection | undefined;
-  #progress: 'serving' | 'draining' | 'drained' | 'left' = 'serving';
+  /** It stays true in `close()` until the services have stopped, as they need the channel for that. */
+  #serving = true;
   #closed: Promise<void> | undefined;
   #failure: CoterieError | undefined;
 
@@ -101,23 +96,31 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     this.voters = config.quorum.kind === 'voters' ? Object.freeze(config.quorum.names) : undefined;
     this.dataDir = config.dataDir;
     this.durable = this.voters !== undefined;
+    this.#views = new Views(this.logger);
     this.#conditions = new Conditions(clock);
     this.#leases = new LeaseKeeper(clock, (lease, lapsed) => this.#onLease(lease, lapsed));
     this.#sender = new Sender(
       clock,
       (event) => this.#connection?.down(event),
-      (member) => this.#members.has(member),
+      (member) => this.#views.members.has(member),
     );
-    this.#topics = new Topics((kind, payload, sendOptions) => this.#send(kind, payload, sendOptions), this.logger);
+    this.#post = new Post({
+      logger: this.logger,
+      views: this.#views,
+      sender: this.#sender,
+      check: () => this.#checkConnected(),
+      awaited: (sent) => this.awaited(sent),
+      deliver: (message) => this.emit('message', message),
+    });
     this.#operations = new Operations({
       clock,
       defaultTimeoutMs: OPERATION_TIMEOUTS * config.failureTimeoutMs,
       check: () => this.requireQuorum(),
       whyNot: () => this.status().why ?? '',
-      awaited: (promise) => platform.awaited?.(promise),
+      awaited: (promise) => this.awaited(promise),
     });
     this.registry = new Registry((operation, wait) => this.#operations.run(operation, wait), this.logger);
-    this.admin = new Admin(this, (petition: Petition) => this.#connection?.down({ type: 'petition', petition }));
+    this.admin = new Admin(this, (petition) => this.#connection?.down({ type: 'petition', petition }));
   }
 
   /** Its address is empty until `connect()` has bound one. */
@@ -126,7 +129,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   }
 
   get view(): View {
-    return this.#view;
+    return this.#views.current;
   }
 
   get state(): State {
@@ -145,7 +148,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
 
   /** The member of the current view that has this id. */
   member(id: string | undefined): Member | undefined {
-    return this.#members.get(id ?? '');
+    return this.#views.members.get(id ?? '');
   }
 
   /** Resolves once this member has joined the cluster, or is alone because nobody answers. */
@@ -161,7 +164,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     try {
       await this.within(options, 'connecting', this.#start(name));
     } catch (error) {
-      if (this.#endpoint) await this.close();
+      if (this.#connection) await this.close();
       throw error;
     }
   }
@@ -180,23 +183,23 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
 
   /** Resolves once the message is on its way. It waits while the window is full. */
   send(payload: T, options?: SendOptions): Promise<void> {
-    // Bytes are their own encoding, and msgpack would triple what a small message costs.
-    return this.#send(Buffer.isBuffer(payload) ? Kind.bytes : Kind.application, payload, options);
+    return this.#post.send(payload, options);
   }
 
   status(): Status {
     const primary = this.lease !== undefined;
-    const verdict: Verdict | undefined = this.#installed?.verdict;
+    const { installed, founding } = this.#views;
+    const verdict = installed?.verdict;
     return {
       state: this.#state,
       cluster: this.#cluster,
       self: this.#self,
-      view: this.#view,
+      view: this.view,
       primary,
       ...(primary ? {} : whyNotPrimary(this.#state, verdict, this.#config.quorum.kind !== 'unset')),
-      founding: this.#founding,
+      founding,
       voters: votersOf(verdict),
-      lastViewChangeMs: this.#installed?.tookMs ?? 0,
+      lastViewChangeMs: installed?.tookMs ?? 0,
       counters: { ...this.#counters, dropped: { ...this.#counters.dropped } },
     };
   }
@@ -205,8 +208,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   close(): Promise<void> {
     if (!this.#closed) {
       this.#state = 'closing';
-      this.#closed = this.#shutDown();
-      this.#platform.awaited?.(this.#closed);
+      this.#closed = this.awaited(this.#shutDown());
     }
     return this.#closed;
   }
@@ -217,7 +219,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
 
   /** For services: messages of their own. */
   topic<M>(name: string): Topic<M> {
-    return this.#topics.open(name);
+    return this.#post.topics.open(name);
   }
 
   /** For services: `close()` closes the service before it leaves. Returns a function that undoes this. */
@@ -237,9 +239,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
 
   /** For services: settles as `work` does, unless the time is up or the signal fires first. */
   within<R>(options: WaitOptions, what: string, work: Promise<R>): Promise<R> {
-    const promise = within(this.clock, options, what, work);
-    this.#platform.awaited?.(promise);
-    return promise;
+    return this.awaited(within(this.clock, options, what, work));
   }
 
   /** For services: returns `promise`, and has a simulation's time pass until it settles. `within` does this too. */
@@ -250,16 +250,11 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
 
   /** For services: resolves once `holds` does. It is asked after each view, lease and change to the registry. */
   until(holds: () => boolean, options: WaitOptions, what: string): Promise<void> {
-    const promise = this.#conditions.until(holds, options, what);
-    this.#platform.awaited?.(promise);
-    return promise;
+    return this.awaited(this.#conditions.until(holds, options, what));
   }
 
   async #start(cluster: string): Promise<void> {
     const { id, name } = this.#self;
-    const config = this.#config;
-    const receive = (packet: Uint8Array, address: string, multicast: boolean) =>
-      this.#connection?.stack.receive(packet, address, multicast);
     const fail = (error: CoterieError) => this.#fail(error);
     const operate = (stream: SealedStream) =>
       import('../operator/serve.ts')
@@ -268,117 +263,72 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
           this.logger.error({ err }, 'An operator could not be served');
           stream.reset();
         });
-    this.#endpoint = this.#platform.open({ config, cluster, id, name, receive, fail, operate });
-    const endpoint = await this.#endpoint.catch((error) => {
+    const connection = new Connection(
+      this.#platform,
+      { config: this.#config, cluster, id, name, fail, operate },
+      { onPressure: (queue, full) => this.#sender.setFull(queue, full), onEvent: (event) => this.#onEvent(event) },
+    );
+    this.#connection = connection;
+    const endpoint = await connection.opened.catch((error) => {
       // Nothing has started, so the caller may try again.
-      this.#endpoint = undefined;
+      this.#connection = undefined;
       if (this.#state === 'connecting') this.#state = 'new';
       throw error;
     });
     if (this.#state === 'connecting') {
-      this.#self = freezeMember({ ...this.#self, address: endpoint.address });
-      this.logger.info(
-        { member: name, cluster, address: endpoint.address },
-        `${name} starts in ${cluster} at ${endpoint.address}`,
-      );
-      this.#connection = new Connection(this.#self, config, endpoint, this.#counters, {
-        onPressure: (queue, full) => this.#sender.setFull(queue, full),
-        onEvent: (event) => this.#onEvent(event),
-        onFailure: (error) => this.#fail(error),
-      });
-      this.#connection.down({ type: 'start' });
-      this.#operations.start(this.#connection.down);
+      const { address } = endpoint;
+      this.#self = freezeMember({ ...this.#self, address });
+      this.logger.info({ member: name, cluster, address }, `${name} starts in ${cluster} at ${address}`);
+      connection.start(this.#self, endpoint, this.#counters);
+      this.#operations.start(connection.down);
     }
-    await this.#conditions.until(() => this.#installed !== undefined, {}, 'connecting');
-  }
-
-  #send(kind: number, payload: unknown, options: SendOptions | undefined): Promise<void> {
-    try {
-      this.#checkOpen();
-      if (!this.#installed) throw new CoterieError('NOT_CONNECTED', 'Await connect() before sending');
-      const sent = this.#sender.send(
-        kind,
-        kind === Kind.bytes ? copyOf(payload as Buffer) : encodePayload(payload),
-        options,
-      );
-      this.#platform.awaited?.(sent);
-      return sent;
-    } catch (error) {
-      return Promise.reject(error);
-    }
+    await this.#conditions.until(() => this.#views.installed !== undefined, {}, 'connecting');
   }
 
   #checkOpen(): void {
-    if (this.#progress !== 'serving') throw this.#failure ?? new CoterieError('CLOSED', 'The channel is closed');
+    if (!this.#serving) throw this.#failure ?? new CoterieError('CLOSED', 'The channel is closed');
+  }
+
+  #checkConnected(): void {
+    this.#checkOpen();
+    if (!this.#views.installed) throw new CoterieError('NOT_CONNECTED', 'Await connect() before sending');
   }
 
   #onEvent(event: Up): void {
     switch (event.type) {
       case 'message':
-        return this.#onMessage(event);
+        return this.#post.receive(event);
       case 'pressure':
         return this.#sender.resume(event.queue);
-      case 'view':
-        this.#onView(event);
-        break;
       case 'lease':
         return this.#leases.setDeadline(event.until);
       case 'current':
         return this.#leases.setRegistryCurrent(true);
+      case 'refused':
+        return this.#fail(new CoterieError('JOIN_REFUSED', `The cluster refused this member: ${event.reason}`));
+      case 'view':
+        return this.#onView(event);
       case 'applied':
         this.registry.applied(event.store, event.changes);
         for (const outcome of event.outcomes) this.#operations.settle(outcome);
-        break;
-      case 'refused':
-        return this.#fail(new CoterieError('JOIN_REFUSED', `The cluster refused this member: ${event.reason}`));
-      case 'drained':
-      case 'left':
-        if (this.#progress !== 'left') this.#progress = event.type;
+        return this.#conditions.check();
     }
-    this.#conditions.check();
-  }
-
-  #onMessage({ from: { id }, topic, body, multicast }: UpOf<'message'>): void {
-    const from = this.#members.get(id);
-    if (!from || topic > Kind.service) return;
-    let payload: never;
-    try {
-      payload = topic === Kind.bytes ? (copyOf(body) as never) : decodePayload(body);
-    } catch (err) {
-      this.#counters.dropped.malformed++;
-      return this.logger.error({ err, from: from.name }, 'A message could not be decoded');
-    }
-    if (topic === Kind.service) this.#topics.deliver({ from, payload, multicast });
-    else this.emit('message', { from, payload, multicast });
   }
 
   #onView(event: Installed): void {
-    const { verdict } = event;
-    const view = this.#view.next(event, (id) => (id === this.#self.id ? this.#self : this.#members.get(id)));
-    const lostPrimary = this.#view.primary && !view.primary;
-    const founding = verdict.type === 'primary' ? verdict.terms.founding.id : this.#founding;
-    const reset =
-      verdict.type === 'primary' && founding !== this.#founding && (verdict.founded || this.#founding !== undefined);
-    this.#view = view;
-    this.#members = new Map(view.members.map((member) => [member.id, member]));
-    this.#installed = event;
-    this.operator.record(view, this.clock.wallMs());
-    this.#founding = founding;
+    const founding = this.#views.install(event, this.#self);
+    const { view } = this;
     if (this.#state === 'connecting') this.#state = 'connected';
+    this.operator.record(view, this.clock.wallMs());
     this.#leases.setRegistryCurrent(false);
     for (const member of view.left) this.#sender.onLeft(member);
-
-    const fields = { member: this.#self.name, view: view.id, cause: view.cause, primary: view.primary };
-    if (lostPrimary && verdict.type !== 'primary')
-      this.logger.warn(fields, `${view} is not primary. ${verdict.why} ${verdict.help}`);
-    else this.logger.info(fields, `View ${view}`);
     this.emit('view', view);
-    if (reset) this.emit('reset', verdict.terms.founding.id);
+    if (founding !== undefined) this.emit('reset', founding);
+    this.#conditions.check();
   }
 
   #onLease(lease: Lease | undefined, lapsed: boolean): void {
-    if (lapsed)
-      this.logger.warn({ member: this.#self.name }, 'The lease ran out, so this member stops all that it ran alone');
+    if (lapsed) this.#warn('The lease ran out, so this member stops all that it ran alone');
     if (lease) this.emit('lease', lease);
     this.#conditions.check();
   }
@@ -387,53 +337,38 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   #fail(error: CoterieError): void {
     if (this.#failure) return;
     this.#failure = error;
-    if (this.#installed) this.logger.error({ err: error }, 'The channel has failed, and closes');
+    if (this.#views.installed) this.logger.error({ err: error }, 'The channel has failed, and closes');
     this.#halt();
     void this.close();
   }
 
   async #shutDown(): Promise<void> {
-    const timeoutMs = this.failureTimeoutMs;
+    const report = (error: Error) => this.#failure ?? this.#warn(`close(): ${error.message}`);
     const stopped = Promise.allSettled([...this.#services].map(async (service) => service.close()));
-    await this.#bounded('services to stop', within(this.clock, { timeoutMs: STOP_SERVICES_MS }, 'them', stopped));
+    await within(this.clock, { timeoutMs: STOP_SERVICES_MS }, 'waiting for services to stop', stopped).catch(report);
     const connection = this.#connection;
-    if (connection && this.#progress === 'serving') {
-      const reach = (step: string, timeouts: number) =>
-        this.#conditions.until(() => this.#progress === step, { timeoutMs: timeouts * timeoutMs }, 'them');
-      this.#progress = 'draining';
-      if (this.#installed) {
-        this.#sender.whenIdle(() => connection.down({ type: 'drain' }));
-        await this.#bounded('what was sent to arrive', reach('drained', DRAIN_TIMEOUTS));
-      }
-      this.#leases.close();
-      this.#operations.withdrawAll();
-      connection.down({ type: 'leave' });
-      // Those that do not answer are gone or paused, and will see the exit instead.
-      await reach('left', LEAVE_TIMEOUTS).catch(() => {});
-    }
+    this.#serving = false;
+    if (this.#views.installed) await connection?.drain((callback) => this.#sender.whenIdle(callback)).catch(report);
+    this.#leases.close();
+    this.#operations.withdrawAll();
+    await connection?.leave();
     this.#halt();
-    const released = this.#endpoint?.then(
-      (endpoint) => endpoint.close(),
-      () => {},
-    );
-    if (released) await this.#bounded('the disk', within(this.clock, { timeoutMs: HUNG_DISK_MS }, 'it', released));
+    await connection?.release().catch(report);
     this.#state = 'closed';
     this.emit('close', this.#failure);
   }
 
-  async #bounded(what: string, wait: Promise<unknown>): Promise<void> {
-    await wait.catch(
-      () => this.#failure ?? this.logger.warn({ member: this.#self.name }, `close() gave up waiting for ${what}`),
-    );
-  }
-
   #halt(): void {
     const error = this.#failure ?? new CoterieError('CLOSED', 'The channel was closed');
-    this.#progress = 'left';
-    this.#connection?.stack.stop();
+    this.#serving = false;
+    this.#connection?.halt(error);
     this.#leases.close();
     this.#sender.close(error);
     this.#operations.close();
     this.#conditions.close(error);
+  }
+
+  #warn(message: string): void {
+    this.logger.warn({ member: this.#self.name }, message);
   }
 }

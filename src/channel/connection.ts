@@ -3,59 +3,110 @@ import type { Down, Up } from '../../protocols/events.ts';
 import { predecessorOn } from '../../protocols/primary/chronicle.ts';
 import { Stack } from '../../protocols/stack.ts';
 import { CoterieError } from '../errors.ts';
-import type { Config } from './config.ts';
-import type { Endpoint } from './platform.ts';
+import { Conditions, within } from '../wait.ts';
+import type { Endpoint, Opening, Platform } from './platform.ts';
 import type { Member } from './view.ts';
+
+/** In failure time-outs: how long what was sent may take to arrive, and a leave to be heard. */
+const DRAIN_TIMEOUTS = 5;
+const LEAVE_TIMEOUTS = 0.25;
 
 export interface ConnectionListener {
   /** In mid-step, so it must run no user code. */
   onPressure(queue: string, full: boolean): void;
   onEvent(event: Up): void;
-  onFailure(error: CoterieError): void;
 }
 
 /** A stack on an endpoint. It holds the stack's events back until no layer is in mid-step, as user code runs on them. */
 export class Connection {
-  readonly stack: Stack;
+  readonly opened: Promise<Endpoint>;
+  readonly #platform: Platform;
+  readonly #opening: Omit<Opening, 'receive'>;
   readonly #listener: ConnectionListener;
+  readonly #reached = new Set<Up['type']>();
+  readonly #steps: Conditions;
+  #stack: Stack | undefined;
   #events: Up[] = [];
   #dispatching = false;
 
-  constructor(self: Member, config: Config, endpoint: Endpoint, counters: Counters, listener: ConnectionListener) {
-    const { host, multicast, maxDatagramBytes, windowBytes } = endpoint;
-    const { quorum, failureTimeoutMs } = config;
+  constructor(platform: Platform, opening: Omit<Opening, 'receive'>, listener: ConnectionListener) {
+    this.#platform = platform;
+    this.#opening = opening;
     this.#listener = listener;
+    this.#steps = new Conditions(platform.clock);
+    this.opened = platform.open({
+      ...opening,
+      receive: (packet, address, multicast) => this.#stack?.receive(packet, address, multicast),
+    });
+  }
+
+  readonly down = (event: Down): void => this.#stack?.down(event);
+
+  start(self: Member, { host, multicast, maxDatagramBytes, windowBytes }: Endpoint, counters: Counters): void {
+    const { config, fail } = this.#opening;
+    const { quorum, failureTimeoutMs } = config;
     const environment = {
       self: { ...self, disk: host.journal?.id, predecessor: predecessorOn(host.journal) },
       settings: { quorum, failureTimeoutMs, multicast, maxDatagramBytes, windowBytes },
       host,
       log: config.logger,
       counters,
-      onSettled: () => this.dispatch(),
+      onSettled: () => this.#dispatch(),
       onFailure: (cause: unknown) =>
-        listener.onFailure(new CoterieError('INTERNAL', `The protocol stack failed: ${cause}`, { cause })),
-      onHungDisk: () =>
-        listener.onFailure(new CoterieError('DISK', `The disk has not finished a write in ${HUNG_DISK_MS} ms`)),
+        fail(new CoterieError('INTERNAL', `The protocol stack failed: ${cause}`, { cause })),
+      onHungDisk: () => fail(new CoterieError('DISK', `The disk has not finished a write in ${HUNG_DISK_MS} ms`)),
     };
-    this.stack = new Stack(environment, config.layers, (event) => {
-      if (event.type === 'pressure') listener.onPressure(event.queue, event.full);
+    this.#stack = new Stack(environment, config.layers, (event) => {
+      if (event.type === 'pressure') this.#listener.onPressure(event.queue, event.full);
       this.#events.push(event);
     });
+    this.down({ type: 'start' });
   }
 
-  readonly down = (event: Down): void => this.stack.down(event);
+  /** Resolves once all that was sent has arrived. `whenSent` calls back when nothing waits above the stack. */
+  drain(whenSent: (callback: () => void) => void): Promise<void> {
+    whenSent(() => this.down({ type: 'drain' }));
+    return this.#reach('drained', DRAIN_TIMEOUTS);
+  }
 
-  dispatch(): void {
+  async leave(): Promise<void> {
+    if (!this.#stack) return;
+    this.down({ type: 'leave' });
+    // Those that do not answer are gone or paused, and will see the exit instead.
+    await this.#reach('left', LEAVE_TIMEOUTS).catch(() => {});
+  }
+
+  halt(reason: CoterieError): void {
+    this.#stack?.stop();
+    this.#stack = undefined;
+    this.#steps.close(reason);
+  }
+
+  async release(): Promise<void> {
+    const endpoint = await this.opened.catch(() => undefined);
+    if (endpoint) await within(this.#platform.clock, { timeoutMs: HUNG_DISK_MS }, 'closing the disk', endpoint.close());
+  }
+
+  #reach(step: 'drained' | 'left', timeouts: number): Promise<void> {
+    const timeoutMs = timeouts * this.#opening.config.failureTimeoutMs;
+    return this.#steps.until(() => this.#reached.has(step), { timeoutMs }, 'finishing what was sent');
+  }
+
+  #dispatch(): void {
     if (this.#dispatching) return;
     this.#dispatching = true;
     try {
       while (this.#events.length > 0) {
         const events = this.#events;
         this.#events = [];
-        for (const event of events) this.#listener.onEvent(event);
+        for (const event of events) {
+          if (event.type === 'drained' || event.type === 'left') this.#reached.add(event.type);
+          else this.#listener.onEvent(event);
+        }
       }
     } finally {
       this.#dispatching = false;
     }
+    if (this.#reached.size > 0) this.#steps.check();
   }
 }

@@ -1,0 +1,58 @@
+import { Buffer } from 'node:buffer';
+import { Topic as Kind, type UpOf } from '../../protocols/events.ts';
+import type { Logger } from '../logger.ts';
+import { copyOf, decodePayload, encodePayload } from '../payload.ts';
+import type { Sender, SendOptions } from './sender.ts';
+import { type Message, Topics } from './topics.ts';
+import type { Views } from './views.ts';
+
+export interface PostOffice {
+  readonly logger: Logger;
+  readonly views: Views;
+  readonly sender: Sender;
+  /** Throws if nothing can be sent now. */
+  check(): void;
+  awaited(sent: Promise<void>): Promise<void>;
+  deliver(message: Message<never>): void;
+}
+
+/** Turns payloads into the stack's messages, and those back into the application's and the services'. */
+export class Post {
+  readonly topics: Topics;
+  readonly #office: PostOffice;
+
+  constructor(office: PostOffice) {
+    this.#office = office;
+    this.topics = new Topics((kind, payload, options) => this.#send(kind, payload, options), office.logger);
+  }
+
+  send(payload: unknown, options: SendOptions | undefined): Promise<void> {
+    // Bytes are their own encoding, and msgpack would triple what a small message costs.
+    return this.#send(payload instanceof Buffer ? Kind.bytes : Kind.application, payload, options);
+  }
+
+  receive({ from: { id }, topic, body, multicast }: UpOf<'message'>): void {
+    const office = this.#office;
+    const from = office.views.members.get(id);
+    if (!from || topic > Kind.service) return;
+    let payload: never;
+    try {
+      payload = topic === Kind.bytes ? (copyOf(body) as never) : decodePayload(body);
+    } catch (err) {
+      return office.logger.error({ err, from: from.name }, 'A message could not be decoded');
+    }
+    if (topic === Kind.service) this.topics.deliver({ from, payload, multicast });
+    else office.deliver({ from, payload, multicast });
+  }
+
+  #send(kind: number, payload: unknown, options: SendOptions | undefined): Promise<void> {
+    const office = this.#office;
+    try {
+      office.check();
+      const body = kind === Kind.bytes ? copyOf(payload as Buffer) : encodePayload(payload);
+      return office.awaited(office.sender.send(kind, body, options));
+    } catch (error) {
+      return Promise.reject(error);
+    }
+  }
+}

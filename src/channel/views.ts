@@ -1,0 +1,37 @@
+import type { Installed } from '../../protocols/events.ts';
+import type { Logger } from '../logger.ts';
+import { type Member, View } from './view.ts';
+
+/** The application's picture of the views that the stack installs. */
+export class Views {
+  current = View.none;
+  members: ReadonlyMap<string, Member> = new Map();
+  /** What the stack said of the current view. */
+  installed: Installed | undefined;
+  /** That of the last primary view. */
+  founding: string | undefined;
+  readonly #logger: Logger;
+
+  constructor(logger: Logger) {
+    this.#logger = logger;
+  }
+
+  /** Returns the id of the founding, if one begins here for this member. To a joiner, a running one is nothing new. */
+  install(event: Installed, self: Member): string | undefined {
+    const { verdict } = event;
+    const [before, founding] = [this.current, this.founding];
+    const view = before.next(event, (id) => (id === self.id ? self : this.members.get(id)));
+    this.current = view;
+    this.members = new Map(view.members.map((member) => [member.id, member]));
+    this.installed = event;
+
+    const fields = { member: self.name, view: view.id, cause: view.cause, primary: view.primary };
+    if (before.primary && verdict.type !== 'primary') {
+      this.#logger.warn(fields, `${view} is not primary. ${verdict.why} ${verdict.help}`);
+    } else this.#logger.info(fields, `View ${view}`);
+
+    if (verdict.type !== 'primary') return undefined;
+    this.founding = verdict.terms.founding.id;
+    return this.founding !== founding && (verdict.founded || founding !== undefined) ? this.founding : undefined;
+  }
+}
