@@ -46,7 +46,7 @@ function fromFixture() {
   };
 }
 
-// Three voters of release 0.1 wrote the folders. c was stopped before the last writes. They must never be rewritten.
+// write-fixture.js made the folders. Once their release is out, they must never be written again.
 test('data folders of release 0.1 still open', async () => {
   const voter = fromFixture();
   const [c, a] = [voter('c'), voter('a')];

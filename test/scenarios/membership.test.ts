@@ -1,7 +1,7 @@
 // What goes wrong in membership and delivery.
 import { expect, test } from 'vitest';
 import { namesIn, primary, together } from '../support/cluster.ts';
-import { inboxOf, Stage, TIMEOUT_MS, upTo, viewsOf } from '../support/stage.ts';
+import { inboxOf, SEEDS, Stage, TIMEOUT_MS, upTo, viewsOf } from '../support/stage.ts';
 
 async function expectEveryPairToTalk({ sim, recorder }: Stage, channels) {
   const inboxes = channels.map(inboxOf);
@@ -269,3 +269,25 @@ test.each(upTo(5))(
     expect(stage.broken()).toEqual([]);
   },
 );
+
+test('views change while a large total-order message is on its way: copies of it do not pile up', async () => {
+  const stage = new Stage({ ...SEEDS, maxDatagramBytes: 60_000 }, { delayMs: 1 });
+  const [a, b] = await stage.cluster('ab');
+  const inbox = inboxOf(a);
+  const BYTES = 4_000_000;
+  let carried = 0;
+  stage.sim.intercept(({ from, bytes }) => {
+    if (from === 'b') carried += bytes.length;
+  });
+  await b.send([0, 'total', Buffer.alloc(BYTES)], { order: 'total' });
+  for (const _ of upTo(2)) {
+    const guest = stage.start('c');
+    await stage.sim.until(() => guest.state === 'connected');
+    stage.crash(guest);
+    await stage.sim.until(() => together([a, b]));
+  }
+  expect(inbox).toHaveLength(0);
+  await stage.sim.advance(TIMEOUT_MS);
+  expect(inbox).toHaveLength(1);
+  expect(carried).toBeLessThan(3 * BYTES);
+});

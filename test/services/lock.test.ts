@@ -143,6 +143,16 @@ test('closing the channel tells the holder, and waits for it before the next get
   await expect(a.lock.run(() => {})).rejects.toEqual(coded('CLOSED'));
 });
 
+test('a waiter whose place is deleted takes a new one before it runs', async () => {
+  const { sim, a, b } = await locks();
+  await a.take();
+  const { registry } = b.channel;
+  const queued = b.lock.run(({ token }) => registry.peekAll('lock/').map(({ version }) => version === token));
+  await sim.advance(100);
+  await registry.transact({ delete: registry.peekAll('lock/').map(({ key }) => key) });
+  expect(await queued).toEqual([true]);
+});
+
 test('refuses bad arguments', async () => {
   const { a } = await locks();
   await expect(a.lock.run()).rejects.toEqual(coded('INVALID_ARGUMENT', 'function'));

@@ -31,12 +31,16 @@ class Transcript {
   }
 
   toString() {
-    return `${this.lines.join('\n')}\n`;
+    // The proposer installs first. The order of the others means nothing.
+    const others = this.lines.findIndex((line) => line.includes('installs')) + 1;
+    return `${[...this.lines.slice(0, others), ...this.lines.slice(others).sort()].join('\n')}\n`;
   }
 
   onUp(at: string, event) {
-    if (event.type === 'suspect')
-      this.write(at, `${event.cause === 'crash' ? 'sees the exit of' : 'gives up on'} ${this.names.get(event.id)}`);
+    // Whether the others see an exit before they are told of it is a matter of timing.
+    if (event.type === 'suspect' && !this.lines.some((line) => line.includes('notices'))) {
+      this.write(at, `notices the ${event.cause} of ${this.names.get(event.id)}`);
+    }
     if (event.type === 'control')
       this.write(`${this.names.get(event.from.id)} -> ${at}`, this.describe(decode(event.body)));
   }
