@@ -56,6 +56,16 @@ describe.skipIf(whyNoHosts())('test hosts', () => {
     expect(await arrivals(a, b, () => network.setLoss(100))).toBe(0);
   });
 
+  test.each(['reset', 'icmp'])('a rejection by %s makes an open port look closed, until the heal', async (how) => {
+    const server = b.spawn(process.execPath, ['-e', `net.createServer((s) => s.end()).listen(${++port}, console.log)`]);
+    await once(server.stdout, 'data');
+    const call = `net.connect(${port}, '${b.address}', () => console.log('open')).on('error', (e) => console.log(e.code))`;
+    await network.reject(how, [a], [b]);
+    expect(await a.run(process.execPath, ['-e', call])).toBe('ECONNREFUSED\n');
+    await network.heal();
+    expect(await a.run(process.execPath, ['-e', call])).toBe('open\n');
+  });
+
   test('a host has no route beyond the bridge', async () => {
     const routes = JSON.parse(await a.run('ip', ['-json', 'route']));
     expect(routes.map((route) => route.dst)).toEqual(['10.77.0.0/24', '224.0.0.0/4']);

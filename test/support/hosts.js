@@ -11,6 +11,11 @@ import { promisify } from 'node:util';
 export const INTERFACE = 'testhost0';
 const MAX_HOSTS = 250;
 const DIE_WITH_PARENT = ['setpriv', '--pdeathsig', 'KILL'];
+const LINK_UP = [`link set ${INTERFACE} up`, `route replace 224.0.0.0/4 dev ${INTERFACE}`];
+const REJECTIONS = {
+  reset: ['meta l4proto tcp reject with tcp reset', 'drop'],
+  icmp: ['reject with icmp type port-unreachable'],
+};
 
 // Anyone but root gets the rights that it takes from a user namespace.
 const isRoot = process.getuid?.() === 0;
@@ -99,6 +104,16 @@ class Host extends Namespace {
     /** The bridge's end of this host's link. */
     this.bridgePort = `port${number}`;
   }
+
+  /** Aborts this host's TCP connections with those hosts. An idle one would not notice a firewall for a long time. */
+  async resetConnections(others) {
+    await this.run('ss', ['--kill', '--tcp', others.map(({ address }) => `dst ${address}`).join(' or ')]);
+  }
+
+  /** As `ifdown` and `ifup` would. The kernel forgets the route to multicast groups in between. */
+  async setLink(up) {
+    await this.ip(up ? LINK_UP : [`link set ${INTERFACE} down`]);
+  }
 }
 
 /** A private LAN. Faults touch IP packets only, so a heal never waits for an ARP retry. */
@@ -107,6 +122,7 @@ export class Network {
   hosts = [];
   /** The outer namespace. */
   bridge = new Namespace();
+  #rejecting = new Set();
 
   static async create(hostCount, { mtuBytes = 1500 } = {}) {
     if (!(Number.isInteger(hostCount) && hostCount >= 1 && hostCount <= MAX_HOSTS)) {
@@ -133,9 +149,34 @@ export class Network {
     await this.bridge.nft([dropRule(from, to)]);
   }
 
-  /** Ends every split and block. */
+  /**
+   * Splits two sides as a firewall that answers would: with a TCP `reset`, or with an `icmp` error. Either makes a
+   * living host look like one whose port is closed.
+   */
+  async reject(how, left, right) {
+    const shut = async (host, others) => {
+      const from = `add rule ip rejections input ip saddr { ${others.map(({ address }) => address).join(', ')} }`;
+      this.#rejecting.add(host);
+      await host.nft([
+        'add table ip rejections',
+        'add chain ip rejections input { type filter hook input priority 0; }',
+        // The other side's rejections have to get through.
+        ...['meta l4proto icmp accept', 'tcp flags rst accept', ...REJECTIONS[how]].map((rule) => `${from} ${rule}`),
+      ]);
+    };
+    await Promise.all([...left.map((host) => shut(host, right)), ...right.map((host) => shut(host, left))]);
+  }
+
+  /** Drops all multicast, and lets unicast through. */
+  async blockMulticast() {
+    await this.bridge.nft(['add rule bridge faults splits ip daddr 224.0.0.0/4 drop']);
+  }
+
+  /** Ends every split, block and rejection. */
   async heal() {
-    await this.bridge.nft(['flush chain bridge faults splits']);
+    const opened = [...this.#rejecting].map((host) => host.nft(['delete table ip rejections']));
+    this.#rejecting.clear();
+    await Promise.all([this.bridge.nft(['flush chain bridge faults splits']), ...opened]);
   }
 
   /** Drops this share of frames at random, for each receiver separately. 0 ends the loss. */
@@ -169,8 +210,7 @@ export class Network {
         'link set lo up',
         `link set ${INTERFACE} addrgenmode none`,
         `address add ${host.address}/24 broadcast + dev ${INTERFACE}`,
-        `link set ${INTERFACE} up`,
-        `route add 224.0.0.0/4 dev ${INTERFACE}`,
+        ...LINK_UP,
       ]);
     }
     await this.#untilForwarding();

@@ -1,0 +1,36 @@
+// The kinds of connection that are made to a member's TCP port.
+import { connect } from 'node:net';
+import { call } from '../../../dist/src/node/gate.js';
+import { noiseOf } from './packets.js';
+
+const prefix = (length) => Buffer.from(Uint32Array.of(length).buffer).reverse();
+
+/** Resolves once the socket is connected or refused. */
+export function dial({ host, port }) {
+  const socket = connect({ host, port }).resume();
+  socket.on('error', () => {});
+  return new Promise((resolve) => socket.once('connect', () => resolve(socket)).once('close', () => resolve(socket)));
+}
+
+/** Each kind resolves once it has said its piece, and has hung up. */
+export function connectionKinds({ random, keyring, wild }) {
+  const { noise } = noiseOf(random);
+  const hangUp = (socket, bytes) => new Promise((resolve) => socket.write(bytes, () => resolve(socket.destroy())));
+  const plain = (bytes) => async (target) => hangUp(await dial(target), bytes());
+  const greeted = (purpose, say) => (target) =>
+    new Promise((resolve) => {
+      const stream = call(target.host, target.port, keyring, purpose(), () => hangUp(stream.socket, say(stream) ?? ''));
+      stream.socket.once('close', resolve);
+    });
+  const anyPurpose = () => random.pick(['watch', 'operator']);
+
+  return {
+    noise: plain(noise),
+    http: plain(() => 'GET / HTTP/1.1\r\nHost: coterie\r\n\r\n'),
+    'framed noise': plain(() => Buffer.concat([prefix(100), noise(100)])),
+    'wrong length': plain(() => Buffer.concat([prefix(random.pick([0, 1000, 2 ** 24, 2 ** 32 - 1])), noise(50)])),
+    'wild purpose': greeted(wild.anything, () => {}),
+    'noise after greeting': greeted(anyPurpose, () => noise()),
+    'wild request': greeted(anyPurpose, (stream) => stream.send(wild.anything())),
+  };
+}

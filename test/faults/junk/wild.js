@@ -1,0 +1,104 @@
+// Frames and control messages of the right shape, with values that no member would send.
+
+const NUMBERS = [0, 1, -1, 2, 63, 8191, 8192, 2 ** 31, -(2 ** 31), 2 ** 32, 2 ** 53 - 1, 1 - 2 ** 53];
+const REALS = [0.5, -0, 1e-320, 1e308, -1e308];
+const TEXTS = ['', '*', '#', '*'.repeat(16), '__proto__', 'constructor', '\0', '\ud800', '\x1b[2J', 'é'.repeat(300)];
+const ADDRESSES = [':', '[', '[::]:', ':7800', 'a:b', '10.77.0.1:0', '10.77.0.1:-1', '10.77.0.1:65536', '10.77.0.1'];
+const CAUSES = ['start', 'join', 'merge', 'leave', 'crash', 'timeout', 'split', 'link', 'refresh'];
+
+/** `known` has the real `ids`, `addresses` and `view`, so that many values get past the first checks. */
+export function wildValues(random, known) {
+  const pick = (choices) => random.pick(choices);
+  const flag = () => random.chance(0.5);
+  const integer = () => (flag() ? known.view + pick([-1, 0, 0, 0, 1]) : pick(NUMBERS));
+  const real = () => (flag() ? integer() : pick(REALS));
+  const text = () => pick(flag() ? known.ids : TEXTS);
+  const address = () => pick(pick([known.addresses, ADDRESSES, TEXTS]));
+  const list = (item) => Array.from({ length: pick([0, 1, 1, 2, 5]) }, item);
+  const optional = (item) => (flag() ? item() : undefined);
+  const bytes = () => Buffer.from(Array.from({ length: pick([0, 1, 3, 20]) }, () => random.between(0, 256)));
+  const lane = () => pick(['group', 'direct', 'control']);
+  const oneOf = (kinds) => () => {
+    const type = pick(Object.keys(kinds));
+    return { type, ...kinds[type]() };
+  };
+
+  const frame = oneOf({
+    announce: () => ({ view: integer(), primary: flag(), size: integer(), bornMs: real() }),
+    refer: () => ({ address: address() }),
+    ping: () => ({ view: integer() }),
+    pong: () => ({ view: integer(), shun: flag() }),
+    segment: () => ({ view: integer(), ...place(), seq: integer(), stable: integer(), probe: flag(), bytes: bytes() }),
+    ack: () => ({ ...place(), next: integer(), missing: list(integer), multicast: flag() }),
+    stable: () => ({ view: integer(), stable: integer() }),
+    fetch: () => ({ view: integer(), origin: text(), missing: list(integer) }),
+    relay: () => ({ view: integer(), origin: text(), seq: integer(), bytes: bytes() }),
+    reconsider: () => ({ view: integer() }),
+    complaint: () => ({ view: integer(), about: text() }),
+    trial: () => ({ member: text(), route: list(() => ({ id: text(), address: address() })) }),
+    goodbye: () => ({}),
+    renew: () => ({ view: integer(), sentAt: real() }),
+    backing: () => ({ view: integer(), sentAt: real(), askedAt: real(), urgent: flag() }),
+    grant: () => ({ view: integer(), askedAt: real(), forMs: real() }),
+    petition: () => ({ view: integer(), force: flag(), add: optional(text), remove: optional(text) }),
+  });
+  const place = () => ({ lane: lane(), stream: integer() });
+
+  const member = () => ({ id: text(), name: text(), address: address(), roles: list(text), meta: { key: text() } });
+  const terms = () => ({
+    founding: { id: text(), stamp: real() },
+    voters: optional(() => list(text)),
+    seats: optional(() => list(() => ({ name: text(), disk: optional(text) }))),
+    minimum: integer(),
+    promiseMs: real(),
+  });
+  const record = () => ({ id: integer(), members: list(text), terms: terms() });
+  const history = () => ({ last: optional(record), attempts: list(record), discounted: list(text) });
+  const share = () => ({ origin: text(), count: integer(), holder: text() });
+  const verdict = oneOf({
+    primary: () => ({ terms: terms(), founded: flag(), failed: list(text) }),
+    'not-primary': () => ({ reason: 'minority', why: text(), help: text() }),
+  });
+  const catchUp = oneOf({
+    patch: () => ({ patch: { from: integer(), batches: list(bytes), token: real() } }),
+    fetch: () => ({ source: text() }),
+  });
+
+  const message = oneOf({
+    join: () => ({
+      view: integer(),
+      primary: flag(),
+      members: list(member),
+      bornMs: real(),
+      promised: integer(),
+      voters: list(text),
+      founding: text(),
+    }),
+    reject: () => ({ reason: text() }),
+    prepare: () => ({
+      id: integer(),
+      cause: pick(CAUSES),
+      gone: list(text),
+      base: integer(),
+      before: list(member),
+      without: list(text),
+      after: list(member),
+    }),
+    report: () => ({
+      id: integer(),
+      delivered: list(share),
+      primary: { ...history(), waitMs: real(), upMs: real(), leased: flag() },
+      position: { founding: text(), epoch: integer(), applied: integer(), end: integer(), token: real() },
+    }),
+    refuse: () => ({ id: integer(), view: integer(), promised: integer(), retry: flag() }),
+    attempt: () => ({ id: integer(), cut: list(share), verdict: verdict(), catchUp: optional(catchUp) }),
+    recorded: () => ({ id: integer() }),
+    abort: () => ({ id: integer() }),
+    leave: () => ({ view: integer(), lastAnswer: optional(history) }),
+  });
+
+  const anything = () => pick([integer, real, text, bytes, flag, frame, () => null, () => NaN, () => list(text)])();
+  /** The same value, with one field of any type at all. */
+  const misshapen = (value) => ({ ...value, [pick(Object.keys(value))]: anything() });
+  return { frame, message, anything, misshapen };
+}
