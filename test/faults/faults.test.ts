@@ -1,8 +1,11 @@
 import { rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { checkers } from '../../src/testing/index.ts';
 import { whyNoHosts } from '../support/hosts.js';
 import { startNode } from '../support/processes.ts';
+import { Cluster } from './cluster.js';
+import { historyOf } from './history.js';
 
 async function run(script: string, flags: string) {
   const { lines, errors, exited } = startNode([fileURLToPath(new URL(script, import.meta.url)), ...flags.split(' ')]);
@@ -16,11 +19,24 @@ describe.skipIf(whyNoHosts())('real processes', { timeout: 300_000 }, () => {
     expect(code).toBe(0);
   });
 
-  test('the campaign fails when leases last too long', async () => {
-    const { code, output } = await run('main.js', '--sabotage leases --settings count --only link-down --faults 10');
+  test('the campaign fails when the counter is wrong', async () => {
+    const flags = '--sabotage counter --settings host --only block --faults 1 --timeout-ms 4000';
+    const { code, output } = await run('main.js', flags);
     const evidence = /Evidence: (.*)/.exec(output)?.[1];
     if (evidence) rmSync(evidence, { recursive: true });
-    expect(output).toMatch(/X1: \S+ took \w+ at [\d.]+, while \S+ held it/);
+    expect(output).toMatch(/R1: The operations on jobs .* are not linearizable/);
     expect(code).toBe(1);
+  });
+
+  test('two leaders show in the history, though the first is paused and then killed', async () => {
+    const cluster = new Cluster({ setting: 'count', sabotage: 'leases' });
+    onTestFinished(() => cluster.close().then(() => cluster.discardEvidence()));
+    await cluster.open();
+    expect(await cluster.recover()).toBeUndefined();
+    const { leader } = cluster;
+    cluster.member(leader).child.kill('SIGSTOP');
+    await expect.poll(() => cluster.leader).not.toBe(leader);
+    await cluster.close();
+    expect(checkers.X1(historyOf(cluster))).toMatch(new RegExp(`while ${leader}\\.\\S+ held it`));
   });
 });

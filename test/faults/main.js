@@ -15,7 +15,7 @@ const command = new Command('npm run test:faults --')
   .option('--seed <seed>', 'the seed of the first round', positive, 1)
   .addOption(new Option('--settings <names...>', 'the quorum settings').choices(SETTINGS).default(SETTINGS))
   .addOption(new Option('--only <kinds...>', 'the kinds of fault').choices(Object.keys(FAULTS)))
-  .option('--timeout-ms <ms>', "the members' failureTimeoutMs", positive, 800)
+  .option('--timeout-ms <ms>', "the members' failureTimeoutMs", positive, 1000)
   .addOption(
     new Option('--sabotage <what>', 'break the members, to see the campaign fail').choices(Object.keys(SABOTAGE)),
   )

@@ -5,7 +5,7 @@ export const SABOTAGE = {
   /** X1: a lease lasts longer than the others wait for it. */
   leases: class extends Layer {
     up(event) {
-      super.up(event.type === 'lease' ? { ...event, until: event.until + 10 * this.context.timeoutMs } : event);
+      super.up(event.type === 'lease' ? { ...event, until: event.until + 1000 * this.context.timeoutMs } : event);
     }
   },
   /** M1: one message in fifty is lost. */

@@ -51,6 +51,7 @@ export function wildValues(random, known) {
     seats: optional(() => list(() => ({ name: text(), disk: optional(text) }))),
     minimum: integer(),
     promiseMs: real(),
+    carryMs: real(),
   });
   const record = () => ({ id: integer(), members: list(text), terms: terms() });
   const history = () => ({ last: optional(record), attempts: list(record), discounted: list(text) });
@@ -87,8 +88,15 @@ export function wildValues(random, known) {
     report: () => ({
       id: integer(),
       delivered: list(share),
-      primary: { ...history(), waitMs: real(), upMs: real(), leased: flag() },
-      position: { founding: text(), epoch: integer(), applied: integer(), end: integer(), token: real() },
+      primary: { ...history(), waitMs: real(), boundMs: real(), upMs: real(), leased: flag() },
+      position: {
+        founding: text(),
+        epoch: integer(),
+        applied: integer(),
+        end: integer(),
+        token: real(),
+        issued: real(),
+      },
     }),
     refuse: () => ({ id: integer(), view: integer(), promised: integer(), retry: flag() }),
     attempt: () => ({ id: integer(), cut: list(share), verdict: verdict(), catchUp: optional(catchUp) }),
