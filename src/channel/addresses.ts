@@ -1,8 +1,14 @@
-import { isIP } from 'node:net';
+import { isIPv4, isIPv6 } from 'node:net';
 
 export interface HostPort {
   readonly host: string;
   readonly port: number;
+}
+
+/** As `net.isIP`, whose pattern for IPv6 takes milliseconds to compile: a fifth of a join. */
+export function familyOf(text: string): 0 | 4 | 6 {
+  if (text.indexOf(':') === text.lastIndexOf(':')) return isIPv4(text) ? 4 : 0;
+  return isIPv6(text) ? 6 : 0;
 }
 
 export function formatAddress(host: string, port: number): string {
@@ -12,11 +18,11 @@ export function formatAddress(host: string, port: number): string {
 
 /** Reads `host`, `host:port`, an IPv6 address, or `[address]:port`. The port is 0 if there is none. */
 export function parseAddress(text: string): HostPort | undefined {
-  if (isIP(text) === 6) return { host: text, port: 0 };
+  if (familyOf(text) === 6) return { host: text, port: 0 };
   const [, bracketed, plain, digits] = /^(?:\[([^\]]+)\]|([\w.-]+))(?::(\d{1,5}))?$/.exec(text) ?? [];
   const host = bracketed ?? plain;
   const port = Number(digits ?? 0);
-  if (host === undefined || port > 65_535 || (bracketed !== undefined && isIP(bracketed) !== 6)) return undefined;
+  if (host === undefined || port > 65_535 || (bracketed !== undefined && familyOf(bracketed) !== 6)) return undefined;
   return { host, port };
 }
 
@@ -26,5 +32,5 @@ export function isLoopback(name: string): boolean {
 }
 
 export function isMulticast(address: string): boolean {
-  return isIP(address) === 6 ? /^ff/i.test(address) : isIP(address) === 4 && /^2(2[4-9]|3\d)\./.test(address);
+  return familyOf(address) === 6 ? /^ff/i.test(address) : familyOf(address) === 4 && /^2(2[4-9]|3\d)\./.test(address);
 }

@@ -1,10 +1,9 @@
-import { isIP } from 'node:net';
 import { inspect } from 'node:util';
 import type { LayerClass } from '../../protocols/layer.ts';
 import type { Quorum } from '../../protocols/settings.ts';
 import { defaultLayers } from '../../protocols/stack.ts';
 import { defaultLogger, type Logger } from '../logger.ts';
-import { type HostPort, isLoopback } from './addresses.ts';
+import { familyOf, type HostPort, isLoopback } from './addresses.ts';
 import { describeSeed, FIELDS, type Field, invalid } from './fields.ts';
 import type { ChannelOptions, Environment, MulticastOptions } from './options.ts';
 
@@ -100,7 +99,7 @@ function bindOf({ bind }: Given, environment: Environment): string {
 
 function seedsOf({ seeds = [], port }: Given, loopback: boolean): HostPort[] {
   return seeds.map((seed) => {
-    if (loopback && isIP(seed.host) && !isLoopback(seed.host)) throw remoteSeed(seed);
+    if (loopback && familyOf(seed.host) && !isLoopback(seed.host)) throw remoteSeed(seed);
     if (seed.port === 0 && !port)
       throw invalid(`The option seeds takes host:port, and ${describeSeed(seed)} has no port`);
     return { host: seed.host, port: seed.port || (port as number) };

@@ -1,7 +1,6 @@
 import { createSocket, type Socket, type SocketOptions } from 'node:dgram';
 import { once } from 'node:events';
-import { isIP } from 'node:net';
-import { formatAddress, type HostPort, parseAddress } from '../channel/addresses.ts';
+import { familyOf, formatAddress, type HostPort, parseAddress } from '../channel/addresses.ts';
 import type { MulticastOptions } from '../channel/options.ts';
 import { CoterieError } from '../errors.ts';
 import { describeInterfaces, type Nic, withZone } from './interfaces.ts';
@@ -52,7 +51,7 @@ export class Datagrams {
     const via = family === 4 ? own : `::%${name}`;
     const host = family === 6 && /^ff.[12]:/i.test(address) ? `${address}%${name}` : address;
     try {
-      if (isIP(address) !== family) throw new Error(`the interface has an IPv${family} address`);
+      if (familyOf(address) !== family) throw new Error(`the interface has an IPv${family} address`);
       // Bound to the group, a socket hears no other group on its port. Windows refuses that.
       const socket = await this.#open(process.platform === 'win32' ? own : host, port, true);
       socket.addMembership(address, via);
@@ -92,7 +91,7 @@ export class Datagrams {
 
   #learn(address: string): HostPort | undefined {
     const parsed = parseAddress(address);
-    const usable = parsed && parsed.port > 0 && isIP(parsed.host) === this.#nic.family;
+    const usable = parsed && parsed.port > 0 && familyOf(parsed.host) === this.#nic.family;
     const target = usable ? { host: withZone(parsed.host, this.#nic), port: parsed.port } : undefined;
     if (this.#targets.size >= MAX_KNOWN_ADDRESSES) this.#targets.clear();
     this.#targets.set(address, target);

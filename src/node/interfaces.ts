@@ -1,6 +1,6 @@
-import { BlockList, isIP, SocketAddress } from 'node:net';
+import { BlockList, SocketAddress } from 'node:net';
 import { networkInterfaces } from 'node:os';
-import { isLoopback } from '../channel/addresses.ts';
+import { familyOf, isLoopback } from '../channel/addresses.ts';
 import { CoterieError } from '../errors.ts';
 
 export interface Nic {
@@ -22,8 +22,8 @@ export function listInterfaces(): Nic[] {
 export function chooseInterface(bind: string): Nic {
   // The whole of 127/8 answers, though the system lists one address of it.
   if (isLoopback(bind)) {
-    const address = isIP(bind) ? bind : bind.startsWith('::1') ? '::1' : '127.0.0.1';
-    return { name: 'loopback', address, family: isIP(address) === 6 ? 6 : 4 };
+    const address = familyOf(bind) ? bind : bind.startsWith('::1') ? '::1' : '127.0.0.1';
+    return { name: 'loopback', address, family: familyOf(address) === 6 ? 6 : 4 };
   }
   const matches = matcherFor(bind);
   const nic = listInterfaces().find((candidate) => matches(candidate) && !isLoopback(candidate.address));
@@ -47,12 +47,14 @@ export function withZone(address: string, nic: Nic): string {
 
 /** One address has many spellings in IPv6. */
 export function canonical(address: string): string {
-  return isIP(address) === 6 ? new SocketAddress({ address: address.split('%')[0], family: 'ipv6' }).address : address;
+  return familyOf(address) === 6
+    ? new SocketAddress({ address: address.split('%')[0], family: 'ipv6' }).address
+    : address;
 }
 
 function matcherFor(bind: string): (nic: Nic) => boolean {
   const [, base = '', zone, bits] = /^\[?([^%/\]]+)(?:%([^/\]]+))?\]?(?:\/(\d+))?$/.exec(bind) ?? [];
-  const family = isIP(base);
+  const family = familyOf(base);
   const length = family === 4 ? 32 : 128;
   if (family === 0 || Number(bits ?? 0) > length) return ({ name }) => name.toLowerCase() === bind.toLowerCase();
   const type = family === 4 ? 'ipv4' : 'ipv6';

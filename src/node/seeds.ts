@@ -1,6 +1,5 @@
 import { lookup } from 'node:dns/promises';
-import { isIP } from 'node:net';
-import { formatAddress, type HostPort } from '../channel/addresses.ts';
+import { familyOf, formatAddress, type HostPort } from '../channel/addresses.ts';
 import { within } from '../wait.ts';
 import { systemClock } from './clock.ts';
 import { canonical } from './interfaces.ts';
@@ -34,7 +33,7 @@ export class Seeds {
   }
 
   async #lookUp(host: string, signal: AbortSignal | undefined): Promise<string[] | undefined> {
-    if (isIP(host)) return [host];
+    if (familyOf(host)) return [host];
     if (this.#overdue.has(host)) return undefined;
     const answer = lookup(host, { all: true, family: this.#family }).then(
       (records) => records.map(({ address }) => address),

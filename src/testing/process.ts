@@ -1,8 +1,7 @@
-import { isIP } from 'node:net';
 import type { Cancel, Clock, ExitWatcher, Host } from '../../protocols/host.ts';
 import { ID_LENGTH } from '../../protocols/transport/packet.ts';
 import type { Peer } from '../../protocols/view.ts';
-import { formatAddress } from '../channel/addresses.ts';
+import { familyOf, formatAddress } from '../channel/addresses.ts';
 import type { Config } from '../channel/config.ts';
 import type { Endpoint, Opening, Platform } from '../channel/platform.ts';
 import type { SimulatedDisk } from './disk.ts';
@@ -189,7 +188,7 @@ export class SimulatedProcess implements Platform {
 
   #seeds({ seeds }: Config): (string[] | undefined)[] {
     return seeds.map(({ host, port }) =>
-      (isIP(host) ? [host] : this.#world.resolve(host))?.map((ip) => formatAddress(ip, port)),
+      (familyOf(host) ? [host] : this.#world.resolve(host))?.map((ip) => formatAddress(ip, port)),
     );
   }
 
