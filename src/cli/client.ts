@@ -41,8 +41,9 @@ export function askCluster<Result>(flags: Flags, request: string, input?: unknow
 /** Asks members without joining them. Whatever gets no answer rejects with NO_ANSWER. */
 export class Client {
   readonly place: Place;
+  /** The name or address that `--member` gave. */
+  readonly member: string | undefined;
   readonly #probe: Probe;
-  readonly #member: string | undefined;
   readonly #listeners = new Set<Map<string, Heard>>();
   /** Without multicast, they still find the cluster when the seeds have gone. */
   #lastSeen: readonly string[] = [];
@@ -50,7 +51,7 @@ export class Client {
   constructor(place: Place, probe: Probe, member: string | undefined) {
     this.place = place;
     this.#probe = probe;
-    this.#member = member;
+    this.member = member;
     probe.onHeard = (member) => {
       for (const heard of this.#listeners) heard.set(member.address, member);
     };
@@ -68,7 +69,7 @@ export class Client {
 
   /** The member that `ask` would ask. */
   chosenIn(views: Survey['views']): Member {
-    const wanted = this.#member;
+    const wanted = this.member;
     if (wanted === undefined) return views[0].answeredBy;
     const members = new Map(views.flatMap((view) => view.members).map((member) => [member.address, member]));
     const found = [...members.values()].filter(({ name, address }) => name === wanted || address === wanted);
@@ -116,7 +117,11 @@ export class Client {
         if (now >= (heard.size > 0 ? answeredAt + graceMs : patienceMs)) break;
         if (now % KNOCK_EVERY_MS !== 0) continue;
         this.#probe.knockAtGroup();
-        this.#probe.knock([...new Set([...missing, ...unheard(this.#lastSeen)])]);
+        // Those whose coordinator is silent may have another by now.
+        const orphans = [...heard.values()].flatMap(({ address, coordinator }) =>
+          heard.has(coordinator) ? [] : address,
+        );
+        this.#probe.knock([...new Set([...missing, ...orphans, ...unheard(this.#lastSeen)])]);
       }
     } finally {
       this.#listeners.delete(heard);

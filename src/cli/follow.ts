@@ -1,3 +1,4 @@
+import type { Member } from '../channel/view.ts';
 import { hasCode } from '../errors.ts';
 import { systemClock } from '../node/clock.ts';
 import type { Update } from '../operator/follow.ts';
@@ -19,7 +20,13 @@ export interface Follower {
 
 /** Follows one member until the signal fires, and moves to another when it goes or a better view answers. */
 export async function follow(client: Client, follower: Follower, signal: AbortSignal): Promise<void> {
-  const { everything, onUpdate } = follower;
+  /** The next in line of the followed member's view. It takes over with no search, as a failover is what people watch for. */
+  let heir: Member | undefined;
+  const onItem = (update: Update) => {
+    const { members, answeredBy } = update.report;
+    if (client.member === undefined) heir = members.find(({ id }) => id !== answeredBy.id);
+    follower.onUpdate(update);
+  };
   const look = async (signal: AbortSignal) => {
     const survey = await client.survey(signal);
     follower.onSurvey?.(survey);
@@ -29,16 +36,21 @@ export async function follow(client: Client, follower: Follower, signal: AbortSi
     for (;;) {
       await sleep(systemClock, SURVEY_EVERY_MS, signal);
       const { chosen, views } = await look(signal);
-      if (chosen.id !== id && !views[0].members.some((member) => member.id === id)) return;
+      if (chosen.id === id || views[0].members.some((member) => member.id === id)) continue;
+      heir = chosen;
+      return;
     }
   };
   while (!signal.aborted) {
     const attached = new Scope(signal);
     try {
-      const { id, address } = (await look(signal)).chosen;
+      const { id, address } = heir ?? (await look(signal)).chosen;
+      heir = undefined;
       await Promise.race([
         // One member's end is no news, as long as another answers.
-        client.askAt(address, 'follow', { everything }, { signal: attached.signal, onItem: onUpdate }).catch(passOver),
+        client
+          .askAt(address, 'follow', { everything: follower.everything }, { signal: attached.signal, onItem })
+          .catch(passOver),
         untilSurpassed(id, attached.signal),
       ]);
     } catch (error) {
@@ -48,7 +60,7 @@ export async function follow(client: Client, follower: Follower, signal: AbortSi
     } finally {
       attached.end();
     }
-    await sleep(systemClock, RETRY_MS, signal);
+    if (!heir) await sleep(systemClock, RETRY_MS, signal);
   }
 }
 

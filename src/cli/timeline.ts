@@ -20,9 +20,11 @@ export class Timeline {
 
   eventsOf({ report, views }: Update): ClusterEvent[] {
     const now = Date.now();
-    const events = this.#newOf(views).map(({ atMs, ...view }) => at(atMs, { type: 'view', ...view }));
+    const fresh = this.#newOf(views);
+    const events = fresh.map(({ atMs, ...view }) => at(atMs, { type: 'view', ...view }));
     const { primary, why } = report;
-    if (primary !== this.#primary || !this.#answering) events.push(at(now, { type: 'primary', primary, why }));
+    if (primary !== this.#primary || !this.#answering)
+      events.push(at(fresh.at(-1)?.atMs ?? now, { type: 'primary', primary, why }));
     this.#primary = primary;
     this.#answering = true;
 
@@ -31,14 +33,15 @@ export class Timeline {
     for (const { kind, name, primaryProvider, token } of report.singletons) {
       const key = `${kind}/${name}`;
       const term = { type: 'provider', kind, name, primaryProvider, token } as const;
-      if (token !== before.get(key)?.token) events.push(at(now, term));
+      // A token is the coordinator's wall clock in microseconds, or more.
+      if (token !== before.get(key)?.token) events.push(at(Math.min(now, (token ?? Infinity) / 1000), term));
       this.#terms.set(key, term);
     }
     for (const [key, term] of before) {
       if (this.#terms.has(key) || term.token === undefined) continue;
       events.push(at(now, { ...term, primaryProvider: null, token: undefined }));
     }
-    return events;
+    return events.sort((a, b) => a.time.localeCompare(b.time));
   }
 
   lost({ message }: Error): ClusterEvent[] {

@@ -71,13 +71,13 @@ export class Monitor implements Follower {
     return client.askAt(member.address, request, input, { signal });
   }
 
-  readonly onUpdate = (update: Update): void => {
+  onUpdate(update: Update): void {
     // A survey from before the change would show the old view as another one.
     if (this.#update && update.report.view !== this.#update.report.view) this.#survey = undefined;
     this.#update = update;
     this.#lost = undefined;
     this.#record(this.#timeline.eventsOf(update));
-  };
+  }
 
   onSurvey(survey: Survey): void {
     this.#survey = survey;

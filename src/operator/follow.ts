@@ -1,12 +1,14 @@
 import { Scope } from '../scope.ts';
 import type { AnyChannel } from '../services/service.ts';
 import { KINDS } from '../services/singleton/records.ts';
+import { sleep } from '../wait.ts';
 import { countersOf, locksOf, someOf } from './inventory.ts';
 import type { OperatorCall, PastView } from './operator.ts';
 import { reportOn } from './report.ts';
 
 /** After an update, a member rests this many times as long as it took, so a follower takes a small share of its time. */
 const REST_FACTOR = 20;
+const LONGEST_REST_MS = 5000;
 /** A counter may change all the time. */
 const BUSY_REST_MS = 100;
 
@@ -25,36 +27,25 @@ export type Update = ReturnType<typeof updateOn>;
 /** Pushes an update at once, and then after each change, until the operator hangs up. */
 export async function follow(channel: AnyChannel, { everything }: { everything: boolean }, call: OperatorCall) {
   const { clock, operator, registry } = channel;
-  let lastSent: PastView | undefined;
-  let restUntil = 0;
-  let cancel: (() => void) | undefined;
-  let leased: Scope | undefined;
-
-  const send = () => {
-    const startedAt = clock.now();
-    const { history } = operator;
-    cancel = undefined;
-    call.push(updateOn(channel, history.slice(history.indexOf(lastSent as PastView) + 1), everything));
-    lastSent = history.at(-1);
-    restUntil = clock.now() + Math.max(REST_FACTOR * (clock.now() - startedAt), everything ? BUSY_REST_MS : 0);
-  };
-  const changed = () => {
-    if (!call.signal.aborted) cancel ??= clock.after(restUntil - clock.now(), send);
-  };
-  const onLease = () => {
-    leased?.end();
-    leased = new Scope(channel.lease?.signal);
-    leased.signal.addEventListener('abort', changed);
-    changed();
-  };
-
+  let unchanged = new Scope();
+  const onChange = () => unchanged.end();
   const kinds = [...KINDS, ...(everything ? ['counter', 'lock', 'processor'] : [])];
-  const unwatch = kinds.map((kind) => registry.watch(`${kind}/`, changed));
-  channel.on('view', changed).on('lease', onLease);
-  onLease();
-  await new Promise((resolve) => call.signal.addEventListener('abort', resolve));
-  channel.off('view', changed).off('lease', onLease);
-  for (const stop of unwatch) stop();
-  leased?.end();
-  cancel?.();
+  const unwatch = kinds.map((kind) => registry.watch(`${kind}/`, onChange));
+  channel.on('view', onChange).on('lease', onChange);
+  try {
+    for (let lastSent: PastView | undefined; !call.signal.aborted; ) {
+      const startedAt = clock.now();
+      const { history } = operator;
+      unchanged = new Scope(call.signal, channel.lease?.signal);
+      call.push(updateOn(channel, history.slice(history.indexOf(lastSent as PastView) + 1), everything));
+      lastSent = history.at(-1);
+      const restMs = Math.min(REST_FACTOR * (clock.now() - startedAt), LONGEST_REST_MS);
+      await sleep(clock, Math.max(restMs, everything ? BUSY_REST_MS : 0), call.signal);
+      await sleep(clock, Infinity, unchanged.signal);
+    }
+  } finally {
+    channel.off('view', onChange).off('lease', onChange);
+    for (const stop of unwatch) stop();
+    unchanged.end();
+  }
 }

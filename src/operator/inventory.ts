@@ -24,7 +24,9 @@ export function standingOf(channel: AnyChannel, kind: SingletonKind, name: strin
 
 export function describeSingleton(channel: AnyChannel, kind: SingletonKind, name: string, standing: Standing) {
   const holder = channel.lease && standing.holder?.member;
-  const why = channel.lease ? (whyNowhere(standing) ?? 'it is changing hands') : 'this view is not primary';
+  const why = channel.lease
+    ? (whyNowhere(standing) ?? 'it is changing hands')
+    : 'this view is not primary, so it cannot tell';
   return {
     name,
     kind,
@@ -50,16 +52,17 @@ export function singletonsOf(channel: AnyChannel): SingletonReport[] {
   );
 }
 
-export function describeProcessor(name: string, entries: Entry[]) {
+export function describeProcessor(channel: AnyChannel, name: string, entries: Entry[]) {
   const { maxAttempts, ...status } = statusOf(name, readState(prefixOf('processor', name), entries));
+  const workers = status.workers.filter(({ id }) => channel.lease && channel.member(id));
   // JSON has no infinity.
-  return { ...status, maxAttempts: maxAttempts === Infinity ? ('unlimited' as const) : maxAttempts };
+  return { ...status, workers, maxAttempts: maxAttempts === Infinity ? ('unlimited' as const) : maxAttempts };
 }
 
 export type ProcessorReport = ReturnType<typeof describeProcessor>;
 
 export function processorsOf(channel: AnyChannel): ProcessorReport[] {
-  return entriesByName(channel, 'processor').map(([name, entries]) => describeProcessor(name, entries));
+  return entriesByName(channel, 'processor').map(([name, entries]) => describeProcessor(channel, name, entries));
 }
 
 export function countersOf(channel: AnyChannel) {

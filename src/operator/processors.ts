@@ -28,7 +28,7 @@ export async function operateProcessor(channel: AnyChannel, { name, change }: Pr
   if (!processorsOf(channel).some((processor) => processor.name === name))
     throw new CoterieError('NOT_RUNNING', `There is no processor named ${name}`);
   if (change) await apply(channel, name, change, { signal });
-  return describeProcessor(name, await channel.registry.list(prefixOf('processor', name), { signal }));
+  return describeProcessor(channel, name, await channel.registry.list(prefixOf('processor', name), { signal }));
 }
 
 function apply(channel: AnyChannel, name: string, change: ProcessorChange, wait: WaitOptions): Promise<unknown> {

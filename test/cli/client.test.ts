@@ -5,6 +5,7 @@ import { expectedAt, placeOf } from '../../src/cli/place.ts';
 import { Probe } from '../../src/cli/probe.ts';
 import { Timeline } from '../../src/cli/timeline.ts';
 import { Channel, CoterieError, Layer } from '../../src/index.ts';
+import { recordingLogger } from '../support/cluster.ts';
 import { ownCluster } from '../support/processes.ts';
 
 const FLAGS = { timeoutMs: 60_000 };
@@ -45,6 +46,17 @@ test('a follower that hangs up leaves nothing behind', async () => {
   const options = { signal: hangUp.signal, onItem: () => hangUp.abort(listeners()) };
   await expect(withClient(FLAGS, (client) => client.ask('follow', {}, options))).rejects.toBeGreaterThan(before);
   await expect.poll(listeners).toBe(before);
+});
+
+test('an entry that no service wrote fails the request, and not the member', async () => {
+  const logger = recordingLogger();
+  const { channel, connect } = member({ logger });
+  await connect();
+  const onItem = () => void channel.registry.put('processor/odd/members/1', null).catch(() => {});
+  const following = withClient(FLAGS, (client) => client.ask('follow', { everything: true }, { onItem }));
+  await expect(following).rejects.toMatchObject({ code: 'INTERNAL' });
+  expect(logger.lines).toContainEqual(expect.objectContaining({ message: "An operator's request failed" }));
+  expect(channel.state).toBe('connected');
 });
 
 test('a starting member answers a knock, and does not try to join it', async () => {
@@ -101,7 +113,7 @@ describe('the timeline', () => {
     const mailer = (token: number) => [{ kind: 'singleton', name: 'mailer', primaryProvider: 'a', token }];
     expect(timeline.eventsOf(update([], mailer(1)))).toMatchObject([{ primaryProvider: 'a' }]);
     expect(timeline.eventsOf(update([], mailer(1)))).toEqual([]);
-    expect(timeline.eventsOf(update([], mailer(2)))).toMatchObject([{ token: 2 }]);
+    expect(timeline.eventsOf(update([], mailer(2)))).toMatchObject([{ token: 2, time: new Date(0).toISOString() }]);
     expect(timeline.eventsOf(update([], [], false))).toMatchObject([{ primary: false }, { primaryProvider: null }]);
     expect([timeline.lost(new Error('gone')), timeline.lost(new Error('gone'))]).toMatchObject([
       [{ type: 'no-answer' }],

@@ -24,7 +24,7 @@ function render(connected) {
   draw('singletons', { singletons, locked }, sections.singletons);
   draw('processors', { processors, locked }, sections.processors);
   draw('counters', { counters, locked }, sections.counters);
-  draw('locks', locks, sections.locks);
+  draw('locks', { locks, locked }, sections.locks);
   draw('timeline', events, timeline);
 }
 

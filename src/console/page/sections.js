@@ -67,10 +67,10 @@ export function members({ members, voters = [] }) {
 
 export function singletons({ singletons, locked }) {
   const rows = singletons.map((singleton) => [
-    chips(title(singleton.name), singleton.kind !== 'singleton' && faint(singleton.kind)),
-    singleton.primaryProvider === null ? faint(`nowhere: ${singleton.why}`) : chip(singleton.primaryProvider, 'good'),
+    [title(singleton.name), singleton.kind !== 'singleton' && faint(`\u00a0\u00a0${singleton.kind}`)],
+    singleton.primaryProvider === null ? faint(singleton.why) : chip(singleton.primaryProvider, 'good'),
     chips(singleton.providers.map((provider) => chip(provider))),
-    name(singleton.policyText),
+    element('div.policy', name(singleton.policyText)),
     buttons(
       button('Policy…', () => setPolicy(singleton), locked),
       button('Resign…', () => resign(singleton), locked || singleton.primaryProvider === null),
@@ -123,7 +123,11 @@ export function counters({ counters, locked }) {
   ];
 }
 
-export function locks(locks) {
+export function locks({ locks, locked }) {
   const rows = locks.items.map(({ name, holder, waiting }) => [title(name), chip(holder, 'good'), code(waiting)]);
-  return [heading('Locks', locks.total), table(['Name', 'Held by', 'Waiting'], rows, 'None is held.'), more(locks)];
+  return [
+    heading('Locks', locks.total),
+    table(['Name', 'Held by', 'Waiting'], rows, locked ? 'Only a primary view can tell.' : 'None is held.'),
+    more(locks),
+  ];
 }

@@ -16,7 +16,7 @@ const CAUSES = {
 function describe(event) {
   switch (event.type) {
     case 'view': {
-      const [title, tone] = CAUSES[event.cause];
+      const [title, tone] = CAUSES[event.cause] ?? ['', 'plain'];
       const list = (verb, names) => names.length > 0 && [name(names.join(', ')), ` ${verb} · `];
       const size = `${event.members.length} ${event.members.length === 1 ? 'member' : 'members'}`;
       return {
@@ -27,7 +27,10 @@ function describe(event) {
     }
     case 'provider': {
       const { primaryProvider, kind, token } = event;
-      const where = primaryProvider === null ? ' has stopped' : [' runs on ', name(primaryProvider)];
+      const where =
+        primaryProvider === null
+          ? ' does not run in this view'
+          : [kind === 'election' ? ' is led by ' : ' runs on ', name(primaryProvider)];
       return { tone: 'accent', what: [name(event.name), where], detail: [kind, token && ` · token ${token}`] };
     }
     case 'primary':
