@@ -17,20 +17,25 @@ export function connectionKinds({ random, keyring, wild }) {
   const { noise } = noiseOf(random);
   const hangUp = (socket, bytes) => new Promise((resolve) => socket.write(bytes, () => resolve(socket.destroy())));
   const plain = (bytes) => async (target) => hangUp(await dial(target), bytes());
-  const greeted = (purpose, say) => (target) =>
+  const greeted = (purpose, bytes) => (target) =>
     new Promise((resolve) => {
-      const stream = call(target.host, target.port, keyring, purpose(), () => hangUp(stream.socket, say(stream) ?? ''));
+      const stream = call(target.host, target.port, keyring, purpose(), () => hangUp(stream.socket, bytes()));
       stream.socket.once('close', resolve);
     });
-  const anyPurpose = () => random.pick(['watch', 'operator']);
 
   return {
     noise: plain(noise),
     http: plain(() => 'GET / HTTP/1.1\r\nHost: coterie\r\n\r\n'),
     'framed noise': plain(() => Buffer.concat([prefix(100), noise(100)])),
     'wrong length': plain(() => Buffer.concat([prefix(random.pick([0, 1000, 2 ** 24, 2 ** 32 - 1])), noise(50)])),
-    'wild purpose': greeted(wild.anything, () => {}),
-    'noise after greeting': greeted(anyPurpose, () => noise()),
-    'wild request': greeted(anyPurpose, (stream) => stream.send(wild.anything())),
+    'wild purpose': greeted(wild.anything, () => ''),
+    'noise after greeting': greeted(() => random.pick(['watch', 'operator']), noise),
+    // A member says when it is ready for a request, and hangs up once it has answered.
+    'wild request': ({ host, port }) => {
+      const stream = call(host, port, keyring, 'operator', () => {
+        stream.onMessage = ({ type }) => type === 'ready' && stream.send(wild.anything());
+      });
+      return new Promise((resolve) => stream.socket.once('close', resolve));
+    },
   };
 }
