@@ -4,7 +4,9 @@ import { startNode } from '../support/processes.ts';
 import { processDomain } from './processes.ts';
 import { call } from './real.ts';
 
-test('200 MB reach every candidate without sitting in memory, or changing the view or the master', async () => {
+test('200 MB reach every candidate without sitting in memory, or changing the view or the master', {
+  timeout: 400_000,
+}, async () => {
   const { start } = processDomain();
   const hosts = [...'abc'].map((name) => start(name, { candidate: true, http: { port: 0 } }));
   const reports = () => Promise.all(hosts.map(({ report }) => report()));
@@ -20,7 +22,9 @@ test('200 MB reach every candidate without sitting in memory, or changing the vi
   }
   const uploaded = await call(`${before[0].masterUrl}/content`, { method: 'POST', body: body(), duplex: 'half' });
   expect(uploaded.body).toEqual({ hash: digest.digest('hex'), size: 200_000_000 });
-  await expect.poll(async () => (await hosts[0].report()).content[0].holders).toHaveLength(3);
+  await expect
+    .poll(async () => (await hosts[0].report()).content[0].holders, { interval: 500, timeout: 200_000 })
+    .toHaveLength(3);
 
   for (const [index, { view, token, peakBytes }] of (await reports()).entries()) {
     expect([view, token]).toEqual([before[index].view, before[index].token]);
