@@ -21,6 +21,7 @@ test.each([
   { clusterName: ' ' },
   { name: 'a\0b' },
   { leaseMs: 5 },
+  { cluster: 'shop' },
   { leaseMs: Number.NaN },
 ])('DatabaseLock refuses %o', (option) => {
   const create = () => new DatabaseLock({ url: 'postgres://127.0.0.1/shop', ...option });
@@ -32,6 +33,7 @@ test.each([
   { url: undefined },
   { url: 'http://127.0.0.1' },
   { queue: '' },
+  { prefetch: 10 },
   { queue: 'a\nb' },
   { queue: 'x'.repeat(251) },
 ])('RabbitStore refuses %o', (option) => {

@@ -1,6 +1,7 @@
 import { hostname } from 'node:os';
 import { CoterieError } from '../errors.ts';
 import { defaultLogger, type Logger } from '../logger.ts';
+import { refuseUnknown } from '../options.ts';
 
 export interface DatabaseLockOptions {
   /** `postgres://user:password@host:5432/database` */
@@ -27,6 +28,7 @@ const TABLE_NAME = /^(?:(?<schema>[\w-]{1,63})\.)?(?<table>[\w-]{1,56})$/;
 export function readOptions(options: DatabaseLockOptions) {
   const url = typeof options?.url === 'string' ? options.url.trim() : '';
   if (!/^postgres(ql)?:\/\//i.test(url)) throw invalid('url takes the form postgres://user:password@host/database');
+  refuseUnknown('DatabaseLock', options, ['url', 'table', 'clusterName', 'name', 'leaseMs', 'logger']);
 
   // The schema is always named: two users' search paths could lead to two tables, and so to two masters.
   const qualified = readName('table', options.table ?? 'coterie_lock').toLowerCase();

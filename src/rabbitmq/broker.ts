@@ -89,7 +89,10 @@ export class Broker {
     );
     const channel = await connection.createConfirmChannel();
     channel.on('error', cut);
-    return { channel, broken: life.signal, cut, close: () => closeGently(connection, channel, life) };
+    // A second goodbye would fail at once, and cut the link before the last acknowledgement is out.
+    let closed: Promise<void> | undefined;
+    const close = () => (closed ??= closeGently(connection, channel, life));
+    return { channel, broken: life.signal, cut, close };
   }
 
   #noteOutage(cause: unknown): void {

@@ -2,12 +2,11 @@ import { createHash } from 'node:crypto';
 import type { Message, Options } from 'amqplib';
 import { CoterieError } from '../errors.ts';
 import { decodePayload, encodePayload } from '../payload.ts';
+import { shortReason } from '../services/processor/store-rules.ts';
 
 const CONTENT_TYPE = 'application/vnd.msgpack';
 /** The default limit of RabbitMQ 4. A broker closes the channel on a larger message, and the others with it. */
 const MAX_MESSAGE_BYTES = 16 * 2 ** 20;
-/** All of a message's headers must fit one frame. */
-const MAX_REASON_LENGTH = 1000;
 
 export interface Outgoing {
   content: Buffer;
@@ -25,7 +24,7 @@ export function toMessage(id: string, payload: unknown): Outgoing {
 export function toDeadLetter(message: Message, reason: string): Outgoing {
   // The copy must not expire, claim another user's name, or be routed on to the original's other recipients.
   const { expiration, userId, headers: { CC, BCC, ...headers } = {}, ...properties } = message.properties;
-  headers['x-coterie-reason'] = String(reason).slice(0, MAX_REASON_LENGTH);
+  headers['x-coterie-reason'] = shortReason(reason);
   return { content: message.content, properties: { ...properties, messageId: idOf(message), headers } };
 }
 

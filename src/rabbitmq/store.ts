@@ -2,7 +2,9 @@ import { randomUUID } from 'node:crypto';
 import { CoterieError } from '../errors.ts';
 import { defaultLogger, type Logger } from '../logger.ts';
 import { systemClock } from '../node/clock.ts';
+import { refuseUnknown } from '../options.ts';
 import type { ConsumeOptions, Delivery, MessageStore, PutOptions } from '../services/processor/store.ts';
+import { checkId, STORE_TIMEOUT_MS } from '../services/processor/store-rules.ts';
 import { checkWait, type WaitOptions, within } from '../wait.ts';
 import { Broker, type Link } from './broker.ts';
 import { Consumer } from './consumer.ts';
@@ -17,7 +19,6 @@ export interface RabbitStoreOptions {
   logger?: Logger | undefined;
 }
 
-const DEFAULT_TIMEOUT_MS = 30_000;
 /** A silent consumer keeps its message until the broker misses its heartbeats; the broker's own default is 60. */
 const HEARTBEAT_SECONDS = 5;
 const MAX_NAME_BYTES = 255;
@@ -37,6 +38,7 @@ export class RabbitStore<T = unknown> implements MessageStore<T> {
 
   constructor(options: RabbitStoreOptions) {
     const url = readUrl(options?.url);
+    refuseUnknown('RabbitStore', options, ['url', 'queue', 'logger']);
     this.#queue = readQueue(options.queue);
     this.#broker = new Broker(url, this.#queue, options.logger ?? defaultLogger(process.env.COTERIE_LOG_LEVEL));
     this.#publisher = new Publisher(this.#broker, this.#queue);
@@ -45,11 +47,9 @@ export class RabbitStore<T = unknown> implements MessageStore<T> {
 
   /** Resolves once the broker has the message on disk. Waits for 30 s by default. */
   async put(payload: T, options: PutOptions = {}): Promise<string> {
-    const { id = randomUUID(), signal, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
+    const { id = randomUUID(), signal, timeoutMs = STORE_TIMEOUT_MS } = options;
     this.#checkOpen();
-    if (typeof id !== 'string' || !id || Buffer.byteLength(id) > MAX_NAME_BYTES) {
-      throw new CoterieError('INVALID_ARGUMENT', `id takes a string of 1 to ${MAX_NAME_BYTES} bytes`);
-    }
+    checkId(id);
     await this.#publisher.publish(toMessage(id, payload), { signal, timeoutMs });
     return id;
   }
@@ -71,7 +71,7 @@ export class RabbitStore<T = unknown> implements MessageStore<T> {
   }
 
   /** Looks among the first 1,000 messages. Waits for 30 s by default. */
-  async discard(id: string, { signal, timeoutMs = DEFAULT_TIMEOUT_MS }: WaitOptions = {}): Promise<boolean> {
+  async discard(id: string, { signal, timeoutMs = STORE_TIMEOUT_MS }: WaitOptions = {}): Promise<boolean> {
     const what = `discarding message ${id}`;
     this.#checkOpen();
     checkWait({ signal, timeoutMs }, what);

@@ -1,8 +1,10 @@
 import type { Lease } from '../channel/lease.ts';
-import { CoterieError } from '../errors.ts';
+import { CoterieError, hasCode } from '../errors.ts';
 import { Scope } from '../scope.ts';
 import type { Term } from '../term.ts';
-import { checkWait, onGiveUp, type WaitOptions } from '../wait.ts';
+import type { WaitOptions } from '../wait.ts';
+import { releaseOwned, uniqueId } from './owned.ts';
+import { patiently } from './patiently.ts';
 import { release } from './release.ts';
 import { type AnyChannel, Service } from './service.ts';
 
@@ -35,7 +37,6 @@ export class Lock extends Service {
    */
   async run<R>(callback: (hold: Hold) => R | Promise<R>, options: WaitOptions = {}): Promise<R> {
     this.checkOpen();
-    checkWait(options, `the lock ${this.name}`);
     if (typeof callback !== 'function') throw new CoterieError('INVALID_ARGUMENT', 'run() takes a function');
     this.attach();
     const running = this.#acquire(options).then((ticket) => this.#hold(ticket, callback));
@@ -55,21 +56,15 @@ export class Lock extends Service {
   async #acquire({ signal, timeoutMs }: WaitOptions): Promise<Ticket> {
     const { channel } = this;
     const once = timeoutMs === 0;
-    const patience = new Scope(this.closing);
     // Even one try needs an answer from the cluster.
     const limit = { signal, timeoutMs: once ? 2 * channel.failureTimeoutMs : timeoutMs };
-    const disarm = onGiveUp(channel.clock, limit, `the lock ${this.name}`, (error) => patience.end(error));
-    try {
+    const queueUp = async (wait: { signal: AbortSignal }) => {
       for (;;) {
-        const ticket = await this.#queueUp(patience.signal, once);
+        const ticket = await this.#queueUp(wait.signal, once);
         if (ticket) return ticket;
       }
-    } catch (error) {
-      throw patience.signal.aborted ? patience.signal.reason : error;
-    } finally {
-      disarm();
-      patience.end();
-    }
+    };
+    return patiently(channel, limit, `the lock ${this.name}`, queueUp, this.closing);
   }
 
   /** Undefined if the place in the queue was lost, and another must be taken. */
@@ -79,7 +74,7 @@ export class Lock extends Service {
     await channel.ready({ signal });
     const { lease } = channel;
     if (!lease) return undefined;
-    const key = `${prefix}${channel.self.id}.${Math.floor(channel.random() * 2 ** 52).toString(36)}`;
+    const key = prefix + uniqueId(channel);
     let ticket: Ticket | undefined;
     try {
       const token = await registry.put(key, null, { owned: true, signal, timeoutMs: Infinity });
@@ -94,7 +89,7 @@ export class Lock extends Service {
       signal.throwIfAborted();
       if (lease.valid && registry.peek(key)?.version === token) ticket = { key, token, lease };
     } catch (error) {
-      if (signal.aborted || !(error instanceof CoterieError) || error.code !== 'OUTCOME_UNKNOWN') throw error;
+      if (signal.aborted || !hasCode(error, 'OUTCOME_UNKNOWN')) throw error;
     } finally {
       if (!ticket) void release(channel, key);
     }
@@ -121,8 +116,8 @@ export class Lock extends Service {
       return result;
     } finally {
       scope.end();
-      // Whatever this member asks next is ordered after it, so there is no need to wait.
-      void release(this.channel, key);
+      // The caller may go on to tell another member, whose one try must then find the lock free.
+      await releaseOwned(this.channel, key, lease);
     }
   }
 }

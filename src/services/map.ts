@@ -1,5 +1,6 @@
 import { CoterieError } from '../errors.ts';
 import type { WaitOptions } from '../wait.ts';
+import { escapeName, unescapeName } from './names.ts';
 import { type AnyChannel, Service } from './service.ts';
 
 export interface MapChange<V> {
@@ -55,10 +56,10 @@ export class ReplicatedMap<V = unknown> extends Service<{ change: [change: MapCh
   #keyOf(key: string): string {
     this.checkOpen();
     if (typeof key !== 'string') throw new CoterieError('INVALID_ARGUMENT', 'The keys of a ReplicatedMap are strings');
-    return this.prefix + key.replace(/[%/]/g, encodeURIComponent);
+    return this.prefix + escapeName(key);
   }
 
   #nameOf(key: string): string {
-    return key.slice(this.prefix.length).replace(/%25|%2F/g, decodeURIComponent);
+    return unescapeName(key.slice(this.prefix.length));
   }
 }

@@ -1,16 +1,16 @@
 import type { Channel } from '../channel/channel.ts';
-import { FIELDS, readName } from '../channel/fields.ts';
 import { Emitter, type Events } from '../emitter.ts';
 import { CoterieError } from '../errors.ts';
 import { Scope } from '../scope.ts';
+import { escapeName, readServiceName } from './names.ts';
 
 /** Any channel, whatever the type of its application's messages. */
 // biome-ignore lint/suspicious/noExplicitAny: a service never touches those messages
 export type AnyChannel = Channel<any>;
 
-/** The start of the registry keys of one named service. No name can reach into another's keys. */
+/** The start of the registry keys of one named service. */
 export function prefixOf(kind: string, name: string): string {
-  return `${kind}/${name.replace(/[%/]/g, encodeURIComponent)}/`;
+  return `${kind}/${escapeName(name)}/`;
 }
 
 /** What all services share: a name, events, and a life that ends with `close()` or with the channel. */
@@ -29,11 +29,9 @@ export abstract class Service<E extends Events<E> = Record<never, never>>
     if (typeof channel?.attach !== 'function')
       throw new CoterieError('INVALID_ARGUMENT', 'A service is made from a Channel');
     super(channel.logger);
-    const checked = readName(name);
-    if (checked === undefined) throw new CoterieError('INVALID_ARGUMENT', `A ${kind} takes ${FIELDS.name.takes}`);
-    this.name = checked;
+    this.name = readServiceName(kind, name);
     this.channel = channel;
-    this.prefix = prefixOf(kind, checked);
+    this.prefix = prefixOf(kind, this.name);
   }
 
   close(): Promise<void> {

@@ -31,6 +31,7 @@ test('refuses a cluster that keeps nothing on disk, and bad limits', () => {
   const channel = simulate().channel();
   expect(() => new ClusterStore(channel, 'orders')).toThrow('volatile: true');
   expect(() => open(channel, { maxMessages: 0 })).toThrow('maxMessages');
+  expect(() => open(channel, { maxSize: 5 })).toThrow('no option maxSize. It takes volatile, maxMessages and maxBytes');
 });
 
 test('with voters, keeps its messages in order when every member crashes', async () => {

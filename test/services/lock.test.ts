@@ -75,6 +75,21 @@ test('timeoutMs: 0 tries once, and a lock of another name is free', async () => 
   expect(await new Lock(b.channel, 'report/2').run(() => 'got it', once)).toBe('got it');
 });
 
+test('once run() has settled, one try on any other member finds the lock free', async () => {
+  const { a, b, c } = await locks();
+  for (const { lock } of [b, a, c, a, c, b]) expect(await lock.run(() => 'got it', { timeoutMs: 0 })).toBe('got it');
+  await expect(b.lock.run(() => Promise.reject(new Error('no paper')))).rejects.toThrow('no paper');
+  expect(await a.lock.run(() => 'got it', { timeoutMs: 0 })).toBe('got it');
+});
+
+test('a time-out outside a primary view says why', async () => {
+  const { sim, a, b, c } = await locks();
+  sim.partition([a.channel, b.channel], [c.channel]);
+  await sim.until(() => together([c.channel]));
+  const waiting = c.lock.run(() => {}, { timeoutMs: 10 });
+  await expect(waiting).rejects.toEqual(coded('TIMEOUT', 'the lock report', c.channel.status().why));
+});
+
 test('a waiter that gives up, closes or dies never runs, and holds up nobody', async () => {
   const { sim, a, b, c } = await locks();
   const { letGo } = await a.take();

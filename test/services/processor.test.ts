@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { ClusterStore, CoterieError, MessageProcessor } from '../../src/index.ts';
 import { deactivateProcessor, listProcessors } from '../../src/services/processor/control.ts';
 import { CLUSTER, cluster, primary, simulate } from '../support/cluster.ts';
@@ -181,6 +181,27 @@ describe('a message that always fails', () => {
     await manager.setRetry({ retryDelayMs: 10, maxAttempts: 6 });
     await sim.advance(1000);
     expect(calls).toHaveLength(6);
+  });
+
+  test('becomes a dead letter even if the registry cannot tell what became of a write', async () => {
+    const { sim, channels, manager, put } = await setUp({
+      names: 'a',
+      handler: failOn(0),
+      maxAttempts: 1,
+      deadLetter: true,
+    });
+    const { registry } = channels.a;
+    const transact = registry.transact.bind(registry);
+    const spy = vi.spyOn(registry, 'transact').mockImplementation((transaction, options) => {
+      if (!transaction.delete?.[0]?.includes('/failures/')) return transact(transaction, options);
+      spy.mockRestore();
+      return Promise.reject(new CoterieError('OUTCOME_UNKNOWN', 'It may or may not have been applied'));
+    });
+    await put(0);
+    await sim.advance(100);
+    expect(vi.isMockFunction(registry.transact)).toBe(false);
+    expect(await manager.status()).toMatchObject({ active: true, failed: [], retrying: [] });
+    expect(await drain(storeOn(channels.m, 'orders.dead'), 1)).toEqual([0]);
   });
 
   test('may become a dead letter, and is kept when there is no room for it', async () => {

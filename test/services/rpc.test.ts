@@ -109,6 +109,7 @@ describe('call', () => {
     expect(() => new Rpc(channels[0], 'other', { one: 1 })).toThrow('one must be a function');
     expect(() => new Rpc(channels[0], 'other', new Map())).toThrow('plain object');
     expect(() => new Rpc(channels[0], 'other', {}, { concurrency: 0 })).toThrow('concurrency');
+    expect(() => new Rpc(channels[0], 'other', {}, { concurency: 2 })).toThrow('no option concurency');
     expect(await outcome(rpc.call(undefined, 'never'))).toBe('INVALID_ARGUMENT');
     expect(await outcome(rpc.submit(() => 1))).toBe('INVALID_ARGUMENT');
     expect(await outcome(rpc.callAll('never', 0, { mode: 'most' }))).toBe('INVALID_ARGUMENT');

@@ -173,6 +173,16 @@ export function storeSuite(name: string, createQueue: () => Queue | Promise<Queu
       expect([letter.id, letter.read()]).toEqual([ids[0], 'a']);
     });
 
+    test('keeps an acknowledgement that close() follows at once', async () => {
+      const { queue, store } = await filled('a');
+      const loop = consumer(store);
+      await (await loop.next()).acknowledge();
+      await Promise.all([loop.next(), store.close()]);
+      const successor = await queue.open();
+      await successor.put('b');
+      expect(await drain(successor, 1, { exclusive: true })).toEqual(['b']);
+    });
+
     test('on close() ends its consumers, gives back what they hold, and refuses more', async () => {
       const { queue, store } = await filled('a');
       const held = await consumer(store).next();

@@ -1,5 +1,6 @@
 import type { Member } from '../../channel/view.ts';
 import { CoterieError, hasCode } from '../../errors.ts';
+import { refuseUnknown } from '../../options.ts';
 import type { Term } from '../../term.ts';
 import { sleep } from '../../wait.ts';
 import { type AnyChannel, Service } from '../service.ts';
@@ -49,13 +50,8 @@ export class Cron extends Service {
     options: CronOptions = {},
   ) {
     super(channel, 'cron', name);
-    const { timezone, policy, lateMs = Math.max(DEFAULT_LATE_MS, 5 * channel.failureTimeoutMs), ...rest } = options;
-    const [unknown] = Object.keys(rest);
-    if (unknown)
-      throw new CoterieError(
-        'INVALID_OPTION',
-        `A cron job has no option ${unknown}. It takes timezone, lateMs and policy`,
-      );
+    const { timezone, policy, lateMs = Math.max(DEFAULT_LATE_MS, 5 * channel.failureTimeoutMs) } = options;
+    refuseUnknown('A cron job', options, ['timezone', 'lateMs', 'policy']);
     if (!Number.isFinite(lateMs) || lateMs < LEAST_LATE_MS)
       throw new CoterieError('INVALID_OPTION', `lateMs takes a number of milliseconds, ${LEAST_LATE_MS} or more`);
     if (typeof job !== 'function') throw new CoterieError('INVALID_ARGUMENT', 'A cron job takes a function');

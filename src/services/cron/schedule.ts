@@ -12,7 +12,8 @@ export function readSchedule(pattern: string, timezone: string | undefined): Sch
   const { Cron }: typeof import('croner') = createRequire(import.meta.url)('croner');
   let cron: InstanceType<typeof Cron>;
   try {
-    cron = new Cron(pattern, options);
+    // By croner's default, `30 2,14 * * *` would repeat 2:30 when the clocks go back, and skip it when they go forward.
+    cron = new Cron(pattern, { ...options, fixedTimeRule: 'no-wildcard' });
   } catch (cause) {
     throw refuse((cause as Error).message, cause);
   }

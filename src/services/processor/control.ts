@@ -3,6 +3,7 @@
 import type { Entry } from '../../channel/registry.ts';
 import { CoterieError } from '../../errors.ts';
 import type { WaitOptions } from '../../wait.ts';
+import { serviceNames } from '../names.ts';
 import { type AnyChannel, prefixOf } from '../service.ts';
 import { type ProcessorSettings, readSetting } from './settings.ts';
 import { type Failure, readState, runningClaims, type State } from './state.ts';
@@ -32,8 +33,7 @@ export interface RetrySettings {
 /** Every processor that a member has open, or that has something stored. */
 export async function listProcessors(channel: AnyChannel, options?: WaitOptions): Promise<ProcessorStatus[]> {
   const entries = await channel.registry.list(`${KIND}/`, options);
-  const names = new Set(entries.map(({ key }) => decodeURIComponent(key.split('/')[1] as string)));
-  return [...names].map((name) => statusOf(name, readState(prefixOf(KIND, name), entries)));
+  return serviceNames(entries).map((name) => statusOf(name, readState(prefixOf(KIND, name), entries)));
 }
 
 /** As the other functions, it takes any name: `listProcessors` tells which exist. */

@@ -1,9 +1,9 @@
 import type { Lease } from '../../channel/lease.ts';
 import { Scope } from '../../scope.ts';
 import { sleep } from '../../wait.ts';
+import { putOwned, releaseOwned, uniqueId } from '../owned.ts';
 import { describeThrown } from '../rpc/remote-error.ts';
 import type { AnyChannel } from '../service.ts';
-import { putOwned, releaseOwned, uniqueId } from './entries.ts';
 import type { Stated } from './settings.ts';
 import { type Participant, readState, type State, shareOf } from './state.ts';
 import type { MessageStore } from './store.ts';

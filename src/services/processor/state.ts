@@ -34,7 +34,6 @@ export interface Failure {
 /** Each list has the oldest first. */
 export interface State {
   readonly active: boolean;
-  readonly deactivated: boolean;
   readonly settings: ProcessorSettings;
   readonly participants: readonly Entry<Participant>[];
   /** The participants that may run tasks. */
@@ -61,7 +60,6 @@ export function readState(prefix: string, entries: readonly Entry[]): State {
     hasHandler && !fault && [settings.role, stated.role].every((role) => role === undefined || roles.includes(role));
   return {
     active: !deactivated && failures.every(({ value }) => value.state === 'retrying'),
-    deactivated,
     settings,
     participants,
     workers: participants.filter(({ value }) => mayWork(value)),

@@ -3,9 +3,9 @@ import type { Transaction } from '../../channel/registry.ts';
 import { hasCode } from '../../errors.ts';
 import { Scope } from '../../scope.ts';
 import { sleep } from '../../wait.ts';
+import { putOwned, releaseOwned, uniqueId } from '../owned.ts';
 import { describeThrown } from '../rpc/remote-error.ts';
 import type { AnyChannel } from '../service.ts';
-import { putOwned, releaseOwned, uniqueId } from './entries.ts';
 import { type Failure, failureKey, runningClaims, type State } from './state.ts';
 import type { Delivery, MessageStore } from './store.ts';
 
@@ -171,7 +171,8 @@ export class Task<T> {
         await this.#settle(failureKey(prefix, id), failure, () => delivery.deadLetter(error));
         return channel.logger.error(fields, `A message of ${name} failed ${attempts} times, and is now a dead letter`);
       } catch (cause) {
-        if (delivery.signal.aborted) return;
+        // The store is not at fault, and the message comes again.
+        if (delivery.signal.aborted || hasCode(cause, 'OUTCOME_UNKNOWN')) return;
         error += ` (It could not become a dead letter. ${describeThrown(cause).message})`;
       }
     }

@@ -1,5 +1,6 @@
 import type { Member, View } from '../../channel/view.ts';
 import { CoterieError } from '../../errors.ts';
+import { refuseUnknown } from '../../options.ts';
 import { decodePayload, encodePayload } from '../../payload.ts';
 import { checkWait, onGiveUp, type WaitOptions } from '../../wait.ts';
 import { type AnyChannel, Service } from '../service.ts';
@@ -40,8 +41,10 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
 
   /** Without `handlers`, this member only calls. */
   constructor(channel: AnyChannel, name: string, handlers?: H & (Handlers | object), options: RpcOptions = {}) {
-    const { concurrency = 1, kind = 'rpc' } = options;
+    const { kind = 'rpc', ...given } = options;
     super(channel, kind, name);
+    refuseUnknown('An Rpc', given, ['concurrency']);
+    const { concurrency = 1 } = given;
     const table = readHandlers(handlers ?? {});
     if (!(concurrency >= 1 && (Number.isInteger(concurrency) || concurrency === Infinity)))
       throw new CoterieError('INVALID_OPTION', 'concurrency takes a whole number, 1 or more');

@@ -1,9 +1,9 @@
 // What an operator does to a singleton. Any member can, whether or not it has a Singleton of that name.
-import { FIELDS, readName } from '../../channel/fields.ts';
 import type { Member } from '../../channel/view.ts';
 import { CoterieError } from '../../errors.ts';
-import { Scope } from '../../scope.ts';
-import { checkWait, onGiveUp, type WaitOptions } from '../../wait.ts';
+import type { WaitOptions } from '../../wait.ts';
+import { readServiceName, serviceNames } from '../names.ts';
+import { patiently } from '../patiently.ts';
 import { type AnyChannel, prefixOf } from '../service.ts';
 import { type Policy, readPolicy, type SharedPolicy } from './policy.ts';
 import { KEYS, KINDS, type Override, recordsOf, type SingletonKind } from './records.ts';
@@ -35,8 +35,7 @@ export async function listSingletons(channel: AnyChannel, options?: WaitOptions)
   const lists = await Promise.all(KINDS.map((kind) => channel.registry.list(`${kind}/`, options)));
   return KINDS.flatMap((kind, index) => {
     const entries = lists[index] ?? [];
-    const names = new Set(entries.map(({ key }) => (key.split('/')[1] ?? '').replace(/%2[5F]/g, decodeURIComponent)));
-    return [...names].flatMap((name) => {
+    return serviceNames(entries).flatMap((name) => {
       const standing = survey(recordsOf(prefixOf(kind, name), entries), channel.view);
       const { holder, seatVersion, providers, policy, overridden } = standing;
       if (providers.length === 0 && !overridden) return [];
@@ -115,33 +114,7 @@ export async function whenHeld(
   }
 }
 
-/** Gives the steps of `work` one time limit between them. */
-export async function patiently<R>(
-  channel: AnyChannel,
-  limit: WaitOptions,
-  what: string,
-  work: (wait: WaitOptions & { signal: AbortSignal }) => Promise<R>,
-  closing?: AbortSignal,
-): Promise<R> {
-  checkWait(limit, what);
-  const patience = new Scope(closing);
-  const disarm = onGiveUp(channel.clock, limit, what, (error) => {
-    const why = error.code === 'TIMEOUT' && channel.status().why;
-    patience.end(why ? new CoterieError('TIMEOUT', `${error.message}. ${why}`) : error);
-  });
-  try {
-    return await work({ signal: patience.signal, timeoutMs: Infinity });
-  } catch (error) {
-    throw patience.signal.aborted ? patience.signal.reason : error;
-  } finally {
-    disarm();
-    patience.end();
-  }
-}
-
 function prefixFor(given: string, { kind = 'singleton' }: ControlOptions): string {
-  const name = readName(given);
   if (!KINDS.includes(kind)) throw new CoterieError('INVALID_ARGUMENT', `kind takes one of ${KINDS.join(', ')}`);
-  if (name === undefined) throw new CoterieError('INVALID_ARGUMENT', `A ${kind} takes ${FIELDS.name.takes}`);
-  return prefixOf(kind, name);
+  return prefixOf(kind, readServiceName(kind, given));
 }

@@ -1,6 +1,5 @@
-import { readName } from '../../channel/fields.ts';
+import { invalid, readName } from '../../channel/fields.ts';
 import type { Member } from '../../channel/view.ts';
-import { CoterieError } from '../../errors.ts';
 
 /** Which provider runs a singleton. `prefer` is tried first; then one of `position`, `random` and `choose` decides. */
 export interface Policy {
@@ -29,33 +28,32 @@ export interface SharedPolicy extends Policy {
 const MAX_PREFERRED = 256;
 
 export function readPolicy(option: PolicyOption): { policy: SharedPolicy; choose: Choose | undefined } {
-  const refuse = (why: string) => new CoterieError('INVALID_OPTION', why);
   const given = typeof option === 'function' ? { choose: option } : option;
   if (typeof given !== 'object' || given === null || Array.isArray(given))
-    throw refuse('A policy is an object, such as { prefer: ["node1"], quorum: 2 }');
+    throw invalid('A policy is an object, such as { prefer: ["node1"], quorum: 2 }');
   const { prefer, position, random, quorum, choose, ...rest } = given as Exclude<PolicyOption, Choose>;
   const [unknown] = Object.keys(rest);
-  if (unknown) throw refuse(`A policy has no ${unknown}. It takes prefer, position, random, choose and quorum`);
+  if (unknown) throw invalid(`A policy has no ${unknown}. It takes prefer, position, random, choose and quorum`);
 
   const policy: SharedPolicy = {};
   if (prefer !== undefined) {
     const names = Array.isArray(prefer) && prefer.length <= MAX_PREFERRED ? Array.from(prefer, readName) : [undefined];
     if (!names.every((name) => name !== undefined))
-      throw refuse(`policy.prefer takes a list of up to ${MAX_PREFERRED} names of members`);
+      throw invalid(`policy.prefer takes a list of up to ${MAX_PREFERRED} names of members`);
     policy.prefer = names;
   }
   if (position !== undefined) {
-    if (!Number.isSafeInteger(position)) throw refuse('policy.position takes a whole number');
+    if (!Number.isSafeInteger(position)) throw invalid('policy.position takes a whole number');
     policy.position = position;
   }
-  if (random !== undefined && typeof random !== 'boolean') throw refuse('policy.random takes true or false');
+  if (random !== undefined && typeof random !== 'boolean') throw invalid('policy.random takes true or false');
   if (random) policy.random = true;
-  if (choose !== undefined && typeof choose !== 'function') throw refuse('policy.choose takes a function');
+  if (choose !== undefined && typeof choose !== 'function') throw invalid('policy.choose takes a function');
   if (choose) policy.custom = true;
   if ([position !== undefined, random, choose].filter(Boolean).length > 1)
-    throw refuse('A policy takes only one of position, random and choose');
+    throw invalid('A policy takes only one of position, random and choose');
   if (quorum !== undefined) {
-    if (!Number.isSafeInteger(quorum) || quorum < 1) throw refuse('policy.quorum takes a whole number, 1 or more');
+    if (!Number.isSafeInteger(quorum) || quorum < 1) throw invalid('policy.quorum takes a whole number, 1 or more');
     policy.quorum = quorum;
   }
   return { policy, choose };

@@ -2,6 +2,7 @@ import type { Lease } from '../../channel/lease.ts';
 import type { Transaction } from '../../channel/registry.ts';
 import { hasCode } from '../../errors.ts';
 import { sleep } from '../../wait.ts';
+import { uniqueId } from '../owned.ts';
 import type { AnyChannel } from '../service.ts';
 import type { Choose, SharedPolicy } from './policy.ts';
 import { type Choice, KEYS, type Offer, type Seat } from './records.ts';
@@ -46,10 +47,9 @@ export class Provider {
   #onWithdrawn = () => {};
 
   constructor(setup: ProviderSetup) {
-    const { self, random } = setup.channel;
     this.#setup = setup;
-    this.id = `${self.id}.${Math.floor(random() * 2 ** 52).toString(36)}`;
-    this.#lot = random();
+    this.id = uniqueId(setup.channel);
+    this.#lot = setup.channel.random();
   }
 
   reconcile(standing: Standing): void {

@@ -1,10 +1,12 @@
+import { invalid } from '../../channel/fields.ts';
 import type { Lease } from '../../channel/lease.ts';
 import type { Member, View } from '../../channel/view.ts';
-import { CoterieError } from '../../errors.ts';
+import { refuseUnknown } from '../../options.ts';
 import type { Term } from '../../term.ts';
 import { type WaitOptions, within } from '../../wait.ts';
+import { patiently } from '../patiently.ts';
 import { type AnyChannel, Service } from '../service.ts';
-import { HAND_OVER_MS, patiently, resignSingleton, setSingletonPolicy, whenHeld } from './control.ts';
+import { HAND_OVER_MS, resignSingleton, setSingletonPolicy, whenHeld } from './control.ts';
 import { type Policy, type PolicyOption, readPolicy } from './policy.ts';
 import { Provider } from './provider.ts';
 import { Queries } from './query.ts';
@@ -205,12 +207,11 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
 }
 
 function checkOptions(options: SingletonOptions): void {
-  const refuse = (why: string) => new CoterieError('INVALID_OPTION', why);
-  if (typeof options !== 'object' || options === null) throw refuse('A singleton takes { start, stop, value, policy }');
-  for (const [key, value] of Object.entries(options)) {
-    if (key === 'policy') continue;
-    if (!['start', 'stop', 'value'].includes(key))
-      throw refuse(`A singleton has no option ${key}. It takes start, stop, value and policy`);
-    if (value !== undefined && typeof value !== 'function') throw refuse(`The option ${key} takes a function`);
+  if (typeof options !== 'object' || options === null)
+    throw invalid('A singleton takes { start, stop, value, policy }');
+  refuseUnknown('A singleton', options, ['start', 'stop', 'value', 'policy']);
+  for (const key of ['start', 'stop', 'value'] as const) {
+    if (options[key] !== undefined && typeof options[key] !== 'function')
+      throw invalid(`The option ${key} takes a function`);
   }
 }

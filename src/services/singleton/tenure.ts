@@ -6,7 +6,7 @@ import { sleep } from '../../wait.ts';
 import type { AnyChannel } from '../service.ts';
 
 /** How long after its signal a service may take to stop before that is reported. */
-export const SLOW_STOP_MS = 10_000;
+const SLOW_STOP_MS = 10_000;
 
 export interface Lifecycle {
   /** Returns once the service is set up. If it throws, the next provider gets a turn. */

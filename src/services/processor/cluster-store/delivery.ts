@@ -1,9 +1,8 @@
 import { CoterieError } from '../../../errors.ts';
 import { decodePayload } from '../../../payload.ts';
 import type { Delivery } from '../store.ts';
+import { shortReason } from '../store-rules.ts';
 import type { Stored } from './queue.ts';
-
-const MAX_REASON_LENGTH = 1000;
 
 /** Removes the message, and stores the dead letter if there is one. Resolves to whether it was still held. */
 type Remove = (letter: Stored | undefined) => Promise<boolean>;
@@ -37,7 +36,7 @@ export class ClusterDelivery<T> implements Delivery<T> {
   }
 
   deadLetter(reason: string): Promise<void> {
-    return this.#settle({ ...this.#stored, reason: String(reason).slice(0, MAX_REASON_LENGTH) });
+    return this.#settle({ ...this.#stored, reason: shortReason(reason) });
   }
 
   /** Returns whether it was still held. */

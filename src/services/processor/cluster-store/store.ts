@@ -1,10 +1,12 @@
 import { CoterieError } from '../../../errors.ts';
+import { refuseUnknown } from '../../../options.ts';
 import { encodePayload } from '../../../payload.ts';
 import { Scope } from '../../../scope.ts';
 import type { WaitOptions } from '../../../wait.ts';
+import { uniqueId } from '../../owned.ts';
 import { type AnyChannel, prefixOf, Service } from '../../service.ts';
-import { uniqueId } from '../entries.ts';
 import type { ConsumeOptions, Delivery, MessageStore, PutOptions } from '../store.ts';
+import { checkId, STORE_TIMEOUT_MS } from '../store-rules.ts';
 import { Consumer } from './consumer.ts';
 import { type Limits, Queue } from './queue.ts';
 
@@ -18,8 +20,6 @@ export interface ClusterStoreOptions {
 }
 
 const KIND = 'store';
-const DEFAULT_TIMEOUT_MS = 30_000;
-const MAX_ID_BYTES = 255;
 /** Leaves room in a registry value for the id, and for a dead letter's reason. */
 const MAX_MESSAGE_BYTES = 1_000_000;
 
@@ -35,6 +35,7 @@ export class ClusterStore<T = unknown> extends Service implements MessageStore<T
   constructor(channel: AnyChannel, name: string, options: ClusterStoreOptions = {}) {
     super(channel, KIND, name);
     channel.requireQuorum();
+    refuseUnknown('A ClusterStore', options, ['volatile', 'maxMessages', 'maxBytes']);
     const { volatile, maxMessages = 10_000, maxBytes = 16 * 2 ** 20 } = options;
     if (!channel.durable && volatile !== true) {
       throw new CoterieError(
@@ -54,10 +55,9 @@ export class ClusterStore<T = unknown> extends Service implements MessageStore<T
   async put(payload: T, options: PutOptions = {}): Promise<string> {
     const { registry } = this.channel;
     const unique = uniqueId(this.channel);
-    const { id = unique, signal, timeoutMs = DEFAULT_TIMEOUT_MS } = options;
+    const { id = unique, signal, timeoutMs = STORE_TIMEOUT_MS } = options;
     const queue = this.#queue();
-    if (typeof id !== 'string' || !id || Buffer.byteLength(id) > MAX_ID_BYTES)
-      throw new CoterieError('INVALID_ARGUMENT', `id takes a string of 1 to ${MAX_ID_BYTES} bytes`);
+    checkId(id);
     const body = Buffer.from(encodePayload(payload));
     if (body.length > MAX_MESSAGE_BYTES)
       throw new CoterieError('TOO_LARGE', `The message has ${body.length} bytes; the limit is ${MAX_MESSAGE_BYTES}`);
@@ -94,7 +94,7 @@ export class ClusterStore<T = unknown> extends Service implements MessageStore<T
   }
 
   /** Waits for 30 s by default. */
-  async discard(id: string, { signal, timeoutMs = DEFAULT_TIMEOUT_MS }: WaitOptions = {}): Promise<boolean> {
+  async discard(id: string, { signal, timeoutMs = STORE_TIMEOUT_MS }: WaitOptions = {}): Promise<boolean> {
     const { registry } = this.channel;
     const queue = this.#queue();
     if (typeof id !== 'string') throw new CoterieError('INVALID_ARGUMENT', "discard() takes a message's id");

@@ -1,9 +1,9 @@
-import type { Lease } from '../../channel/lease.ts';
-import { hasCode } from '../../errors.ts';
-import { release } from '../release.ts';
-import type { AnyChannel } from '../service.ts';
+import type { Lease } from '../channel/lease.ts';
+import { hasCode } from '../errors.ts';
+import { release } from './release.ts';
+import type { AnyChannel } from './service.ts';
 
-/** A last part for a key that no other write uses. */
+/** No other call, on any member, returns the same. It serves as the last part of a key. */
 export function uniqueId(channel: AnyChannel): string {
   return `${channel.self.id}.${Math.floor(channel.random() * 2 ** 52).toString(36)}`;
 }
