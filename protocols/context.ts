@@ -38,7 +38,7 @@ export interface Environment {
   /** A layer threw. The stack has stopped, since its state can no longer be trusted. */
   onFailure(error: unknown): void;
   /** The stack has stopped for this reason too. */
-  onHungDisk?(): void;
+  onHungDisk(): void;
 }
 
 const WARNING_INTERVAL_MS = 60_000;
@@ -169,7 +169,7 @@ export class Context {
   private checkDisk(): void {
     if (++this.disk.checks < HUNG_DISK_MS / DISK_CHECK_MS) return this.diskCheck.set(DISK_CHECK_MS);
     this.stop();
-    this.environment.onHungDisk?.();
+    this.environment.onHungDisk();
   }
 
   /** For trouble that others can cause at any rate. `message` must be one of a fixed few. */

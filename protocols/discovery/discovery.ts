@@ -60,6 +60,7 @@ export class Discovery extends Layer {
     this.view = view;
     this.inView = new Set(view.members.map((member) => member.address));
     this.better = undefined;
+    this.futile = this.futile.filter((id) => !view.members.some((member) => member.id === id));
     const missing = [...before].filter((address) => !this.inView.has(address));
     if (missing.length > 0) this.eagerUntil = this.context.now() + EAGER_TIMEOUTS * this.context.timeoutMs;
     this.lost = [...missing, ...this.lost.filter((address) => !this.inView.has(address))].slice(0, MAX_REMEMBERED);

@@ -111,7 +111,7 @@ export class Acceptor {
     if (this.engaged?.proposer.id === id) this.disengage();
   }
 
-  onInstall(): void {
+  reset(): void {
     this.engaged = undefined;
     this.recorded = undefined;
     this.held = undefined;

@@ -10,9 +10,6 @@ import { Probation } from './probation.ts';
 import { Proposer } from './proposer.ts';
 import { Roster } from './roster.ts';
 
-/** A leave goes to this many of the oldest members. The next proposer is among them. */
-const FAREWELL_MEMBERS = 16;
-
 /** Agrees on views. This file routes events to the parts that do so, and installs what they agree. */
 export class Membership extends Layer {
   readonly roster: Roster = new Roster(this.context);
@@ -105,7 +102,7 @@ export class Membership extends Layer {
     const view = { id, members, primary: verdict.type === 'primary' };
     this.probation.onInstall(view);
     roster.install(view);
-    this.acceptor.onInstall();
+    this.acceptor.reset();
     this.proposer.onInstall();
     this.admission.onInstall();
     context.counters.viewChanges++;
@@ -168,12 +165,12 @@ export class Membership extends Layer {
   private leave(lastAnswer: History | undefined): void {
     const { roster, acceptor, context } = this;
     const next = (acceptor.engaged ?? acceptor.recorded)?.proposal.members ?? [];
-    const recipients = byId([...roster.view.members.slice(0, FAREWELL_MEMBERS), ...next.slice(0, FAREWELL_MEMBERS)]);
+    const recipients = byId([...roster.view.members, ...next]);
     recipients.delete(context.self.id);
     this.leaving = new Set([...recipients.keys()].filter((id) => !roster.suspects.has(id)));
     for (const peer of recipients.values()) this.tell(peer, { type: 'leave', view: roster.view.id, lastAnswer });
     this.proposer.withdraw();
-    acceptor.onInstall();
+    acceptor.reset();
     if (this.leaving.size === 0) this.above.up({ type: 'left' });
   }
 

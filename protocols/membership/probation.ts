@@ -14,6 +14,7 @@ interface Offender {
   relapses: number;
   notBefore: number;
   backAt?: number;
+  mute?: boolean;
   /** The member that it could not talk to. */
   quarrel?: string | undefined;
 }
@@ -45,7 +46,9 @@ export class Probation {
     const { roster, context } = this.layer;
     const record = this.records.get(member.id);
     const other = roster.members.get(record?.quarrel ?? '');
-    if (!other) return record !== undefined && context.now() < record.notBefore;
+    // The back-off spares a working view. One that lacks its quorum needs the member more than it needs calm.
+    const working = roster.view.primary || context.settings.quorum.kind === 'unset';
+    if (!other) return record !== undefined && (working || record.mute === true) && context.now() < record.notBefore;
     const route = [other, member, other, context.self].map(({ id, address }) => ({ id, address }));
     this.onTrialFrame({ type: 'trial', member: member.id, route });
     return true;
@@ -54,6 +57,7 @@ export class Probation {
   /** A guest that asks to join but never answers holds up the other guests each time. */
   onNoAnswer(id: string): void {
     const record = this.recordOf(id);
+    record.mute = true;
     this.backOff(record, record.relapses + 1);
   }
 
@@ -77,7 +81,7 @@ export class Probation {
     }
     for (const { id } of this.records.size > 0 ? next.members : []) {
       const record = this.records.get(id);
-      if (record && !roster.members.has(id)) Object.assign(record, { backAt: now, quarrel: undefined });
+      if (record && !roster.members.has(id)) Object.assign(record, { backAt: now, quarrel: undefined, mute: false });
     }
   }
 

@@ -60,15 +60,21 @@ export class Chronicle {
     return this.records.some(({ members, terms }) => !terms.seats && members.includes(id));
   }
 
-  /** Whoever discounts a leaver must inherit from all that the leaver knew, so that becomes our own knowledge. */
-  discount(id: string, lastAnswer: History | undefined): void {
-    this.discounted.add(id);
-    if (!lastAnswer) return;
-    const { last, attempts, discounted } = lastAnswer;
-    if (last && last.id > (this.last?.id ?? -1)) this.last = last;
+  /**
+   * Whoever discounts a leaver must inherit from all that the leaver knew, so that becomes our own knowledge. Returns
+   * false if it refers to a view that we do not know.
+   */
+  discount(id: string, { last, attempts, discounted }: History = this.history): boolean {
+    if (last && last.id > (this.last?.id ?? -1)) {
+      const known =
+        last.members.length > 0 ? last : this.attempts.find((own) => own.id === last.id && own.members.includes(id));
+      if (!known) return false;
+      this.last = known;
+    }
     const all = new Map([...this.attempts, ...attempts].map((attempt) => [keyOf(attempt), attempt]));
     this.attempts = [...all.values()].filter((attempt) => attempt.id > (this.last?.id ?? -1));
-    for (const other of discounted) this.discounted.add(other);
+    for (const other of [id, ...discounted]) this.discounted.add(other);
+    return true;
   }
 
   wouldStayPrimary(present: ReadonlySet<string>, size: number): boolean {

@@ -4,7 +4,7 @@ import type { Layer } from '../layer.ts';
 import type { CatchUp } from '../registry/messages.ts';
 import { wallToken } from '../registry/store.ts';
 import { idsOf, type Member } from '../view.ts';
-import { trace } from './lineage.ts';
+import { isOutlived, trace } from './lineage.ts';
 import type { Founding, Petition, Refusal, Terms, Verdict } from './messages.ts';
 import { CLOCK_DRIFT } from './promises.ts';
 import { CATCHING_UP, type Case, isHeir, objectionTo } from './rules.ts';
@@ -58,7 +58,8 @@ export class Judge {
     if (!terms) return this.pronounce(CATCHING_UP, new Map([...catchUps].filter(([, { type }]) => type === 'fetch')));
 
     // The attempt is recorded only after the wait, so a member that holds a lease knows of every attempt.
-    const waitMs = Math.max(...answers.map(({ primary }) => primary.waitMs)) * (1 + CLOCK_DRIFT);
+    const binding = answers.filter(({ primary }) => founded || !isOutlived(primary, view.lineage));
+    const waitMs = Math.max(0, ...binding.map(({ primary }) => primary.waitMs)) * (1 + CLOCK_DRIFT);
     this.onTime = () => {
       const leftMs = collectedAt + waitMs - this.layer.context.now();
       if (leftMs > 0) this.timer.set(leftMs);

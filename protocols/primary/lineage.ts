@@ -1,7 +1,7 @@
 import type { Answer } from '../events.ts';
 import { idsOf, type Member } from '../view.ts';
 import { votes } from './inheritance.ts';
-import type { PrimaryRecord } from './messages.ts';
+import type { History, PrimaryRecord } from './messages.ts';
 
 /** What the members of a proposal know, taken together, of the primary views before it. */
 export interface Lineage {
@@ -58,6 +58,14 @@ export function trace(answers: readonly Answer[]): Lineage {
     contested:
       founding !== undefined && answers.some((answer) => foreign(answer) && answer.position.issued > founding.stamp),
   };
+}
+
+/** Whether a later primary view has waited out, or taken over, all that a member with this history can have promised. */
+export function isOutlived({ last, attempts }: History, lineage: Lineage): boolean {
+  const newest = lineage.last;
+  const outlived = (record: PrimaryRecord) =>
+    record.terms.founding.id === newest?.terms.founding.id && record.id < newest.id;
+  return last !== undefined && outlived(last) && attempts.every(outlived);
 }
 
 function isNewer(a: PrimaryRecord, b: PrimaryRecord): boolean {

@@ -22,7 +22,7 @@ const termsShape = struct({
 });
 export type Terms = Of<typeof termsShape>;
 
-/** A primary view, or an attempt at one. In a report, no members stands for those of the reporter's view. */
+/** A primary view, or an attempt at one. In a message, no members stands for those of the sender's view. */
 const recordShape = struct({ id: integer, members: list(text), terms: termsShape });
 export type PrimaryRecord = Of<typeof recordShape>;
 
@@ -44,6 +44,8 @@ export const primaryReportShape = struct({
   boundMs: real,
   upMs: real,
   leased: flag,
+  /** Members of `last` that ran without the seeds listing them. */
+  unlisted: list(text),
 });
 export type PrimaryReport = Of<typeof primaryReportShape>;
 

@@ -5,6 +5,7 @@ import { coordinatorOf, idsOf, type Proposal, type View, viewless } from '../vie
 import { Chronicle } from './chronicle.ts';
 import { Judge } from './judge.ts';
 import { Leases } from './leases.ts';
+import { Listing } from './listing.ts';
 import type { History, Petition } from './messages.ts';
 import { Promises } from './promises.ts';
 import { amend, seat } from './seats.ts';
@@ -15,6 +16,7 @@ export class Primary extends Layer {
   private readonly promises = new Promises(this.context);
   private readonly leases: Leases = new Leases(this, this.chronicle, this.promises);
   private readonly judge: Judge = new Judge(this);
+  private readonly listing: Listing = new Listing(this.context, () => this.view.primary && this.leases.valid);
   private view: View = viewless(this.context.self);
   private proposal: Proposal | undefined;
 
@@ -31,7 +33,7 @@ export class Primary extends Layer {
       case 'leave':
         this.judge.cancel();
         this.leases.end();
-        return super.down({ type: 'leave', lastAnswer: this.chronicle.history });
+        return super.down({ type: 'leave', lastAnswer: this.history });
       case 'start':
         // An earlier process on this disk may have backed leases until the moment that it ended.
         this.backAll();
@@ -66,18 +68,25 @@ export class Primary extends Layer {
     super.up(event);
   }
 
+  /** Whoever reads it knows the members of our view, and the list would be most of the message. */
+  private get history(): History {
+    const { history } = this.chronicle;
+    const { last } = history;
+    return last && this.view.primary && last.id === this.view.id
+      ? { ...history, last: { ...last, members: [] } }
+      : history;
+  }
+
   private report(position: Position): void {
-    const { context, chronicle, proposal, view } = this;
+    const { context, proposal } = this;
     if (!proposal) return;
-    const { last, attempts, discounted } = chronicle.history;
     const primary = {
-      last: last && view.primary && last.id === view.id ? { ...last, members: [] } : last,
-      attempts,
-      discounted,
+      ...this.history,
       waitMs: this.promises.waitMs(proposal),
       boundMs: this.promises.boundMs,
       upMs: context.now() - context.startedAt,
       leased: this.leases.valid,
+      unlisted: this.listing.unlisted,
     };
     this.below.down({ type: 'report', report: { primary, position } });
   }
@@ -91,6 +100,7 @@ export class Primary extends Layer {
     if (record) {
       this.chronicle.install(record);
       this.promises.install(record);
+      this.listing.install(view);
       this.publishCharter();
     }
     const settled =
@@ -117,8 +127,7 @@ export class Primary extends Layer {
    */
   private onDeparted(id: string, lastAnswer: History | undefined): void {
     const { chronicle } = this;
-    if (chronicle.counts(id) && (lastAnswer || this.leases.valid)) {
-      chronicle.discount(id, lastAnswer);
+    if (chronicle.counts(id) && (lastAnswer || this.leases.valid) && chronicle.discount(id, lastAnswer)) {
       // It can no longer keep its promises, so whoever discounts it takes them over.
       this.backAll();
       if (!this.view.primary) this.below.down({ type: 'reconsider' });

@@ -44,7 +44,7 @@ export function objectionTo(view: Case): Refusal | undefined {
 }
 
 /** One host, or seeds: the view holds every running member, so there is no other. */
-function rollRule({ settings, answers, roll }: Case): Refusal | undefined {
+function rollRule({ settings, answers, roll, lineage }: Case): Refusal | undefined {
   const seeds = settings.quorum.kind === 'seeds';
   const own = answers[0]?.member.address ?? '';
   if (!roll) {
@@ -56,7 +56,13 @@ function rollRule({ settings, answers, roll }: Case): Refusal | undefined {
   }
   const here = new Set(answers.map(({ member }) => member.address));
   const absent = roll.filter((address) => !here.has(address));
-  if (absent.length === 0) return undefined;
+  if (absent.length === 0) {
+    const accounted = new Set([...lineage.discounted, ...answers.map(({ member }) => member.id)]);
+    const missing = (id: string) => !accounted.has(id) && lineage.last?.members.includes(id);
+    if (!answers.some(({ primary }) => primary.unlisted.some(missing))) return undefined;
+    const why = 'Members that the seeds never listed are missing, and may be primary elsewhere.';
+    return refusal('minority', why, `Reconnect them, and make the seeds list every member. ${FORCE}`);
+  }
   return refusal(
     'minority',
     `This view does not carry on a primary one, and lacks ${some(absent)}, ${seeds ? 'listed in the seeds' : 'alive on this host'}.`,

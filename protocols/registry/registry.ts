@@ -30,6 +30,8 @@ export class Registry extends Layer {
   private issued = this.replica.store.version;
   /** The index of this view's first batch, until that is applied. */
   private opening: number | 'unseen' | 'applied' = 'unseen';
+  /** Others in this view have yet to get the state, and this member may be the last that has it. */
+  private awaited = false;
   private draining = false;
 
   private readonly acknowledge = this.context.job(() => {
@@ -106,6 +108,9 @@ export class Registry extends Layer {
     this.view = view;
     this.terms = verdict.type === 'primary' ? verdict.terms : undefined;
     this.voting = this.terms !== undefined && votes(this.terms, context.self);
+    const learners =
+      verdict.type === 'primary' ? verdict.terms.voters && !verdict.terms.seats : verdict.reason === 'catching-up';
+    this.awaited = Boolean(learners) && this.fetchFrom === undefined;
     this.frozen = superseded;
     this.opening = 'unseen';
     if (superseded) return;
@@ -202,10 +207,8 @@ export class Registry extends Layer {
 
   /** A leaver sees its own operations through, and stays until those who copy from it can carry on without it. */
   private finishDrain(): void {
-    if (!this.draining) return;
-    const { terms, sequencer } = this;
-    const learners = sequencer !== undefined && terms?.voters !== undefined && !terms.seats;
-    if (learners || !this.uploads.idle || (terms && !this.requests.idle)) return;
+    if (!this.draining || this.frozen) return;
+    if (this.awaited || !this.uploads.idle || (this.terms && !this.requests.idle)) return;
     this.draining = false;
     this.below.down({ type: 'drain' });
   }

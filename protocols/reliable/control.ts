@@ -10,9 +10,9 @@ import { inboxFrom, outboxTo } from './pair.ts';
 import { Joiner } from './segments.ts';
 
 const MAX_CONTROL_BYTES = 32_000_000;
-/** A sender drops an idle stream well before its receiver does, so the receiver never meets one in the middle. */
-const SENDER_IDLE_TIMEOUTS = 1;
-const RECEIVER_IDLE_TIMEOUTS = 8;
+/** A sender drops an idle stream well before any receiver does, so a receiver never meets one in the middle. */
+const SENDER_IDLE_MS = 2000;
+const RECEIVER_IDLE_MS = 16_000;
 
 interface Stream<Box> {
   readonly stream: number;
@@ -74,16 +74,20 @@ export class Control {
     if (out?.stream === ack.stream) out.box.onAck(from.id, ack);
   }
 
+  /** A sender also keeps trying for over a time-out. */
+  private get receiverIdleMs(): number {
+    return RECEIVER_IDLE_MS + 2 * this.layer.context.timeoutMs;
+  }
+
   private expired({ box, usedAt }: Stream<Outbox>): boolean {
-    const { context } = this.layer;
-    return box.idle && context.now() - usedAt > SENDER_IDLE_TIMEOUTS * context.timeoutMs;
+    return box.idle && this.layer.context.now() - usedAt > SENDER_IDLE_MS;
   }
 
   private keep<Box extends Inbox | Outbox>(table: Map<string, Stream<Box>>, id: string, entry: Stream<Box>) {
     this.drop(table, id);
     if (table.size >= 2 * MAX_MEMBERS) this.drop(table, table.keys().next().value as string);
     table.set(id, entry);
-    if (!this.sweeper.armed) this.sweeper.set(RECEIVER_IDLE_TIMEOUTS * this.layer.context.timeoutMs);
+    if (!this.sweeper.armed) this.sweeper.set(this.receiverIdleMs);
     return entry;
   }
 
@@ -94,7 +98,7 @@ export class Control {
 
   private sweep(): void {
     const { context } = this.layer;
-    const idleMs = RECEIVER_IDLE_TIMEOUTS * context.timeoutMs;
+    const idleMs = this.receiverIdleMs;
     for (const [id, out] of this.outgoing) if (this.expired(out)) this.drop(this.outgoing, id);
     for (const [id, { usedAt }] of this.incoming) if (context.now() - usedAt > idleMs) this.drop(this.incoming, id);
     if (this.outgoing.size + this.incoming.size > 0) this.sweeper.set(idleMs);

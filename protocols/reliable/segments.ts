@@ -1,3 +1,4 @@
+import { Topic } from '../events.ts';
 import { Queue } from '../queue.ts';
 
 // A stream is cut into segments that each fit a packet. Small messages share a segment and large ones span many,
@@ -5,49 +6,60 @@ import { Queue } from '../queue.ts';
 const PIECE_HEADER_BYTES = 3;
 const MORE = 0x80;
 
-/** The messages that wait to be sent. */
+interface Waiting {
+  readonly topic: number;
+  readonly body: Uint8Array;
+}
+
+/** The messages that wait to be sent. The registry's go first, as every hand-over waits for them. */
 export class Cutter {
   bytes = 0;
-  private readonly topics = new Queue<number>();
-  private readonly bodies = new Queue<Uint8Array>();
-  /** How much of the first message is already cut. */
+  private readonly urgent = new Queue<Waiting>();
+  private readonly ordinary = new Queue<Waiting>();
+  /** The queue whose first message is partly cut, and how much of it is. */
+  private begun: Queue<Waiting> | undefined;
   private offset = 0;
 
   push(topic: number, body: Uint8Array): void {
-    this.topics.push(topic);
-    this.bodies.push(body);
+    (topic === Topic.registry ? this.urgent : this.ordinary).push({ topic, body });
     this.bytes += PIECE_HEADER_BYTES + body.length;
   }
 
   cut(maxBytes: number): Uint8Array {
     const segment = Buffer.allocUnsafe(Math.min(maxBytes, this.bytes));
     let at = 0;
-    for (let body = this.bodies.at(0); body; body = this.bodies.at(0)) {
+    while (this.bytes > 0) {
+      const queue = this.begun ?? (this.urgent.length > 0 ? this.urgent : this.ordinary);
+      const { topic, body } = queue.at(0) as Waiting;
       const left = body.length - this.offset;
       const length = Math.min(left, segment.length - at - PIECE_HEADER_BYTES);
       if (length < Math.min(left, 1)) break;
-      segment[at] = length >> 8;
-      segment[at + 1] = length & 0xff;
-      segment[at + 2] = (this.topics.at(0) as number) | (length < left ? MORE : 0);
-      segment.set(length === body.length ? body : body.subarray(this.offset, this.offset + length), at + 3);
-      at += PIECE_HEADER_BYTES + length;
+      segment[at++] = length >> 8;
+      segment[at++] = length & 0xff;
+      segment[at++] = topic | (length < left ? MORE : 0);
+      segment.set(length === body.length ? body : body.subarray(this.offset, this.offset + length), at);
+      at += length;
       this.bytes -= length;
       this.offset += length;
+      this.begun = queue;
       if (length < left) break;
-      this.topics.shift();
-      this.bodies.shift();
+      queue.shift();
       this.bytes -= PIECE_HEADER_BYTES;
       this.offset = 0;
+      this.begun = undefined;
     }
     return at === segment.length ? segment : segment.subarray(0, at);
   }
 
   /** Drops the waiting messages of these topics, but for one that is partly cut. */
   discard(topics: readonly number[]): void {
-    for (let left = this.bodies.length, first = true; left > 0; left--, first = false) {
-      const [topic, body] = [this.topics.shift() as number, this.bodies.shift() as Uint8Array];
-      this.bytes -= PIECE_HEADER_BYTES + body.length;
-      if (!topics.includes(topic) || (first && this.offset > 0)) this.push(topic, body);
+    const begun = this.begun?.at(0);
+    for (const queue of [this.urgent, this.ordinary]) {
+      for (let left = queue.length; left > 0; left--) {
+        const message = queue.shift() as Waiting;
+        if (message === begun || !topics.includes(message.topic)) queue.push(message);
+        else this.bytes -= PIECE_HEADER_BYTES + message.body.length;
+      }
     }
   }
 
@@ -55,6 +67,7 @@ export class Cutter {
   rewind(): void {
     this.bytes += this.offset;
     this.offset = 0;
+    this.begun = undefined;
   }
 }
 
@@ -76,8 +89,8 @@ export class Joiner {
     for (let at = 0; at + PIECE_HEADER_BYTES <= segment.length; ) {
       const length = ((segment[at] as number) << 8) | (segment[at + 1] as number);
       const tag = segment[at + 2] as number;
-      const piece = segment.subarray(at + 3, at + 3 + length);
       at += PIECE_HEADER_BYTES + length;
+      const piece = segment.subarray(at - length, at);
       if (tag < MORE && this.bytes === 0) this.deliver(tag, piece);
       else this.gather(tag, piece);
     }

@@ -343,7 +343,9 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   }
 
   async #shutDown(): Promise<void> {
-    const report = (error: Error) => this.#failure ?? this.#warn(`close(): ${error.message}`);
+    const report = (error: Error) => {
+      if (!this.#failure) this.#warn(`close(): ${error.message}`);
+    };
     const stopped = Promise.allSettled([...this.#services].map(async (service) => service.close()));
     await within(this.clock, { timeoutMs: STOP_SERVICES_MS }, 'waiting for services to stop', stopped).catch(report);
     const connection = this.#connection;

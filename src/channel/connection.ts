@@ -100,6 +100,8 @@ export class Connection {
         const events = this.#events;
         this.#events = [];
         for (const event of events) {
+          // What a failed stack said last cannot be trusted.
+          if (!this.#stack) return;
           if (event.type === 'drained' || event.type === 'left') this.#reached.add(event.type);
           else this.#listener.onEvent(event);
         }

@@ -72,6 +72,7 @@ export class Probe {
         log: { debug: ignore, info: ignore, warn: ignore, error: ignore },
         counters: this.#counters,
         onSettled: ignore,
+        onHungDisk: ignore,
         onFailure: (error) => this.onError(error as Error),
       },
       [Transport],

@@ -2,8 +2,8 @@ import { uptime } from 'node:os';
 import type { Clock } from '../../protocols/host.ts';
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
-/** `os.uptime()` ticks in hundredths of a second, so smaller differences are noise. */
-const NOISE_MS = 30;
+/** `os.uptime()` ticks in hundredths of a second on Linux, and may tick in whole ones elsewhere. */
+const NOISE_MS = process.platform === 'linux' ? 30 : 1100;
 
 const uptimeLead = () => uptime() * 1000 - performance.now();
 const leadAtStart = uptimeLead();

@@ -31,7 +31,12 @@ type Undo = (step: () => unknown) => void;
 export async function openEndpoint(opening: Opening): Promise<Endpoint> {
   const steps: (() => unknown)[] = [];
   const close = async () => {
-    for (const step of steps.splice(0).reverse()) await step();
+    const errors: unknown[] = [];
+    for (const step of steps.splice(0).reverse())
+      await Promise.resolve()
+        .then(step)
+        .catch((error) => errors.push(error));
+    if (errors.length > 0) throw errors[0];
   };
   try {
     return { ...(await assemble(opening, (step) => steps.push(step))), close };
@@ -162,6 +167,11 @@ function watch(
     {
       id: member.id,
       retryMs: config.failureTimeoutMs / 2,
+      onUnreachable: () =>
+        config.logger.warn(
+          { address: member.address },
+          "A member's TCP port cannot be reached, so its crash will be slow to notice",
+        ),
       call: (onAnswer) => call(withZone(target.host, nic), target.port, keyring, 'watch', onAnswer),
       isDead: census && (() => census.isDead(member.id).catch(() => false)),
     },

@@ -2,14 +2,16 @@ import type { Cancel, ExitWatcher } from '../../protocols/host.ts';
 import { hasCode } from '../errors.ts';
 import type { SealedStream } from './sealed-stream.ts';
 
-/** A dying process may close this connection before its port. For how long, and how often, to try the port again. */
-const CONFIRM_WITHIN_MS = 500;
-const CONFIRM_EVERY_MS = 1;
+/** A dying process may close this connection before its port. The calls are counted, not timed, as we may stall. */
+const CONFIRMING_CALLS = 8;
+const UNREACHABLE_AFTER_RETRIES = 10;
 
 export interface Watched {
   readonly id: string;
   readonly retryMs: number;
   call(onAnswer: (id: unknown) => void): SealedStream;
+  /** The member runs, or it would have left the view, but a firewall hides its port. */
+  onUnreachable(): void;
   /** On one host the kernel can be asked outright, which covers a process that dies before it is watched. */
   isDead?: (() => Promise<boolean>) | undefined;
 }
@@ -19,17 +21,17 @@ export interface Watched {
  * refuses a new one; only both together prove an exit. Resets, refusals and time-outs alone are what firewalls make.
  */
 export function watchExit(watched: Watched, { delayMs, onExit }: ExitWatcher): Cancel {
+  const unanswered = setTimeout(watched.onUnreachable, UNREACHABLE_AFTER_RETRIES * watched.retryMs);
   let stream: SealedStream | undefined;
   let timer = setTimeout(attempt, 0);
-  let closedAt = -Infinity;
+  let confirmingCalls = 0;
+  let pauseMs = 1;
   let cancelled = false;
-  let pauseMs = CONFIRM_EVERY_MS;
-
-  const confirming = () => performance.now() - closedAt < CONFIRM_WITHIN_MS;
 
   function cancel(): void {
     cancelled = true;
     clearTimeout(timer);
+    clearTimeout(unanswered);
     stream?.socket.destroy();
   }
 
@@ -39,35 +41,32 @@ export function watchExit(watched: Watched, { delayMs, onExit }: ExitWatcher): C
     onExit();
   }
 
-  function attempt(afterClose = false): void {
+  function attempt(): void {
+    const confirms = confirmingCalls-- > 0;
     let answered = false;
     const current = watched.call((id) => {
       // Two processes cannot hold one port.
-      if (id !== watched.id) return confirming() ? exit() : current.reset();
+      if (id !== watched.id) return confirms ? exit() : current.reset();
+      clearTimeout(unanswered);
       answered = true;
-      closedAt = -Infinity;
-      pauseMs = CONFIRM_EVERY_MS;
+      confirmingCalls = 0;
+      pauseMs = 1;
     });
     stream = current;
-    current.socket.on('error', (error) => {
-      if (hasCode(error, 'ECONNREFUSED') && confirming()) exit();
-      // A child may hold the port of a dead member for a while, and the call waits unanswered until it lets go.
-      else if (afterClose && !answered && hasCode(error, 'ECONNRESET')) closedAt = performance.now();
-    });
+    current.socket.on('error', (error) => confirms && hasCode(error, 'ECONNREFUSED') && exit());
     current.socket.on('end', () => {
       if (!answered || cancelled) return;
-      closedAt = performance.now();
+      confirmingCalls = CONFIRMING_CALLS;
       stream = undefined;
       const waitMs = delayMs();
-      if (waitMs > 0) timer = setTimeout(attempt, waitMs, true);
-      else attempt(true);
+      if (waitMs > 0) timer = setTimeout(attempt, waitMs);
+      else attempt();
       current.socket.destroy();
     });
     current.socket.on('close', () => {
       if (cancelled || stream !== current) return;
-      // The sockets of a dying process close one by one, so the first tries come quickly.
-      if (!confirming()) pauseMs = Math.min(2 * pauseMs, watched.retryMs);
       timer = setTimeout(attempt, pauseMs);
+      pauseMs = Math.min(2 * pauseMs, watched.retryMs);
       void watched.isDead?.().then((dead) => dead && exit());
     });
   }

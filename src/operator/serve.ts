@@ -37,7 +37,9 @@ export function serve(channel: AnyChannel, stream: SealedStream): void {
   reply({ type: 'ready' });
 }
 
-function answer(channel: AnyChannel, { request, input }: Question, call: OperatorCall): unknown {
+function answer(channel: AnyChannel, question: Question, call: OperatorCall): unknown {
+  if (typeof question?.request !== 'string') throw new CoterieError('INVALID_ARGUMENT', 'That is not a request');
+  const { request, input } = question;
   const standard: Record<string, Request> = requests;
   if (Object.hasOwn(standard, request)) return standard[request]?.(channel, input as never, call);
   const handler = channel.operator.handlerOf(request);

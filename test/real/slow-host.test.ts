@@ -1,0 +1,56 @@
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { watchExit } from '../../src/node/exit-watch.ts';
+import { call, Gate } from '../../src/node/gate.ts';
+import { createKeyring } from '../../src/node/keyring.ts';
+import { Seeds } from '../../src/node/seeds.ts';
+
+const { lookup } = vi.hoisted(() => ({ lookup: vi.fn() }));
+vi.mock('node:dns/promises', () => ({ lookup }));
+
+async function freePort() {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address();
+  await once(server.close(), 'close');
+  return port;
+}
+
+const keyring = createKeyring(['a secret for the tests'], 'test');
+
+function watch(port, watcher) {
+  const seen = { onExit: vi.fn(), onUnreachable: vi.fn(), onAnswer: vi.fn() };
+  const dial = (onAnswer) => call('127.0.0.1', port, keyring, 'watch', (id) => seen.onAnswer(onAnswer(id)));
+  onTestFinished(watchExit({ id: 'member', retryMs: 10, call: dial, ...seen }, { ...seen, ...watcher }));
+  return seen;
+}
+
+test('an exit is proved though the watcher stalls just after the close', async () => {
+  const [gate, port] = [new Gate(keyring, 'member'), await freePort()];
+  await gate.listen('127.0.0.1', port);
+  const watched = new Promise((resolve) => gate.purposes.set('watch', resolve));
+  const stall = () => {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 600);
+    return 0;
+  };
+  const { onExit } = watch(port, { delayMs: stall });
+  await watched;
+  await gate.close();
+  await expect.poll(() => onExit).toHaveBeenCalledOnce();
+});
+
+test('a port that only ever refuses proves no exit, and is reported', async () => {
+  const { onExit, onUnreachable } = watch(await freePort(), { delayMs: () => 0 });
+  await expect.poll(() => onUnreachable).toHaveBeenCalledOnce();
+  expect(onExit).not.toHaveBeenCalled();
+});
+
+test('seeds resolve where every answer comes after the time-out', async () => {
+  const answers = [];
+  lookup.mockImplementation(() => new Promise((resolve) => answers.push(resolve)));
+  const seeds = new Seeds([{ host: 'peers', port: 7800 }], 4, 1);
+  expect((await seeds.resolve()).failed).toHaveLength(1);
+  answers[0]([{ address: '10.0.0.1' }]);
+  await expect.poll(async () => (await seeds.resolve()).addresses).toEqual(['10.0.0.1:7800']);
+});
