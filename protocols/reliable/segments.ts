@@ -3,22 +3,20 @@ import { Queue } from '../queue.ts';
 
 // A stream is cut into segments that each fit a packet. Small messages share a segment and large ones span many,
 // so bundling and fragmenting are one mechanism. Each piece: length (2) | topic, top bit set if more follows (1) | bytes.
+// Every hand-over waits for the registry, so its pieces go first, even in the middle of another topic's message.
 const PIECE_HEADER_BYTES = 3;
 const MORE = 0x80;
 
-interface Waiting {
-  readonly topic: number;
-  readonly body: Uint8Array;
+class Line extends Queue<{ readonly topic: number; readonly body: Uint8Array }> {
+  /** How much of the first message is already cut. */
+  offset = 0;
 }
 
-/** The messages that wait to be sent. The registry's go first, as every hand-over waits for them. */
+/** The messages that wait to be sent. */
 export class Cutter {
   bytes = 0;
-  private readonly urgent = new Queue<Waiting>();
-  private readonly ordinary = new Queue<Waiting>();
-  /** The queue whose first message is partly cut, and how much of it is. */
-  private begun: Queue<Waiting> | undefined;
-  private offset = 0;
+  private readonly urgent = new Line();
+  private readonly ordinary = new Line();
 
   push(topic: number, body: Uint8Array): void {
     (topic === Topic.registry ? this.urgent : this.ordinary).push({ topic, body });
@@ -27,56 +25,65 @@ export class Cutter {
 
   cut(maxBytes: number): Uint8Array {
     const segment = Buffer.allocUnsafe(Math.min(maxBytes, this.bytes));
-    let at = 0;
-    while (this.bytes > 0) {
-      const queue = this.begun ?? (this.urgent.length > 0 ? this.urgent : this.ordinary);
-      const { topic, body } = queue.at(0) as Waiting;
-      const left = body.length - this.offset;
+    const end = this.fill(segment, this.fill(segment, 0, this.urgent), this.ordinary);
+    return end === segment.length ? segment : segment.subarray(0, end);
+  }
+
+  /** Drops the waiting messages of these topics, but for those that are partly cut. */
+  discard(topics: readonly number[]): void {
+    for (const line of [this.urgent, this.ordinary]) {
+      const messages = line.toArray(line.offset > 0 ? 1 : 0);
+      line.truncate(line.length - messages.length);
+      for (const message of messages) {
+        if (topics.includes(message.topic)) this.bytes -= PIECE_HEADER_BYTES + message.body.length;
+        else line.push(message);
+      }
+    }
+  }
+
+  /** Messages that were only partly cut start again, for a new stream. */
+  rewind(): void {
+    for (const line of [this.urgent, this.ordinary]) {
+      this.bytes += line.offset;
+      line.offset = 0;
+    }
+  }
+
+  /** Returns how far the segment is filled. */
+  private fill(segment: Uint8Array, from: number, line: Line): number {
+    let at = from;
+    for (let message = line.at(0); message; message = line.at(0)) {
+      const { topic, body } = message;
+      const left = body.length - line.offset;
       const length = Math.min(left, segment.length - at - PIECE_HEADER_BYTES);
       if (length < Math.min(left, 1)) break;
       segment[at++] = length >> 8;
       segment[at++] = length & 0xff;
       segment[at++] = topic | (length < left ? MORE : 0);
-      segment.set(length === body.length ? body : body.subarray(this.offset, this.offset + length), at);
+      segment.set(length === body.length ? body : body.subarray(line.offset, line.offset + length), at);
       at += length;
       this.bytes -= length;
-      this.offset += length;
-      this.begun = queue;
+      line.offset += length;
       if (length < left) break;
-      queue.shift();
+      line.shift();
+      line.offset = 0;
       this.bytes -= PIECE_HEADER_BYTES;
-      this.offset = 0;
-      this.begun = undefined;
     }
-    return at === segment.length ? segment : segment.subarray(0, at);
-  }
-
-  /** Drops the waiting messages of these topics, but for one that is partly cut. */
-  discard(topics: readonly number[]): void {
-    const begun = this.begun?.at(0);
-    for (const queue of [this.urgent, this.ordinary]) {
-      for (let left = queue.length; left > 0; left--) {
-        const message = queue.shift() as Waiting;
-        if (message === begun || !topics.includes(message.topic)) queue.push(message);
-        else this.bytes -= PIECE_HEADER_BYTES + message.body.length;
-      }
-    }
-  }
-
-  /** A message that was only partly cut starts again, for a new stream. */
-  rewind(): void {
-    this.bytes += this.offset;
-    this.offset = 0;
-    this.begun = undefined;
+    return at;
   }
 }
 
 export type Deliver = (topic: number, body: Uint8Array) => void;
 
+interface Unfinished {
+  pieces: Uint8Array[];
+  bytes: number;
+}
+
 /** Turns consecutive segments back into messages. */
 export class Joiner {
-  private pieces: Uint8Array[] = [];
-  private bytes = 0;
+  private readonly urgent: Unfinished = { pieces: [], bytes: 0 };
+  private readonly ordinary: Unfinished = { pieces: [], bytes: 0 };
   private readonly maxMessageBytes: number;
   private readonly deliver: Deliver;
 
@@ -86,24 +93,26 @@ export class Joiner {
   }
 
   push(segment: Uint8Array): void {
-    for (let at = 0; at + PIECE_HEADER_BYTES <= segment.length; ) {
-      const length = ((segment[at] as number) << 8) | (segment[at + 1] as number);
-      const tag = segment[at + 2] as number;
-      at += PIECE_HEADER_BYTES + length;
-      const piece = segment.subarray(at - length, at);
-      if (tag < MORE && this.bytes === 0) this.deliver(tag, piece);
-      else this.gather(tag, piece);
+    const end = segment.length;
+    for (let at = 0; at + PIECE_HEADER_BYTES <= end; ) {
+      const length = ((segment[at++] as number) << 8) | (segment[at++] as number);
+      const tag = segment[at++] as number;
+      if (at + length > end) return;
+      const piece = segment.subarray(at, at + length);
+      const message = (tag & ~MORE) === Topic.registry ? this.urgent : this.ordinary;
+      at += length;
+      if (tag < MORE && message.bytes === 0) this.deliver(tag, piece);
+      else this.gather(message, tag, piece);
     }
   }
 
-  private gather(tag: number, piece: Uint8Array): void {
-    this.bytes += piece.length;
-    const fits = this.bytes <= this.maxMessageBytes;
-    if (fits && piece.length > 0) this.pieces.push(piece);
+  private gather(message: Unfinished, tag: number, piece: Uint8Array): void {
+    message.bytes += piece.length;
+    const fits = message.bytes <= this.maxMessageBytes;
+    if (fits && piece.length > 0) message.pieces.push(piece);
     if (tag >= MORE) return;
-    const { pieces } = this;
-    this.pieces = [];
-    this.bytes = 0;
+    const pieces = message.pieces.splice(0);
+    message.bytes = 0;
     if (fits) this.deliver(tag, Buffer.concat(pieces));
   }
 }

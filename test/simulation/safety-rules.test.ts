@@ -29,7 +29,7 @@ describe.each([
     takeOut() {
       const { discount } = Chronicle.prototype;
       vi.spyOn(Chronicle.prototype, 'discount').mockImplementation(function (id) {
-        discount.call(this, id, undefined);
+        return discount.call(this, id, undefined);
       });
     },
   },
