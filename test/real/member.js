@@ -23,6 +23,9 @@ if (keepAliveMs) {
   subscribe('net.client.socket', ({ socket }) => socket.once('connect', () => socket.setKeepAlive(true, keepAliveMs)));
 }
 
+const calls = [];
+subscribe('net.client.socket', ({ socket }) => calls.push(socket));
+
 const channel = new Channel(options);
 const election = new LeaderElection(channel);
 const counter = new Counter(channel, 'jobs');
@@ -40,6 +43,8 @@ process.on('SIGCONT', () => {
 
 const commands = {
   status: () => channel.status(),
+  answeredWatches: () =>
+    calls.filter((socket) => !socket.destroyed && socket.bytesRead > 0 && socket.remotePort).length,
   isLeader: () => election.isLeader,
   leadsOnWaking: () => leadsOnWaking,
   increment: () => counter.increment({ timeoutMs: Infinity }),

@@ -108,3 +108,9 @@ export async function leaderAmong(...members: Member[]) {
   await expect.poll(leaders).toBe(1);
   return members[leads.indexOf(true)];
 }
+
+/** Off loopback an exit is seen only over a connection that was answered, which comes a moment after the view. */
+export async function untilWatching(...members: Member[]) {
+  const watches = () => Promise.all(members.map((member) => member.ask('answeredWatches')));
+  await expect.poll(watches).toEqual(members.map(() => members.length - 1));
+}

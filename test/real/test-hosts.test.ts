@@ -2,7 +2,16 @@
 import { describe, expect, test } from 'vitest';
 import { INTERFACE } from '../support/hosts.js';
 import { temporaryFolder } from '../support/processes.ts';
-import { HASTY_MS, leaderAmong, noHosts, ON_HOST, realCluster, testHosts, untilPrimary } from './support.ts';
+import {
+  HASTY_MS,
+  leaderAmong,
+  noHosts,
+  ON_HOST,
+  realCluster,
+  testHosts,
+  untilPrimary,
+  untilWatching,
+} from './support.ts';
 
 // Voters need no seeds, and do not wait to be counted when all are there.
 const byMulticast = (bind: string) => () => ({ bind, voters: ['a', 'b', 'c'], dataDir: temporaryFolder() });
@@ -29,6 +38,7 @@ describe.skipIf(noHosts)('on a LAN', () => {
 
     const leader = await leaderAmong(...all);
     const rest = all.filter((member) => member !== leader);
+    await untilWatching(...all);
     await leader.kill();
     await untilPrimary(...rest);
     await leaderAmong(...rest);

@@ -11,6 +11,7 @@ import {
   realCluster,
   testHosts,
   untilPrimary,
+  untilWatching,
 } from '../real/support.ts';
 import { INTERFACE } from '../support/hosts.js';
 import { ownCluster, startNode } from '../support/processes.ts';
@@ -88,6 +89,7 @@ describe.skipIf(noHosts)('on test hosts', () => {
 
   test('a firewall cuts the cluster by answering with resets: one primary side', async () => {
     const { hosts, members } = await three({ keepAliveMs: 1000, failureTimeoutMs: 1.5 * HASTY_MS });
+    await untilWatching(...members);
     const leader = await leaderAmong(...members);
     const [inside, rest] = [hosts[members.indexOf(leader)], members.filter((member) => member !== leader)];
     const reject = (host, match: string) =>
