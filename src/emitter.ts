@@ -17,10 +17,12 @@ export function guarded(logger: Logger, what: string, call: () => unknown): void
 
 class GuardedEmitter extends EventEmitter<string> {
   readonly #logger: Logger;
+  readonly #onListen: (() => void) | undefined;
   readonly #guards = new WeakMap<Listener, Listener>();
 
-  constructor(logger: Logger) {
+  constructor(logger: Logger, onListen?: () => void) {
     super();
+    this.#onListen = onListen;
     this.#logger = logger;
   }
 
@@ -47,6 +49,7 @@ class GuardedEmitter extends EventEmitter<string> {
 
   #guard(listener: Listener): Listener {
     if (typeof listener !== 'function') throw new TypeError('The listener must be a function');
+    this.#onListen?.();
     const logger = this.#logger;
     const guard =
       this.#guards.get(listener) ??
@@ -59,4 +62,7 @@ class GuardedEmitter extends EventEmitter<string> {
 }
 
 /** An emitter in which one listener's failure stops neither the other listeners nor the caller. */
-export const Emitter = GuardedEmitter as unknown as new <E extends Events<E>>(logger: Logger) => EventEmitter<E>;
+export const Emitter = GuardedEmitter as unknown as new <E extends Events<E>>(
+  logger: Logger,
+  onListen?: () => void,
+) => EventEmitter<E>;

@@ -1,7 +1,7 @@
 import { Readable } from 'node:stream';
 import type { Member } from '../channel/view.ts';
 import { CoterieError, hasCode } from '../errors.ts';
-import { release } from '../services/release.ts';
+import { release } from '../services/owned.ts';
 import { type AnyChannel, Service } from '../services/service.ts';
 import type { Term } from '../term.ts';
 import type { WaitOptions } from '../wait.ts';

@@ -3,9 +3,8 @@ import { CoterieError, hasCode } from '../errors.ts';
 import { Scope } from '../scope.ts';
 import type { Term } from '../term.ts';
 import type { WaitOptions } from '../wait.ts';
-import { releaseOwned, uniqueId } from './owned.ts';
+import { release, releaseOwned, uniqueId } from './owned.ts';
 import { patiently } from './patiently.ts';
-import { release } from './release.ts';
 import { type AnyChannel, Service } from './service.ts';
 
 export interface Hold extends Term {

@@ -12,14 +12,11 @@ export interface MapChange<V> {
 
 /** A map from strings that the whole cluster shares. A read sees every write that was acknowledged before it. */
 export class ReplicatedMap<V = unknown> extends Service<{ change: [change: MapChange<V>] }> {
-  readonly #unwatch: () => void;
+  #unwatch: (() => void) | undefined;
 
   constructor(channel: AnyChannel, name: string) {
     super(channel, 'map', name);
     channel.requireQuorum();
-    this.#unwatch = channel.registry.watch<V>(this.prefix, ({ key, entry, previous }) =>
-      this.emit('change', { key: this.#nameOf(key), value: entry?.value, previous: previous?.value }),
-    );
   }
 
   async get(key: string, options?: WaitOptions): Promise<V | undefined> {
@@ -48,8 +45,16 @@ export class ReplicatedMap<V = unknown> extends Service<{ change: [change: MapCh
       .sort(([a], [b]) => (a < b ? -1 : 1));
   }
 
+  /** A map that nobody listens to holds nothing, so one made for a single call needs no closing. */
+  protected override onListen(): void {
+    if (this.closing.aborted) return;
+    this.#unwatch ??= this.channel.registry.watch<V>(this.prefix, ({ key, entry, previous }) =>
+      this.emit('change', { key: this.#nameOf(key), value: entry?.value, previous: previous?.value }),
+    );
+  }
+
   protected override stop(): void {
-    this.#unwatch();
+    this.#unwatch?.();
   }
 
   /** Slashes are escaped, so that the registry indexes the whole map as one folder. */

@@ -1,6 +1,6 @@
 import type { Lease } from '../channel/lease.ts';
-import { hasCode } from '../errors.ts';
-import { release } from './release.ts';
+import { CoterieError, hasCode } from '../errors.ts';
+import { sleep } from '../wait.ts';
 import type { AnyChannel } from './service.ts';
 
 /** No other call, on any member, returns the same. It serves as the last part of a key. */
@@ -15,6 +15,21 @@ export async function putOwned(channel: AnyChannel, key: string, value: unknown,
       return await channel.registry.put(key, value, { owned: true, signal, timeoutMs: Infinity });
     } catch (error) {
       if (signal.aborted || !hasCode(error, 'OUTCOME_UNKNOWN')) throw error;
+    }
+  }
+}
+
+/**
+ * Deletes an entry that this member owns, and keeps at it through failovers: as long as the entry stays, others wait.
+ * It ends with the channel, which takes its entries along. The key must be one that no other member writes.
+ */
+export async function release(channel: AnyChannel, key: string): Promise<void> {
+  for (;;) {
+    try {
+      return void (await channel.registry.delete(key, { timeoutMs: Infinity }));
+    } catch (error) {
+      if (channel.state === 'closing' || channel.state === 'closed' || !(error instanceof CoterieError)) return;
+      await sleep(channel.clock, channel.failureTimeoutMs / 8);
     }
   }
 }

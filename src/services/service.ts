@@ -28,7 +28,7 @@ export abstract class Service<E extends Events<E> = Record<never, never>>
   protected constructor(channel: AnyChannel, kind: string, name: string) {
     if (typeof channel?.attach !== 'function')
       throw new CoterieError('INVALID_ARGUMENT', 'A service is made from a Channel');
-    super(channel.logger);
+    super(channel.logger, () => this.onListen());
     this.name = readServiceName(kind, name);
     this.channel = channel;
     this.prefix = prefixOf(kind, this.name);
@@ -70,6 +70,9 @@ export abstract class Service<E extends Events<E> = Record<never, never>>
   protected checkOpen(): void {
     if (this.#closed) this.closing.throwIfAborted();
   }
+
+  /** Called as each listener is added. */
+  protected onListen(): void {}
 
   /** Ends whatever the service runs. It is called once. */
   protected stop(): void | Promise<void> {}

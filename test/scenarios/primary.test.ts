@@ -42,7 +42,7 @@ test('b stalls; a goes on alone, admits c, writes and leaves: b is not primary b
   expect(await stage.read(b)).toBe(1);
 });
 
-test('a wakes and reads the leave of a member that went on without it: a is not primary by itself', async () => {
+test('a wakes, and a member that went on without it leaves: a is not primary by itself', async () => {
   const { a, b } = await leaverKnowsOfLaterView();
   expect([together([a]), a.view.primary, primary([b])]).toEqual([true, false, true]);
 });

@@ -26,7 +26,7 @@ export async function viewInstalledBehindOnesBack() {
   return Object.assign(stage, { a, b, c, d, e });
 }
 
-/** While a sleeps, c helps b to a primary view, never hears the result, and leaves. a wakes and reads the leave. */
+/** While a sleeps, c helps b to a primary view, and never hears the result. a wakes and meets c, which leaves. */
 export async function leaverKnowsOfLaterView() {
   const stage = new Stage();
   const { sim } = stage;
@@ -35,7 +35,7 @@ export async function leaverKnowsOfLaterView() {
   stage.tap.before('c', 'attempt', () => sim.block([b], [c]));
   sim.pause(a, 3 * TIMEOUT_MS);
   sim.partition([a], [b]);
-  await sim.until(() => b.view.members.length === 2);
+  await sim.until(() => a.view.members.length === 2 && a.view.id === c.view.id);
   await c.close();
   await sim.advance(10 * TIMEOUT_MS);
   return Object.assign(stage, { a, b });

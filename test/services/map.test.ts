@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { ReplicatedMap } from '../../src/index.ts';
 import { CLUSTER, cluster, simulate } from '../support/cluster.ts';
 import { coded } from '../support/errors.ts';
@@ -66,4 +66,14 @@ test('once closed it is silent, and refuses calls', async () => {
   await b.set('key', 1);
   for (const call of [a.get('key'), a.set('key', 2), a.entries()]) await expect(call).rejects.toEqual(coded('CLOSED'));
   expect(changes).toEqual([]);
+});
+
+test('a map watches the registry only once somebody listens', async () => {
+  const [channel] = await cluster(simulate(), 'a');
+  const watch = vi.spyOn(channel.registry, 'watch');
+  const map = new ReplicatedMap(channel, 'settings');
+  await map.set('threads', 8);
+  expect(watch).not.toHaveBeenCalled();
+  map.on('change', () => {}).once('change', () => {});
+  expect(watch).toHaveBeenCalledOnce();
 });

@@ -4,11 +4,19 @@ import { isLinearizable } from './linearizable.ts';
 const definite = ({ returnedAt }: OperationRecord) => returnedAt < Infinity;
 
 /** Within one founding, operations are linearizable, and none applies twice. */
-export const R1: Checker = ({ operations }) => {
+export const R1: Checker = ({ operations, foundings }) => {
+  const beganAt = new Map<string | undefined, number>(foundings.map(({ id, at }) => [id, at]));
   for (const [key, onKey] of groupBy(operations, (operation) => operation.key)) {
     const doubtful = onKey.filter((operation) => !definite(operation));
+    // One that was under way when its founding began may also have taken effect in the state that was lost.
+    const spanning = onKey.filter(
+      (operation) => definite(operation) && operation.invokedAt < (beganAt.get(operation.founding) ?? 0),
+    );
     for (const [founding, within] of groupBy(onKey.filter(definite), (operation) => operation.founding ?? '')) {
-      if (!isLinearizable([...within, ...doubtful]))
+      const strays = spanning
+        .filter((other) => other.founding !== founding)
+        .map((other) => ({ ...other, returnedAt: Infinity }));
+      if (!isLinearizable([...within, ...doubtful, ...strays]))
         return `The operations on ${key} in founding ${founding} are not linearizable`;
     }
   }
