@@ -8,11 +8,11 @@ export const SABOTAGE = {
       super.up(event.type === 'lease' ? { ...event, until: event.until + 1000 * this.context.timeoutMs } : event);
     }
   },
-  /** M1: one message in fifty is lost. */
+  /** M1: one message in ten is lost. */
   messages: class extends Layer {
     count = 0;
     up(event) {
-      if (event.type !== 'message' || ++this.count % 50 !== 0) super.up(event);
+      if (event.type !== 'message' || ++this.count % 10 !== 0) super.up(event);
     }
   },
   /** R1: additions count double. */
