@@ -21,7 +21,7 @@ export class Failure extends Layer {
   private readonly exitWatches = new Map<string, Cancel>();
   private monitored = new Map<string, { peer: Peer; heardAt: number }>();
   /** The proposer of another view, whose ballot this member is held up in. */
-  private guest: Peer | undefined;
+  private stranger: Peer | undefined;
   private alarm = false;
   private leaving = false;
   private dueAt = Infinity;
@@ -62,7 +62,7 @@ export class Failure extends Layer {
     this.seniority = new Map(view.members.map((member, index) => [member.id, index]));
     this.suspects.clear();
     this.monitored.clear();
-    this.guest = undefined;
+    this.stranger = undefined;
     this.alarm = false;
     this.monitor(this.context.now());
     this.widenWatch();
@@ -79,7 +79,7 @@ export class Failure extends Layer {
   }
 
   private await(proposer: Peer | undefined): void {
-    this.guest = proposer;
+    this.stranger = proposer;
     this.hurry();
   }
 
@@ -92,7 +92,7 @@ export class Failure extends Layer {
   }
 
   private onPong(from: Peer, viewId: number, shunned: boolean): void {
-    if (from.id === this.guest?.id) this.heard(from);
+    if (from.id === this.stranger?.id) this.heard(from);
     else if (viewId !== this.view.id) return;
     else if (shunned) this.suspect(from.id, 'split');
     else this.heard(from);
@@ -121,7 +121,7 @@ export class Failure extends Layer {
     }
     if (this.suspects.size > 0) this.watchExits();
 
-    if (!this.coordinating && !this.alarm && !this.guest) return this.schedule(oldest + LATE_BEATS * beatMs - now);
+    if (!this.coordinating && !this.alarm && !this.stranger) return this.schedule(oldest + LATE_BEATS * beatMs - now);
     this.ping();
     if (this.coordinating) this.above.up({ type: 'beat' });
     const calm = !this.alarm && now - oldest < 1.5 * beatMs;
@@ -142,7 +142,7 @@ export class Failure extends Layer {
   private monitor(newcomersHeardAt: number): void {
     const wide = this.coordinating || this.alarm;
     const peers: Peer[] = wide ? watchlist(this.view.members, this.context.self.id, this.suspects) : [this.coordinator];
-    if (this.guest) peers.push(this.guest);
+    if (this.stranger) peers.push(this.stranger);
     const before = this.monitored;
     this.monitored = new Map(
       peers.map((peer) => [peer.id, before.get(peer.id) ?? { peer, heardAt: newcomersHeardAt }]),

@@ -47,8 +47,9 @@ export class Acceptor {
 
     const mate = roster.members.has(from.id);
     const busy = layer.proposer.busy || (this.engaged !== undefined && this.engaged.proposer.id !== from.id);
-    if (prepare.base !== roster.view.id || roster.suspects.has(from.id) || (busy && !mate))
+    if (prepare.base !== roster.view.id || roster.suspects.has(from.id) || (busy && !mate)) {
       return this.refuse(from, id);
+    }
     if (id <= roster.promised) return this.refuse(from, id, true);
 
     // A member with a bad link of its own must not unseat a coordinator that we still hear.

@@ -13,6 +13,9 @@ const FRESH_BEATS = 3;
 /** By then a voter's earlier process, had it died, would be out of the view. */
 const DUPLICATE_TIMEOUTS = 2;
 
+/** A request alone moves view ids on by this much at most, so a wild one cannot use them up. A refusal says the rest. */
+const MAX_LEAP = 1000;
+
 interface Request {
   readonly from: Peer;
   readonly join: MessageOf<'join'>;
@@ -151,13 +154,13 @@ export class Admission {
       if (!fresh || members.some((member) => ids.has(member.id))) continue;
       if (!outranks(own, rankOf(from.id, bornMs, { id: view, primary, members }))) continue;
       if (twin) this.reject(from, `a voter named ${JSON.stringify(twin.name)} is running already`);
-      else if (present.length + members.length > MAX_MEMBERS)
+      else if (present.length + members.length > MAX_MEMBERS) {
         this.reject(from, `a view holds ${MAX_MEMBERS} members at most`);
-      else {
+      } else {
         sides.push({ view, members, kept });
         present.push(...members);
         for (const member of members) ids.add(member.id);
-        this.highestPromised = Math.max(this.highestPromised, join.promised);
+        this.highestPromised = Math.max(this.highestPromised, Math.min(join.promised, roster.promised + MAX_LEAP));
       }
     }
     return sides;

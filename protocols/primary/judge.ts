@@ -113,8 +113,9 @@ export class Judge {
       promiseMs: settings.failureTimeoutMs,
       carryMs: Math.max(...answers.map(({ primary }) => primary.boundMs)),
     };
-    if (quorum.kind !== 'voters')
+    if (quorum.kind !== 'voters') {
       return { ...terms, voters: holders.length < answers.length ? idsOf(holders) : undefined };
+    }
 
     const before = isHeir(view) ? (newest?.seats ?? []) : [];
     const withDisks = answers.flatMap(({ member }) => (member.disk === undefined ? [] : [member.name]));

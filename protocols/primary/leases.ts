@@ -7,7 +7,7 @@ import type { PrimaryRecord } from './messages.ts';
 import { CLOCK_DRIFT, type Promises } from './promises.ts';
 
 /** A lease is this share of the promises behind it. The rest, less drift, is the time that its holder has to stop. */
-export const LEASE_SHARE = 0.75;
+const LEASE_SHARE = 0.75;
 
 interface Backer {
   readonly member: Member;

@@ -48,7 +48,8 @@ export class Listing {
   }
 
   private checkLater(): void {
-    if (!this.timer.armed && [...this.members.values()].some(({ listed }) => !listed))
+    if (!this.timer.armed && [...this.members.values()].some(({ listed }) => !listed)) {
       this.timer.set(this.context.timeoutMs / 2);
+    }
   }
 }

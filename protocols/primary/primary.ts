@@ -143,8 +143,9 @@ export class Primary extends Layer {
   private claimVote(): void {
     const { name, disk } = this.context.self;
     const seats = this.view.primary ? this.chronicle.last?.terms.seats : undefined;
-    if (!seats || (disk !== undefined && seats.some((seat) => seat.name === name)))
+    if (!seats || (disk !== undefined && seats.some((seat) => seat.name === name))) {
       this.below.down({ type: 'reconsider' });
+    }
   }
 
   private petition({ force, add, remove }: Petition): void {

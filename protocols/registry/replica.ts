@@ -7,7 +7,7 @@ import { type Effects, Store } from './store.ts';
 
 /** Applied batches are kept up to this much, so that a member that is a little behind needs no snapshot. */
 const HISTORY_BYTES = 4 * 2 ** 20;
-const BATCH_OVERHEAD_BYTES = 512;
+export const BATCH_OVERHEAD_BYTES = 512;
 /** A snapshot up to this size rides in the view change. */
 const INLINE_SNAPSHOT_BYTES = 64 * 1024;
 
@@ -105,8 +105,9 @@ export class Replica {
       this.base = this.applied = from;
       this.keptBytes = 0;
     }
-    for (const dropped of this.batches.toArray(from - this.base))
+    for (const dropped of this.batches.toArray(from - this.base)) {
       this.keptBytes -= dropped.length + BATCH_OVERHEAD_BYTES;
+    }
     this.batches.truncate(from - this.base);
     for (const batch of batches) {
       this.batches.push(batch);

@@ -73,8 +73,9 @@ export class Sequencer {
       replica.append(batch);
       const index = replica.end;
       this.announced = replica.applied;
-      if (view.members.length > 1)
+      if (view.members.length > 1) {
         this.outlet.send(undefined, { type: 'batch', view: view.id, index, batch, committed: this.announced });
+      }
       context.whenSynced(() => this.onStored(context.self.id, index));
     }
     if (this.announced === replica.applied || view.members.length === 1) return;

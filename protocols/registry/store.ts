@@ -82,9 +82,9 @@ export class Store {
     for (const [origin, encoded] of submissions) {
       const [ids, operations] = decode<Submission>(encoded);
       operations.forEach((operation, index) => {
-        if (origin === selfId)
+        if (origin === selfId) {
           outcomes.push({ id: ids[index] as number, result: this.run(operation, origin, changes) });
-        else if (operation[0] !== 'get' && operation[0] !== 'list') this.run(operation, origin, changes);
+        } else if (operation[0] !== 'get' && operation[0] !== 'list') this.run(operation, origin, changes);
       });
     }
   }
@@ -102,8 +102,9 @@ export class Store {
 
   changesSince(old: Store): Change[] {
     const changes: Change[] = [];
-    for (const [key, previous] of old.entries)
+    for (const [key, previous] of old.entries) {
       if (!this.entries.has(key)) changes.push({ key, entry: undefined, previous });
+    }
     for (const [key, entry] of this.entries) {
       const previous = old.get(key);
       if (previous?.version !== entry.version) changes.push({ key, entry, previous });
@@ -120,8 +121,9 @@ export class Store {
       case 'add':
         return this.add(operation[1], operation[2], changes);
       case 'write':
-        if (operation[1].some(([key, version]) => (this.get(key)?.version ?? 0) !== version))
+        if (operation[1].some(([key, version]) => (this.get(key)?.version ?? 0) !== version)) {
           return { version: 0, removed: 0 };
+        }
         return this.write(operation[2], origin, changes);
     }
   }

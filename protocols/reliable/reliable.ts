@@ -7,6 +7,9 @@ import { Group } from './group.ts';
 import { Reach } from './reach.ts';
 import { Cutter } from './segments.ts';
 
+/** So that empty messages fill a queue too. */
+const MESSAGE_OVERHEAD_BYTES = 16;
+
 /** Their messages count only in the view that they were sent for, and their layers send them again in the next. */
 const VIEW_BOUND_TOPICS = [Topic.order, Topic.registry];
 
@@ -78,8 +81,9 @@ export class Reliable extends Layer {
         if (inGroup && frame.view === viewId) group.onFetch(frame, from);
         return true;
       case 'relay':
-        if (inGroup && frame.view === viewId)
+        if (inGroup && frame.view === viewId) {
           group.onSegment({ ...frame, stable: 0, probe: false }, frame.origin, false);
+        }
         return true;
       default:
         return false;
@@ -92,7 +96,7 @@ export class Reliable extends Layer {
     else if (to !== this.context.self.id) this.direct.outbox(to)?.push(topic, body);
     else {
       this.toSelf.push(message);
-      this.toSelfBytes += body.length + 16;
+      this.toSelfBytes += body.length + MESSAGE_OVERHEAD_BYTES;
       this.loopBack();
     }
     const queue = to ?? GROUP_QUEUE;

@@ -2,7 +2,7 @@ import { Packr } from 'msgpackr';
 import { type Frame, frameShape } from '../frames.ts';
 
 // version (1) | cluster tag (4) | sender (16) | recipient (16) | shared (1) | counter (6) | sealed frames | tag (16)
-export const PACKET_VERSION = 1;
+const PACKET_VERSION = 1;
 export const ID_LENGTH = 16;
 export const HEADER_BYTES = 44;
 export const TAG_BYTES = 16;

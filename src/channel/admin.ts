@@ -30,10 +30,12 @@ export class Admin {
   async forcePrimary(options: WaitOptions = {}): Promise<void> {
     const channel = this.#channel;
     channel.requireQuorum();
-    if (channel.view.members.length === 0)
+    if (channel.view.members.length === 0) {
       throw new CoterieError('NOT_CONNECTED', 'Await connect() before forcing a view');
-    if (!channel.status().primary)
+    }
+    if (!channel.status().primary) {
       channel.logger.warn({ view: channel.view.id }, `Forcing ${channel.view} to be primary`);
+    }
     await this.#insist({ force: true }, () => channel.status().primary, options, 'forcing the view to be primary');
   }
 

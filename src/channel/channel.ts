@@ -154,8 +154,9 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   /** Resolves once this member has joined the cluster, or is alone because nobody answers. */
   async connect(cluster: string, options: WaitOptions = {}): Promise<void> {
     const name = readName(cluster);
-    if (name === undefined)
+    if (name === undefined) {
       throw new CoterieError('INVALID_ARGUMENT', `connect() takes the cluster's name: ${FIELDS.name.takes}`);
+    }
     this.#checkOpen();
     if (this.#state !== 'new') throw new CoterieError('INVALID_ARGUMENT', 'connect() has been called already');
     checkWait(options, 'connecting');

@@ -44,8 +44,9 @@ export function configure(options: ChannelOptions, environment: Environment): Co
   if (!loopback && !given.secret) {
     throw invalid(`bind ${inspect(bind)} needs a secret (the option, or COTERIE_SECRET). \`coterie secret\` makes one`);
   }
-  if (!loopback && !multicast && seeds.length === 0)
+  if (!loopback && !multicast && seeds.length === 0) {
     throw invalid('multicast: false needs seeds, or members cannot meet');
+  }
   return {
     name: given.name,
     bind,
@@ -100,8 +101,9 @@ function bindOf({ bind }: Given, environment: Environment): string {
 function seedsOf({ seeds = [], port }: Given, loopback: boolean): HostPort[] {
   return seeds.map((seed) => {
     if (loopback && familyOf(seed.host) && !isLoopback(seed.host)) throw remoteSeed(seed);
-    if (seed.port === 0 && !port)
+    if (seed.port === 0 && !port) {
       throw invalid(`The option seeds takes host:port, and ${describeSeed(seed)} has no port`);
+    }
     return { host: seed.host, port: seed.port || (port as number) };
   });
 }
@@ -113,20 +115,23 @@ export function remoteSeed(seed: HostPort): Error {
 function quorumOf({ quorum, voters, dataDir, name, seeds, port }: Given, loopback: boolean): Quorum {
   if (voters) {
     if (quorum !== undefined) throw invalid('The options voters and quorum cannot both be set: voters are a quorum');
-    if (dataDir !== undefined && name === undefined)
+    if (dataDir !== undefined && name === undefined) {
       throw invalid('The option dataDir needs a name, for the folder to belong to');
+    }
     if (dataDir === undefined && name !== undefined && voters.includes(name)) {
       throw invalid(`${inspect(name)} is one of the voters, so it needs the option dataDir (or COTERIE_DATA_DIR)`);
     }
     return { kind: 'voters', names: voters };
   }
-  if (dataDir !== undefined)
+  if (dataDir !== undefined) {
     throw invalid('The option dataDir needs voters: the names of the members that keep state on disk');
+  }
   if (quorum === undefined) return { kind: loopback ? 'host' : 'unset' };
   if (quorum !== 'seeds') return { kind: 'count', count: quorum };
   if (!seeds?.length) throw invalid("quorum: 'seeds' needs the option seeds (or COTERIE_SEEDS), listing every member");
-  if (!port)
+  if (!port) {
     throw invalid("quorum: 'seeds' needs the option port (or COTERIE_PORT), so that the seeds can list this member");
+  }
   return { kind: 'seeds' };
 }
 
@@ -146,7 +151,8 @@ function layersOf(stack: ChannelOptions['stack']): readonly LayerClass[] {
 
 function loggerOf(logger: Logger | undefined, environment: Environment): Logger {
   if (logger === undefined) return defaultLogger(environment.COTERIE_LOG_LEVEL);
-  if ((['debug', 'info', 'warn', 'error'] as const).every((level) => typeof logger?.[level] === 'function'))
+  if ((['debug', 'info', 'warn', 'error'] as const).every((level) => typeof logger?.[level] === 'function')) {
     return logger;
+  }
   throw invalid('The option logger takes a pino logger');
 }

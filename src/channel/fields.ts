@@ -15,7 +15,7 @@ export function invalid(message: string): CoterieError {
   return new CoterieError('INVALID_OPTION', message);
 }
 
-export const MAX_NAME_LENGTH = 200;
+const MAX_NAME_LENGTH = 200;
 const MAX_DESCRIPTION_BYTES = 2048;
 
 export function readName(value: unknown): string | undefined {

@@ -55,8 +55,9 @@ export class Operations {
     this.#host.check();
     if (options) checkWait(options, 'the operation');
     const bytes = weightOf(operation) + PENDING_OVERHEAD_BYTES;
-    if (bytes > MAX_OPERATION_BYTES)
+    if (bytes > MAX_OPERATION_BYTES) {
       throw new CoterieError('TOO_LARGE', `One operation may take ${MAX_OPERATION_BYTES} bytes`);
+    }
     if (this.#bytes + bytes > MAX_PENDING_BYTES) {
       throw new CoterieError('QUEUE_FULL', `${MAX_PENDING_BYTES} bytes of registry operations are waiting. Await them`);
     }
@@ -103,9 +104,9 @@ export class Operations {
     this.#cancelSweep = undefined;
     const now = clock.now();
     for (const [id, { deadline }] of this.#pending) {
-      if (deadline <= now)
+      if (deadline <= now) {
         this.#giveUp(id, new CoterieError('TIMEOUT', `Gave up on the operation after ${defaultTimeoutMs} ms`));
-      else if (deadline < Infinity) {
+      } else if (deadline < Infinity) {
         this.#cancelSweep = clock.after(deadline - now, () => this.#sweep());
         return;
       }

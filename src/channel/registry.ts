@@ -6,8 +6,8 @@ import type { Logger } from '../logger.ts';
 import { decodePayload, encodePayload } from '../payload.ts';
 import type { WaitOptions } from '../wait.ts';
 
-export const MAX_KEY_LENGTH = 2048;
-export const MAX_VALUE_BYTES = 2 ** 20;
+const MAX_KEY_LENGTH = 2048;
+const MAX_VALUE_BYTES = 2 ** 20;
 
 export interface Entry<T = unknown> {
   readonly key: string;
@@ -146,8 +146,9 @@ export class Registry {
 }
 
 function checkKey(key: string): string {
-  if (typeof key !== 'string' || !key.isWellFormed())
+  if (typeof key !== 'string' || !key.isWellFormed()) {
     throw new CoterieError('INVALID_ARGUMENT', 'A key must be a well-formed string');
+  }
   if (key.length > MAX_KEY_LENGTH) throw new CoterieError('TOO_LARGE', `A key may have ${MAX_KEY_LENGTH} characters`);
   return key;
 }

@@ -13,7 +13,7 @@ export interface SendOptions extends WaitOptions {
 }
 
 /** What sends that are not awaited may pile up, each counted with an allowance for its bookkeeping. */
-export const MAX_WAITING_BYTES = 2 * MAX_MESSAGE_BYTES;
+const MAX_WAITING_BYTES = 2 * MAX_MESSAGE_BYTES;
 const WAITING_OVERHEAD_BYTES = 1000;
 
 interface Waiting {

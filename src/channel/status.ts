@@ -30,10 +30,12 @@ export interface Status extends Partial<NotPrimary> {
 
 /** For a member that holds no lease. */
 export function whyNotPrimary(state: State, verdict: Verdict | undefined, quorumSet: boolean): NotPrimary {
-  if (state === 'closed')
+  if (state === 'closed') {
     return { reason: 'not-connected', why: 'The channel is closed.', help: 'Make a new channel.' };
-  if (!verdict)
+  }
+  if (!verdict) {
     return { reason: 'not-connected', why: 'The channel has no view yet.', help: 'Call connect(), and await it.' };
+  }
   if (verdict.type === 'primary' && quorumSet) {
     return {
       reason: 'no-lease',

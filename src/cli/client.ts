@@ -73,8 +73,9 @@ export class Client {
     if (wanted === undefined) return views[0].answeredBy;
     const members = new Map(views.flatMap((view) => view.members).map((member) => [member.address, member]));
     const found = [...members.values()].filter(({ name, address }) => name === wanted || address === wanted);
-    if (found.length > 1)
+    if (found.length > 1) {
       throw usageError(`Several members are named ${wanted}. Give one of ${found.map((m) => m.address).join(', ')}`);
+    }
     if (found[0]) return found[0];
     throw new CoterieError('NO_ANSWER', `No view that answered has a member ${wanted}`);
   }

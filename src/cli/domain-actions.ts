@@ -134,8 +134,9 @@ function yamlLines(config: DomainConfig): string[] {
   const document = new Document(config);
   visit(document, {
     Scalar(_, node) {
-      if (typeof node.value === 'string' && (safe(node.value) !== node.value || node.value === '<<'))
+      if (typeof node.value === 'string' && (safe(node.value) !== node.value || node.value === '<<')) {
         node.type = 'QUOTE_DOUBLE';
+      }
     },
   });
   return document.toString({ doubleQuotedAsJSON: true, lineWidth: 0 }).trimEnd().split('\n');

@@ -23,8 +23,9 @@ export class Timeline {
     const fresh = this.#newOf(views);
     const events = fresh.map(({ atMs, ...view }) => at(atMs, { type: 'view', ...view }));
     const { primary, why } = report;
-    if (primary !== this.#primary || !this.#answering)
+    if (primary !== this.#primary || !this.#answering) {
       events.push(at(fresh.at(-1)?.atMs ?? now, { type: 'primary', primary, why }));
+    }
     this.#primary = primary;
     this.#answering = true;
 

@@ -20,7 +20,8 @@ export function objectionTo({ headers }: IncomingMessage, given: string, token: 
   const foreign = !['none', 'same-origin'].includes(String(site)) && !followsLink;
   if (foreign || (origin !== undefined && origin !== `http://${host}`)) return 'Other origins may not use the console';
   const [left, right] = [Buffer.from(given), Buffer.from(token)];
-  if (left.length !== right.length || !timingSafeEqual(left, right))
+  if (left.length !== right.length || !timingSafeEqual(left, right)) {
     return 'Open the URL that `coterie console` printed';
+  }
   return undefined;
 }

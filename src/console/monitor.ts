@@ -60,12 +60,14 @@ export class Monitor implements Follower {
   async act({ request, input, confirmation }: Action, signal: AbortSignal): Promise<unknown> {
     const client = this.#client;
     const member = this.#lost ? undefined : this.#update?.report.answeredBy;
-    if (!ACTIONS.includes(request) || typeof input !== 'object' || input === null)
+    if (!ACTIONS.includes(request) || typeof input !== 'object' || input === null) {
       throw usageError(`The console takes { request, input }, where request is one of ${ACTIONS.join(', ')}`);
+    }
     if (!member) throw new CoterieError('NO_ANSWER', 'No member answers');
     if (request === 'forcePrimary') {
-      if (confirmation !== client.place.cluster)
+      if (confirmation !== client.place.cluster) {
         throw usageError("That is not the cluster's name, so nothing was forced");
+      }
       refuseBesidePrimary((await client.survey(signal)).views);
     }
     return client.askAt(member.address, request, input, { signal });

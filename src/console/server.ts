@@ -87,8 +87,9 @@ export async function serveConsole(
 }
 
 async function readAction(request: IncomingMessage): Promise<Action> {
-  if (!(Number(request.headers['content-length']) <= MAX_ACTION_BYTES))
+  if (!(Number(request.headers['content-length']) <= MAX_ACTION_BYTES)) {
     throw usageError(`An action must state its length, of at most ${MAX_ACTION_BYTES} bytes`);
+  }
   try {
     return { ...JSON.parse(await text(request)) };
   } catch {

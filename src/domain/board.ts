@@ -188,8 +188,9 @@ export class Board {
   #readConfig(): Published {
     const entry = this.channel.registry.peek<ReturnType<typeof configEntry>['value']>(KEYS.config);
     const { format, revision, text } = entry?.value ?? configEntry(0, '{}').value;
-    if (format > FORMAT)
+    if (format > FORMAT) {
       throw new CoterieError('DOMAIN_REFUSED', `The domain has format ${format}, and this release reads ${FORMAT}`);
+    }
     return { ...editionOf(revision, text), stamp: entry?.version ?? 0 };
   }
 }

@@ -39,8 +39,9 @@ export function parseConfig(bytes: Uint8Array, name: string): string {
   const text = new TextDecoder().decode(bytes).replace(/\r\n?/g, '\n');
   const at = (offset = 0) => `${name}, line ${lineAt(text, offset)}: `;
   const refuse: Refuse = (offset, problem) => new CoterieError('INVALID_CONFIG', at(offset) + problem);
-  if (!isUtf8(bytes) || text.includes('\0'))
+  if (!isUtf8(bytes) || text.includes('\0')) {
     throw refuse(text.search(/[\uFFFD\0]/), 'This is not UTF-8. Save it as UTF-8');
+  }
 
   // As YAML, a slip in JSON such as `tru` would pass for a string.
   const json = /\.json$/i.test(name) || (!/\.ya?ml$/i.test(name) && /^\s*\{\s*"/.test(text));

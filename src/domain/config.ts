@@ -5,9 +5,9 @@ export type DomainConfig = { [key: string]: Json };
 
 /** As JSON. It leaves room in one registry entry for the revision. */
 export const MAX_CONFIG_BYTES = 1_000_000;
-export const MAX_DEPTH = 64;
+const MAX_DEPTH = 64;
 /** `{ "$content": HASH }`, anywhere in a configuration, refers to content. */
-export const REFERENCE_KEY = '$content';
+const REFERENCE_KEY = '$content';
 
 /** One state of the configuration. */
 export interface Edition {
@@ -84,8 +84,9 @@ export function isObject(value: unknown): value is Record<string, unknown> {
 }
 
 function kindOf(value: unknown): string {
-  if (value === undefined || value === null || (typeof value === 'number' && !Number.isFinite(value)))
+  if (value === undefined || value === null || (typeof value === 'number' && !Number.isFinite(value))) {
     return `${value}`;
+  }
   if (Array.isArray(value)) return 'a list';
   return `a ${typeof value === 'object' ? value.constructor?.name : typeof value}`;
 }

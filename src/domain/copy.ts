@@ -24,8 +24,9 @@ export async function readCopy(storage: Storage): Promise<Copy | undefined> {
     throw damaged();
   }
   if (!isObject(file) || typeof file.format !== 'number') throw damaged();
-  if (file.format > FORMAT)
+  if (file.format > FORMAT) {
     throw folderError(storage.path, `has format ${file.format}, and this release reads ${FORMAT}`);
+  }
   const [role, revision, text] = [file.role as Role, file.revision as number, JSON.stringify(file.config)];
   if (file.checksum !== checksumOf(role, revision, text)) throw damaged();
   return { ...editionOf(revision, text), role };

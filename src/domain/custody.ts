@@ -6,7 +6,7 @@ import { contendersIn } from './election.ts';
 import { unheldContent, unknownContent } from './transfer.ts';
 
 /** Each host's report lists what it holds. */
-export const MAX_CONTENTS = 1000;
+const MAX_CONTENTS = 1000;
 
 /** Enters content that this host holds in the catalogue, from which the other candidates learn to fetch it. */
 export async function enrol(board: Board, { hash, size }: Content, signal: AbortSignal): Promise<void> {

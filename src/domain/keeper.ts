@@ -29,8 +29,9 @@ export class Keeper {
     this.#storage = storage;
     this.#role = role;
     this.store = new ContentStore(storage, (hash) => {
-      if (hash)
+      if (hash) {
         board.channel.logger.warn({ hash }, `The content ${hash} was damaged on this host's disk, and is dropped`);
+      }
       board.wake();
     });
   }

@@ -110,16 +110,20 @@ export function settingsOf(options: DomainOptions, { voters, dataDir, self }: An
   const role = candidate ? 'candidate' : fixed ? 'fixed' : 'ordinary';
   const keepsCopy = role !== 'ordinary' || backup || cached;
 
-  if (candidate && fixed)
+  if (candidate && fixed) {
     throw invalid('The options candidate and fixed cannot both be set: a fixed master is not elected');
-  if (!voters)
+  }
+  if (!voters) {
     throw invalid('A domain needs the channel option voters: the names of its candidates, or of its fixed master');
+  }
   const problem = mismatch(self.name, role, voters);
   if (problem) throw invalid(`${self.name} cannot start: ${problem}`);
-  if (role !== 'ordinary' && ignore.length > 0)
+  if (role !== 'ordinary' && ignore.length > 0) {
     throw invalid('A host that can be master needs the whole configuration, so it cannot have the option ignore');
-  if (keepsCopy && dataDir === undefined)
+  }
+  if (keepsCopy && dataDir === undefined) {
     throw invalid('The options backup and cached need the channel option dataDir');
+  }
   if (cached && backup === false) throw invalid('The option cached starts from a copy, so backup cannot be false');
   if (promote && !fixed) throw invalid('The option promote makes a fixed master, so it needs the option fixed');
   if (electFirst && role === 'ordinary') throw invalid('The option electFirst is for a candidate or a fixed master');
@@ -152,8 +156,9 @@ function checkEach(options: unknown, checks: Record<string, Check>, prefix: stri
   if (!isObject(options)) throw invalid('The options must be an object');
   for (const [key, value] of Object.entries(options)) {
     const check = Object.hasOwn(checks, key) ? checks[key] : undefined;
-    if (!check)
+    if (!check) {
       throw invalid(`There is no option ${inspect(prefix + key)}. There are: ${Object.keys(checks).join(', ')}`);
+    }
     if (value === undefined || check[1](value)) continue;
     // These could show the token.
     const shown = key === 'token' || key === 'http' ? '' : `, not ${inspect(value, { maxStringLength: 60 })}`;

@@ -48,8 +48,9 @@ export class Push {
     // A rival withdraws as soon as it sees this host. Both must fail, so even a glimpse of it counts.
     const unwatch = channel.registry.watch<Report>(KEYS.host(''), ({ entry, previous }) => {
       const owner = [entry, previous].find((seen) => seen?.value.pushing && seen.owner !== channel.self.id)?.owner;
-      if (owner && channel.registry.peek(KEYS.host(channel.self.id)))
+      if (owner && channel.registry.peek(KEYS.host(channel.self.id))) {
         this.#rival ??= channel.member(owner)?.name ?? 'another host';
+      }
     });
     await this.#board.until((domain) => !this.pending || this.check(domain)).finally(unwatch);
   }

@@ -21,8 +21,9 @@ const channelsOf = new WeakMap<object, Set<AnyChannel>>();
 export function registerMetrics(channel: AnyChannel, options: MetricsOptions = {}): () => void {
   const prom = loadOptional<PromClient>('prom-client', 'coterie/metrics');
   const { registry = prom.register } = options;
-  if (typeof channel?.status !== 'function' || typeof registry?.getSingleMetric !== 'function')
+  if (typeof channel?.status !== 'function' || typeof registry?.getSingleMetric !== 'function') {
     throw new CoterieError('INVALID_ARGUMENT', 'registerMetrics() takes a Channel, and { registry } from prom-client');
+  }
   if (channel.state === 'closed') throw new CoterieError('CLOSED', 'The channel is closed');
   const durations = (registry.getSingleMetric(DURATION) as Histogram | undefined) ?? define(prom, registry);
   const channels = channelsOf.get(durations);

@@ -32,10 +32,11 @@ export async function openEndpoint(opening: Opening): Promise<Endpoint> {
   const steps: (() => unknown)[] = [];
   const close = async () => {
     const errors: unknown[] = [];
-    for (const step of steps.splice(0).reverse())
+    for (const step of steps.splice(0).reverse()) {
       await Promise.resolve()
         .then(step)
         .catch((error) => errors.push(error));
+    }
     if (errors.length > 0) throw errors[0];
   };
   try {

@@ -38,8 +38,9 @@ export class Operator {
 
   /** For services: answers a request of their own. Returns a function that undoes this. */
   answer(request: string, handler: OperatorHandler): () => void {
-    if (this.#handlers.has(request))
+    if (this.#handlers.has(request)) {
       throw new CoterieError('INVALID_ARGUMENT', `The request ${request} has a handler already`);
+    }
     this.#handlers.set(request, handler);
     return () => void (this.#handlers.get(request) === handler && this.#handlers.delete(request));
   }

@@ -25,8 +25,9 @@ export interface ProcessorInput {
 
 export async function operateProcessor(channel: AnyChannel, { name, change }: ProcessorInput, signal: AbortSignal) {
   // A mistyped name must not leave a setting behind.
-  if (!processorsOf(channel).some((processor) => processor.name === name))
+  if (!processorsOf(channel).some((processor) => processor.name === name)) {
     throw new CoterieError('NOT_RUNNING', `There is no processor named ${name}`);
+  }
   if (change) await apply(channel, name, change, { signal });
   return describeProcessor(channel, name, await channel.registry.list(prefixOf('processor', name), { signal }));
 }

@@ -52,8 +52,9 @@ export const requests = {
   voters: primary(async (channel, { add, remove }: { add?: string; remove?: string }, signal) => {
     const voters = () => channel.status().voters ?? [];
     if (voters().length === 0) throw new CoterieError('INVALID_ARGUMENT', 'This cluster has no voters');
-    if (remove !== undefined && !voters().some(({ name }) => name === remove))
+    if (remove !== undefined && !voters().some(({ name }) => name === remove)) {
       throw new CoterieError('INVALID_ARGUMENT', `${remove} is not a voter`);
+    }
     if (add !== undefined) await channel.admin.addVoter(add, { signal });
     if (remove !== undefined) await channel.admin.removeVoter(remove, { signal });
     return { voters: voters() };
@@ -61,8 +62,9 @@ export const requests = {
 
   /** The operator has confirmed certain members, and no others. */
   async forcePrimary(channel, { memberIds }: { memberIds: string[] }, { signal }) {
-    if (`${channel.view.members.map(({ id }) => id)}` !== `${memberIds}`)
+    if (`${channel.view.members.map(({ id }) => id)}` !== `${memberIds}`) {
       throw new CoterieError('NOT_APPLIED', `The view has changed to ${channel.view}, so nothing was forced`);
+    }
     await channel.admin.forcePrimary({ signal });
     return reportOn(channel);
   },

@@ -26,8 +26,9 @@ export abstract class Service<E extends Events<E> = Record<never, never>>
   #closed: Promise<void> | undefined;
 
   protected constructor(channel: AnyChannel, kind: string, name: string) {
-    if (typeof channel?.attach !== 'function')
+    if (typeof channel?.attach !== 'function') {
       throw new CoterieError('INVALID_ARGUMENT', 'A service is made from a Channel');
+    }
     super(channel.logger, () => this.onListen());
     this.name = readServiceName(kind, name);
     this.channel = channel;

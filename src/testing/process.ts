@@ -10,7 +10,7 @@ import type { Network } from './network.ts';
 import type { Random } from './random.ts';
 import type { Scheduler } from './scheduler.ts';
 
-export const DEFAULT_PORT = 7800;
+const DEFAULT_PORT = 7800;
 const WALL_START_MS = Date.UTC(2030, 0, 1);
 const ID_CHARACTERS = [...'abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789'];
 /** TCP sends a close again until it gets through. */

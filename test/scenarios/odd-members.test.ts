@@ -1,5 +1,6 @@
 // Members that are unlike the rest, or that stop at the worst moment.
 import { expect, test, vi } from 'vitest';
+import { Membership } from '../../protocols/membership/membership.ts';
 import { DiskJournal } from '../../src/disk/journal.ts';
 import { Layer, Lock } from '../../src/index.ts';
 import { CLUSTER, cluster, LAN, namesIn, primary, simulate } from '../support/cluster.ts';
@@ -121,4 +122,17 @@ test('a voter whose disk hangs stops, and the others write on', async () => {
   await sim.until(() => closed.mock.calls.length > 0);
   expect(closed.mock.calls[0][0]).toMatchObject({ code: 'DISK' });
   expect(namesIn(y)).toBe('yz');
+});
+
+test('a request to join with a wild ballot number does not use up the view ids', async () => {
+  const sim = simulate();
+  const [a] = await cluster(sim, 'a', { ...LAN, quorum: 1 });
+  const { tell } = Membership.prototype;
+  using _ = vi.spyOn(Membership.prototype, 'tell').mockImplementation(function (to, message) {
+    tell.call(this, to, message.type === 'join' ? { ...message, promised: Number.MAX_SAFE_INTEGER } : message);
+  });
+  const b = sim.channel({ name: 'b', ...LAN, quorum: 1 });
+  await sim.run(b.connect(CLUSTER));
+  expect(namesIn(a)).toBe('ab');
+  expect(a.view.id).toBeLessThan(2000);
 });

@@ -111,10 +111,12 @@ function member(visit: Visit, { expected, traffic }: Facts): Finding | undefined
     const differs = expected.living.includes(address) ? 'secret' : 'secret or cluster name';
     return problem('secret', `${who} listens, but has another ${differs}`, SAME_SECRET);
   }
-  if (tcp === 'silent')
+  if (tcp === 'silent') {
     return problem('paused', `${who} takes connections, but says nothing`, 'Resume or end it: it is paused or stuck.');
-  if (tcp === 'unreachable')
+  }
+  if (tcp === 'unreachable') {
     return problem('unreachable', `${who} cannot be reached`, `Check that its host is up. ${open('UDP and TCP')}`);
+  }
   return warning('absent', `Nothing listens at ${who}`, 'Start that member, or check its bind and port.');
 }
 

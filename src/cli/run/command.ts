@@ -44,8 +44,9 @@ async function run(given: string, command: string[], flags: RunFlags): Promise<v
   const [file, ...args] = command;
   if (name === undefined) throw usageError(`run takes ${FIELDS.name.takes}`);
   // Without the dashes, the program's flags would be taken for ours.
-  if (!file || process.argv.at(-command.length - 1) !== '--')
+  if (!file || process.argv.at(-command.length - 1) !== '--') {
     throw usageError('Put -- before the program: coterie run NAME [options] -- COMMAND');
+  }
   checkFlags(flags);
   if (process.platform === 'win32') throw usageError('run needs process groups, which Windows does not have');
 

@@ -52,8 +52,9 @@ export class Cron extends Service {
     super(channel, 'cron', name);
     const { timezone, policy, lateMs = Math.max(DEFAULT_LATE_MS, 5 * channel.failureTimeoutMs) } = options;
     refuseUnknown('A cron job', options, ['timezone', 'lateMs', 'policy']);
-    if (!Number.isFinite(lateMs) || lateMs < LEAST_LATE_MS)
+    if (!Number.isFinite(lateMs) || lateMs < LEAST_LATE_MS) {
       throw new CoterieError('INVALID_OPTION', `lateMs takes a number of milliseconds, ${LEAST_LATE_MS} or more`);
+    }
     if (typeof job !== 'function') throw new CoterieError('INVALID_ARGUMENT', 'A cron job takes a function');
     this.#schedule = readSchedule(pattern, timezone);
     this.#job = job;
@@ -105,8 +106,9 @@ export class Cron extends Service {
     const spans = ledger?.spans ?? [];
     const since = coveredUntil(spans, now);
     // A founding may have lost claims, so nothing that was due before it may run.
-    if (since === undefined || ledger?.founding !== channel.status().founding)
+    if (since === undefined || ledger?.founding !== channel.status().founding) {
       return void (await this.#record(term, cover(spans, [now, now])));
+    }
 
     const tick = nextFree(spans, this.#schedule, Math.max(since, now - this.#lateMs));
     if (tick > now) return sleep(channel.clock, Math.min(tick - now, LONGEST_SLEEP_MS, this.#lateMs / 2), term.signal);

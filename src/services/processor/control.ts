@@ -72,8 +72,9 @@ export async function setProcessorRetry(
   options?: WaitOptions,
 ) {
   const given = Object.entries(retry ?? {}).filter(([, value]) => value !== undefined);
-  if (given.length === 0 || given.some(([key]) => !['maxAttempts', 'retryDelayMs', 'deadLetter'].includes(key)))
+  if (given.length === 0 || given.some(([key]) => !['maxAttempts', 'retryDelayMs', 'deadLetter'].includes(key))) {
     throw new CoterieError('INVALID_ARGUMENT', 'The retry settings are maxAttempts, retryDelayMs and deadLetter');
+  }
   await override(channel, name, given as [keyof RetrySettings, unknown][], options);
 }
 
@@ -92,8 +93,9 @@ export async function discardFailed(channel: AnyChannel, name: string, id?: stri
   for (;;) {
     const state = await fetchState(channel, name, options);
     const failed = pickFailed(state, name, id, ['failed', 'discarding']);
-    if (!state.participants.some(({ value }) => value.hasStore))
+    if (!state.participants.some(({ value }) => value.hasStore)) {
       throw new CoterieError('NOT_RUNNING', `No member has the store of ${name}, so nothing can be discarded`);
+    }
     const unmarked = failed.filter(({ value }) => value.state === 'failed');
     const put = unmarked.map(({ key, value }) => ({ key, value: { ...value, state: 'discarding' } }));
     if (!(await registry.transact({ if: failed, put }, options))) continue;
@@ -141,8 +143,9 @@ async function override(
 }
 
 function pickFailed({ failures }: State, name: string, id: string | undefined, states: string[]): Entry<Failure>[] {
-  if (id !== undefined && typeof id !== 'string')
+  if (id !== undefined && typeof id !== 'string') {
     throw new CoterieError('INVALID_ARGUMENT', 'A failed message is named by its id, which is a string');
+  }
   const failed = failures.filter(({ value }) => states.includes(value.state) && (id ?? value.id) === value.id);
   if (failed.length > 0) return failed;
   const which = id === undefined ? '' : ` with the id ${JSON.stringify(id)}`;

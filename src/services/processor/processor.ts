@@ -32,10 +32,12 @@ export class MessageProcessor<T = unknown> extends Service<ProcessorEvents> {
   constructor(channel: AnyChannel, name: string, { store, handler, ...settings }: ProcessorOptions<T> = {}) {
     super(channel, control.KIND, name);
     channel.requireQuorum();
-    if (handler !== undefined && typeof handler !== 'function')
+    if (handler !== undefined && typeof handler !== 'function') {
       throw new CoterieError('INVALID_OPTION', 'handler takes a function');
-    if ((handler || store) && typeof store?.consume !== 'function')
+    }
+    if ((handler || store) && typeof store?.consume !== 'function') {
       throw new CoterieError('INVALID_OPTION', 'store takes a MessageStore, and a handler needs one');
+    }
     this.#duties = { channel, name: this.name, prefix: this.prefix, stated: readStated(settings), store, handler };
     this.attach();
     this.#unwatch = channel.registry.watch<Failure>(`${this.prefix}failures/`, ({ entry, previous }) => {

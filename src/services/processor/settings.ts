@@ -2,7 +2,7 @@ import { inspect } from 'node:util';
 import { FIELDS, readName } from '../../channel/fields.ts';
 import { CoterieError, type ErrorCode } from '../../errors.ts';
 
-export const MAX_TASKS = 256;
+const MAX_TASKS = 256;
 const MAX_RETRY_DELAY_MS = 86_400_000;
 
 /** What holds for a processor in the whole cluster. */

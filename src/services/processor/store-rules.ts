@@ -9,8 +9,9 @@ const MAX_ID_BYTES = 255;
 const MAX_REASON_LENGTH = 1000;
 
 export function checkId(id: string): void {
-  if (typeof id !== 'string' || !id || Buffer.byteLength(id) > MAX_ID_BYTES)
+  if (typeof id !== 'string' || !id || Buffer.byteLength(id) > MAX_ID_BYTES) {
     throw new CoterieError('INVALID_ARGUMENT', `id takes a string of 1 to ${MAX_ID_BYTES} bytes`);
+  }
 }
 
 export const shortReason = (reason: string) => String(reason).slice(0, MAX_REASON_LENGTH);

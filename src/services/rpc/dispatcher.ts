@@ -65,8 +65,9 @@ export class Dispatcher {
       this.#reserve(member);
       asked++;
     }
-    if (members.every((member) => standings.get(member) === 'unable'))
+    if (members.every((member) => standings.get(member) === 'unable')) {
       this.#rejectAll(new CoterieError('NO_HANDLER', `No member has a handler ${this.#label}`));
+    }
   }
 
   close(error: Error): void {

@@ -21,8 +21,9 @@ export function gather(
   options: CallAllOptions,
 ): Promise<Reply<unknown>[]> {
   const { mode = 'all' } = options;
-  if (!['all', 'first', 'majority'].includes(mode))
+  if (!['all', 'first', 'majority'].includes(mode)) {
     throw new CoterieError('INVALID_ARGUMENT', "mode takes 'all', 'first' or 'majority'");
+  }
   const needed = { all: 0, first: 1, majority: Math.floor(members.length / 2) + 1 }[mode];
   const requests = members.map((member) => ({ member, id: client.nextId() }));
   const replies = new Map<Member, Reply<unknown>>();

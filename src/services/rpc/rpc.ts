@@ -46,11 +46,13 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
     refuseUnknown('An Rpc', given, ['concurrency']);
     const { concurrency = 1 } = given;
     const table = readHandlers(handlers ?? {});
-    if (!(concurrency >= 1 && (Number.isInteger(concurrency) || concurrency === Infinity)))
+    if (!(concurrency >= 1 && (Number.isInteger(concurrency) || concurrency === Infinity))) {
       throw new CoterieError('INVALID_OPTION', 'concurrency takes a whole number, 1 or more');
+    }
     const names = served.get(channel) ?? new Set();
-    if (table.size > 0 && names.has(this.prefix))
+    if (table.size > 0 && names.has(this.prefix)) {
       throw new CoterieError('INVALID_ARGUMENT', `This channel already has handlers for ${this.name}`);
+    }
     this.attach();
     const line = openLine(channel, this.name, this.prefix);
     this.#client = new Client(channel, line);
@@ -128,8 +130,9 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
     this.checkOpen();
     if (typeof method !== 'string') throw new CoterieError('INVALID_ARGUMENT', 'A handler is called by its name');
     if (options) checkWait(options, `${this.name}.${method}`);
-    if (this.channel.view.members.length === 0)
+    if (this.channel.view.members.length === 0) {
       throw new CoterieError('NOT_CONNECTED', 'Await connect() before calling');
+    }
   }
 
   #find(to: Member | string): Member {
@@ -143,8 +146,9 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
 
 /** Only own properties are served, so no caller reaches `constructor` or a method that was not meant for it. */
 function readHandlers(handlers: object): Map<string, Handler> {
-  if (![Object.prototype, null].includes(Object.getPrototypeOf(handlers)))
+  if (![Object.prototype, null].includes(Object.getPrototypeOf(handlers))) {
     throw new CoterieError('INVALID_ARGUMENT', 'The handlers must be a plain object of functions');
+  }
   return new Map(
     Object.entries(handlers).map(([method, handler]) => {
       if (typeof handler === 'function') return [method, handler.bind(handlers)];

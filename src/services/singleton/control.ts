@@ -53,11 +53,12 @@ export async function setSingletonPolicy(
   options: ControlOptions = {},
 ): Promise<void> {
   const read = policy === null ? undefined : readPolicy(policy);
-  if (read?.choose)
+  if (read?.choose) {
     throw new CoterieError(
       'INVALID_OPTION',
       "A function cannot be sent to other members. Give it as the provider's policy",
     );
+  }
   const override: Override = { policy: read?.policy ?? null, lot: channel.random() };
   await channel.registry.put(prefixFor(name, options) + KEYS.override, override, options);
 }

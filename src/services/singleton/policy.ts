@@ -29,8 +29,9 @@ const MAX_PREFERRED = 256;
 
 export function readPolicy(option: PolicyOption): { policy: SharedPolicy; choose: Choose | undefined } {
   const given = typeof option === 'function' ? { choose: option } : option;
-  if (typeof given !== 'object' || given === null || Array.isArray(given))
+  if (typeof given !== 'object' || given === null || Array.isArray(given)) {
     throw invalid('A policy is an object, such as { prefer: ["node1"], quorum: 2 }');
+  }
   const { prefer, position, random, quorum, choose, ...rest } = given as Exclude<PolicyOption, Choose>;
   const [unknown] = Object.keys(rest);
   if (unknown) throw invalid(`A policy has no ${unknown}. It takes prefer, position, random, choose and quorum`);
@@ -38,8 +39,9 @@ export function readPolicy(option: PolicyOption): { policy: SharedPolicy; choose
   const policy: SharedPolicy = {};
   if (prefer !== undefined) {
     const names = Array.isArray(prefer) && prefer.length <= MAX_PREFERRED ? Array.from(prefer, readName) : [undefined];
-    if (!names.every((name) => name !== undefined))
+    if (!names.every((name) => name !== undefined)) {
       throw invalid(`policy.prefer takes a list of up to ${MAX_PREFERRED} names of members`);
+    }
     policy.prefer = names;
   }
   if (position !== undefined) {
@@ -50,8 +52,9 @@ export function readPolicy(option: PolicyOption): { policy: SharedPolicy; choose
   if (random) policy.random = true;
   if (choose !== undefined && typeof choose !== 'function') throw invalid('policy.choose takes a function');
   if (choose) policy.custom = true;
-  if ([position !== undefined, random, choose].filter(Boolean).length > 1)
+  if ([position !== undefined, random, choose].filter(Boolean).length > 1) {
     throw invalid('A policy takes only one of position, random and choose');
+  }
   if (quorum !== undefined) {
     if (!Number.isSafeInteger(quorum) || quorum < 1) throw invalid('policy.quorum takes a whole number, 1 or more');
     policy.quorum = quorum;

@@ -135,8 +135,9 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
     await within(channel.clock, { timeoutMs: HAND_OVER_MS }, `waiting for ${this.name} to stop`, provider.stopped());
     // Without a lease the others cannot be told now. They are once there is one.
     const { lease } = channel;
-    if (lease && channel.state === 'connected')
+    if (lease && channel.state === 'connected') {
       await within(channel.clock, { signal: lease.signal }, 'withdrawing', retired).catch(() => {});
+    }
   }
 
   #follow(): void {
@@ -167,8 +168,9 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
     const following = this.#undo.length > 0;
     const records = (following && this.#records) || recordsOf(this.prefix, registry.peekAll(this.prefix));
     this.#records = records;
-    if (this.#surveyed?.records !== records || this.#surveyed.view !== view)
+    if (this.#surveyed?.records !== records || this.#surveyed.view !== view) {
       this.#surveyed = { records, view, standing: survey(records, view) };
+    }
     return this.#surveyed.standing;
   };
 
@@ -199,19 +201,21 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
     const fields = { member: self.name, [this.#kind]: this.name, providers: providers.length, quorum };
     const subject = `The ${this.#kind} ${this.name}`;
     if (margin < 0) logger.warn(fields, `${subject} has lost its quorum, and runs nowhere`);
-    else if (margin === 0 && quorum > 1)
+    else if (margin === 0 && quorum > 1) {
       logger.warn(fields, `${subject} has just reached its quorum of ${quorum}. It stops if one more provider goes`);
-    else if (before < 0) logger.info(fields, `${subject} has reached its quorum of ${quorum}`);
+    } else if (before < 0) logger.info(fields, `${subject} has reached its quorum of ${quorum}`);
     if (margin < 0 || before < 0) this.emit('quorum', margin >= 0);
   }
 }
 
 function checkOptions(options: SingletonOptions): void {
-  if (typeof options !== 'object' || options === null)
+  if (typeof options !== 'object' || options === null) {
     throw invalid('A singleton takes { start, stop, value, policy }');
+  }
   refuseUnknown('A singleton', options, ['start', 'stop', 'value', 'policy']);
   for (const key of ['start', 'stop', 'value'] as const) {
-    if (options[key] !== undefined && typeof options[key] !== 'function')
+    if (options[key] !== undefined && typeof options[key] !== 'function') {
       throw invalid(`The option ${key} takes a function`);
+    }
   }
 }

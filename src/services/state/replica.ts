@@ -41,8 +41,9 @@ export class Replica<Update, Piece> {
 
   update(from: Member, writer: number, serial: number, body: Uint8Array, done: (applied: boolean) => void): void {
     this.#backlog.add(() => {
-      if (this.#history && admit(this.#history, writer, serial))
+      if (this.#history && admit(this.#history, writer, serial)) {
         guarded(this.#channel.logger, 'apply()', () => this.#user.apply(decodePayload(body), { from }));
+      }
       done(this.#history !== undefined);
     }, body.length);
   }

@@ -53,8 +53,9 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
   constructor(channel: AnyChannel, name: string, options: StateOptions<Update, Piece>) {
     super(channel, KIND, name);
     for (const option of ['apply', 'snapshot', 'restore'] as const) {
-      if (typeof options?.[option] !== 'function')
+      if (typeof options?.[option] !== 'function') {
         throw new CoterieError('INVALID_OPTION', `${option} takes a function`);
+      }
     }
     this.#replica = new Replica(channel, options);
     this.#transfers = new Transfers(channel, this.prefix, this.#replica, this.closing);

@@ -89,8 +89,9 @@ export const M2: Checker = ({ members }) => {
     passages,
     ({ view, next }) => `${nameOf(view)} to ${next && nameOf(next.view)}`,
   )) {
-    if (new Set(stays.map(multicasts)).size > 1)
+    if (new Set(stays.map(multicasts)).size > 1) {
       return `Members delivered different multicasts on passing from ${passage}`;
+    }
   }
   return undefined;
 };

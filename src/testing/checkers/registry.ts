@@ -16,8 +16,9 @@ export const R1: Checker = ({ operations, foundings }) => {
       const strays = spanning
         .filter((other) => other.founding !== founding)
         .map((other) => ({ ...other, returnedAt: Infinity }));
-      if (!isLinearizable([...within, ...doubtful, ...strays]))
+      if (!isLinearizable([...within, ...doubtful, ...strays])) {
         return `The operations on ${key} in founding ${founding} are not linearizable`;
+      }
     }
   }
   return undefined;

@@ -25,8 +25,9 @@ export const X2: Checker = (history) => {
       const low = line.find(
         (term, index) => term.token <= (line[index - 1]?.token ?? 0) || !Number.isSafeInteger(term.token),
       );
-      if (low)
+      if (low) {
         return `${low.member} took ${low.resource} at ${low.from} with the token ${low.token}, which is not the highest`;
+      }
     }
   }
   return undefined;

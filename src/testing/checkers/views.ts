@@ -18,8 +18,9 @@ export const V2: Checker = ({ members }) => {
   const lists = new Map<string, string>();
   for (const view of members.flatMap(viewsOf)) {
     const list = view.members.join();
-    if ((lists.get(nameOf(view)) ?? list) !== list)
+    if ((lists.get(nameOf(view)) ?? list) !== list) {
       return `${nameOf(view)} is both ${list} and ${lists.get(nameOf(view))}`;
+    }
     lists.set(nameOf(view), list);
   }
   return undefined;
@@ -38,8 +39,9 @@ export const V3: Checker = ({ members }) => {
       }
       if (view.members.slice(0, stayed.length).join() === stayed.join()) continue;
       const leaderBefore = views.get(view.members[0] ?? '')?.findLast((earlier) => earlier.id < view.id);
-      if (!leaderBefore || (before.primary && !leaderBefore.primary))
+      if (!leaderBefore || (before.primary && !leaderBefore.primary)) {
         return `${nameOf(view)} put newcomers ahead of ${nameOf(before)}`;
+      }
     }
   }
   return undefined;

@@ -46,8 +46,9 @@ export class ClusterStore<T = unknown> extends Service implements MessageStore<T
     }
     this.#limits = { maxMessages, maxBytes };
     for (const [option, value] of Object.entries(this.#limits)) {
-      if (!Number.isInteger(value) || value < 1)
+      if (!Number.isInteger(value) || value < 1) {
         throw new CoterieError('INVALID_OPTION', `${option} takes a whole number, 1 or more`);
+      }
     }
   }
 
@@ -59,8 +60,9 @@ export class ClusterStore<T = unknown> extends Service implements MessageStore<T
     const queue = this.#queue();
     checkId(id);
     const body = Buffer.from(encodePayload(payload));
-    if (body.length > MAX_MESSAGE_BYTES)
+    if (body.length > MAX_MESSAGE_BYTES) {
       throw new CoterieError('TOO_LARGE', `The message has ${body.length} bytes; the limit is ${MAX_MESSAGE_BYTES}`);
+    }
     const key = `${queue.prefix}messages/${unique}`;
     await queue.withRoom(key, { id, body }, () => registry.put(key, { id, body }, { signal, timeoutMs }));
     const extra = queue.overflowing(key);
