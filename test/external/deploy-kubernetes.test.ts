@@ -67,16 +67,17 @@ test('one pod runs the singleton as replicas go from 1 to 5 to 1, while DNS lags
   await publish(hosts);
   expect(first.lines.filter((line) => line.startsWith('mailer'))).toHaveLength(1);
 
-  // Three of five go at once, and DNS still lists them.
-  expect(await Promise.all(pods.splice(0, 3).map((pod) => pod.stop('SIGTERM')))).toEqual([0, 0, 0]);
-  const second = await settled(pods);
-  expect(first.runsMailer).toBe(false);
+  dns.kill('SIGKILL');
+  await first.stop('SIGKILL');
+  const second = await settled(pods.slice(1));
   expect(second.token).toBeGreaterThan(first.token);
 
-  dns.kill('SIGKILL');
-  await second.stop('SIGKILL');
-  const third = await settled(pods.filter((pod) => pod !== second));
-  expect(third.token).toBeGreaterThan(second.token);
+  // Three of four go at once, and DNS cannot say that they have.
+  const last = pods.findLast((pod) => pod !== second);
+  const leaving = pods.filter((pod) => pod !== first && pod !== last);
+  expect(await Promise.all(leaving.map((pod) => pod.stop('SIGTERM')))).toEqual([0, 0, 0]);
+  expect((await settled([last])).token).toBeGreaterThan(second.token);
+  expect(second.runsMailer).toBe(false);
 });
 
 test('a pod that starts cut off waits, and so do all after a full restart while DNS lists a dead one', async () => {

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
-import { expect, onTestFinished } from 'vitest';
+import { expect, onTestFailed, onTestFinished } from 'vitest';
 import { Network } from '../../support/hosts.js';
 
 const pathOf = (name: string) => fileURLToPath(new URL(`../../../examples/deploy/${name}`, import.meta.url));
@@ -25,6 +25,7 @@ export class App {
   constructor(host, env: Record<string, string>, wrapper = ['env']) {
     const [command, ...args] = [...wrapper, process.execPath, pathOf('app.js')];
     this.host = host;
+    onTestFailed(() => console.log(host.address, this.lines));
     this.#child = host.spawn(command, args, {
       env: { PATH: process.env.PATH, COTERIE_FAILURE_TIMEOUT_MS: '8000', ...env },
     });

@@ -88,7 +88,7 @@ export function wildValues(random, known) {
     report: () => ({
       id: integer(),
       delivered: list(share),
-      primary: { ...history(), waitMs: real(), boundMs: real(), upMs: real(), leased: flag() },
+      primary: { ...history(), waitMs: real(), boundMs: real(), unlisted: list(text), upMs: real(), leased: flag() },
       position: {
         founding: text(),
         epoch: integer(),
