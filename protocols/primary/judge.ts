@@ -108,7 +108,7 @@ export class Judge {
     const { quorum } = settings;
     const newest = lineage.records.at(-1)?.terms;
     const terms = {
-      founding: founded || !newest ? this.found(answers) : newest.founding,
+      founding: founded || !newest ? this.found(answers, newest?.founding.id) : newest.founding,
       minimum: Math.min(quorum.kind === 'count' ? quorum.count : 1, answers.length),
       promiseMs: settings.failureTimeoutMs,
       carryMs: Math.max(...answers.map(({ primary }) => primary.boundMs)),
@@ -126,7 +126,7 @@ export class Judge {
     return seating && { ...terms, ...seating };
   }
 
-  private found(answers: readonly Answer[]): Founding {
+  private found(answers: readonly Answer[], parent: string | undefined): Founding {
     const { host } = this.layer.context;
     const known = answers.flatMap(({ primary, position }) => [position.token, primary.last?.terms.founding.stamp ?? 0]);
     const id = [host.random(), host.random()].map((random) =>
@@ -134,7 +134,7 @@ export class Judge {
         .toString(16)
         .padStart(8, '0'),
     );
-    return { id: id.join(''), stamp: Math.max(wallToken(host.clock), Math.max(...known) + 1) };
+    return { id: id.join(''), stamp: Math.max(wallToken(host.clock), Math.max(...known) + 1), parent };
   }
 
   private pronounce(verdict: Verdict, catchUps: CatchUps): void {

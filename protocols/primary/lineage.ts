@@ -11,6 +11,8 @@ export interface Lineage {
   readonly records: readonly PrimaryRecord[];
   /** The keys of attempts that are now known never to have been installed. */
   readonly failed: readonly string[];
+  /** The newest record's founding, and failed ones that sprang from it. A log labelled with any holds its state. */
+  readonly kin: ReadonlySet<string>;
   readonly discounted: ReadonlySet<string>;
   /** Another founding has handed out tokens since this one began, so no term of either may go on. */
   readonly contested: boolean;
@@ -48,12 +50,15 @@ export function trace(answers: readonly Answer[]): Lineage {
   const records = last ? [last, ...open] : open;
 
   const founding = records.at(-1)?.terms.founding;
-  const foreign = ({ primary }: Answer) =>
-    primary.last && !records.some(({ terms }) => terms.founding.id === primary.last?.terms.founding.id);
+  const kin = new Set(founding && [founding.id]);
+  for (const { terms } of failed.sort((a, b) => a.id - b.id))
+    if (kin.has(terms.founding.parent ?? '')) kin.add(terms.founding.id);
+  const foreign = (answer: Answer) => answer.primary.last && isOutsider(answer, records);
   return {
     last,
     records,
     failed: failed.map(keyOf),
+    kin,
     discounted: new Set(answers.flatMap(({ primary }) => primary.discounted)),
     contested:
       founding !== undefined && answers.some((answer) => foreign(answer) && answer.position.issued > founding.stamp),
@@ -66,6 +71,11 @@ export function isOutlived({ last, attempts }: History, lineage: Lineage): boole
   const outlived = (record: PrimaryRecord) =>
     record.terms.founding.id === newest?.terms.founding.id && record.id < newest.id;
   return last !== undefined && outlived(last) && attempts.every(outlived);
+}
+
+/** Whether the member has never been primary in the founding of any of these records. */
+export function isOutsider({ primary }: Answer, records: readonly PrimaryRecord[]): boolean {
+  return !records.some(({ terms }) => terms.founding.id === primary.last?.terms.founding.id);
 }
 
 function isNewer(a: PrimaryRecord, b: PrimaryRecord): boolean {

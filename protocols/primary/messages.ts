@@ -1,7 +1,13 @@
 import { flag, integer, list, type Of, oneOf, optional, real, struct, text, variants } from '../shape.ts';
 
-/** A line of primary views that inherit from each other. Its stamp is above every token that its founders knew. */
-const foundingShape = struct({ id: text, stamp: real });
+/** A line of primary views that inherit from each other. */
+const foundingShape = struct({
+  id: text,
+  /** Above every token that its founders knew. */
+  stamp: real,
+  /** The founding whose state it went on from. */
+  parent: optional(text),
+});
 export type Founding = Of<typeof foundingShape>;
 
 /** A named voter, and the disk that counts for it. */

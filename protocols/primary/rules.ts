@@ -1,7 +1,7 @@
 import type { Answer } from '../events.ts';
 import type { Settings } from '../settings.ts';
 import { electorateOf, inherits, presenceOf } from './inheritance.ts';
-import type { Lineage } from './lineage.ts';
+import { isOutsider, type Lineage } from './lineage.ts';
 import type { Reason, Refusal } from './messages.ts';
 
 // When a view may be primary: one small rule for each kind of deployment. A process that starts while cut off
@@ -84,7 +84,7 @@ function countRule(view: Case, count: number): Refusal | undefined {
     const present = presenceOf(answers.map(({ member }) => member));
     const electors = lineage.records.flatMap((record) => electorateOf(record, present, lineage.discounted));
     const missing = new Set(electors.filter((id) => !present.has(id))).size;
-    const fresh = answers.filter(({ primary }) => !primary.last).length;
+    const fresh = answers.filter((answer) => isOutsider(answer, lineage.records)).length;
     if (fresh < missing) {
       const why = `${missing} of the last primary view's members are missing, and may be primary elsewhere.`;
       return refusal('minority', why, `Reconnect them, or start ${missing - fresh} new in their place. ${FORCE}`);

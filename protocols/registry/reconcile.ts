@@ -8,15 +8,18 @@ import type { Replica } from './replica.ts';
  * has it, so any voter of the newest record has all that was acknowledged. That is nearly always the proposer, whose
  * answer comes first. If it is far behind, it alone catches up, and proposes again.
  */
-export function reconcile(replica: Replica, answers: readonly Answer[], { records }: Lineage): DownOf<'reconciled'> {
+export function reconcile(
+  replica: Replica,
+  answers: readonly Answer[],
+  { records, kin }: Lineage,
+): DownOf<'reconciled'> {
   const own = answers[0] as Answer;
   const newest = records.at(-1);
-  const founding = newest?.terms.founding.id;
   const complete = ({ member, position }: Answer) =>
-    newest && position.founding === founding && position.epoch >= newest.id && seatedIn(newest, member);
+    newest && kin.has(position.founding) && position.epoch >= newest.id && seatedIn(newest, member);
   const sources = complete(own) ? [own] : answers.filter(complete);
   const whole = sources.length > 0;
-  if (!whole) sources.push(newestOf(answers, founding));
+  if (!whole) sources.push(newestOf(answers, kin));
 
   const catchUps = new Map<string, CatchUp>();
   if (!sources.some(({ position }) => covers(own.position, position) || patchFrom(replica, position))) {
@@ -43,8 +46,8 @@ function patchFrom(replica: Replica, { founding, epoch, end, recent }: Position)
   return true;
 }
 
-function newestOf(answers: readonly Answer[], founding: string | undefined): Answer {
-  const related = answers.filter(({ position }) => position.founding === founding);
+function newestOf(answers: readonly Answer[], kin: ReadonlySet<string>): Answer {
+  const related = answers.filter(({ position }) => kin.has(position.founding));
   return (related.length > 0 ? related : answers).reduce((a, b) => (compare(b.position, a.position) > 0 ? b : a));
 }
 

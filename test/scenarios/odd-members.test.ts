@@ -3,7 +3,7 @@ import { expect, test, vi } from 'vitest';
 import { Membership } from '../../protocols/membership/membership.ts';
 import { DiskJournal } from '../../src/disk/journal.ts';
 import { Layer, Lock } from '../../src/index.ts';
-import { CLUSTER, cluster, LAN, namesIn, primary, simulate } from '../support/cluster.ts';
+import { CLUSTER, cluster, LAN, namesIn, primary, simulate, together } from '../support/cluster.ts';
 
 /** A stack that shows `listener` the events that membership raises. */
 const overhear = (listener) => (layers) => {
@@ -135,4 +135,41 @@ test('a request to join with a wild ballot number does not use up the view ids',
   await sim.run(b.connect(CLUSTER));
   expect(namesIn(a)).toBe('ab');
   expect(a.view.id).toBeLessThan(2000);
+});
+
+test('a founding that failed does not hide the newest state from the next', async () => {
+  const sim = simulate();
+  let onAttempt = () => {};
+  const stack = overhear(({ type, verdict }) => type === 'attempt' && verdict.founded && onAttempt());
+  const [c, a, b] = await cluster(sim, 'cab', { stack });
+  sim.partition([b], [a, c]);
+  await sim.until(() => primary([c, a]));
+  await c.registry.put('key', 'newest');
+  sim.crash(c, { silent: true });
+  await sim.until(() => together([a]) && together([b]));
+
+  const cut = vi.fn().mockImplementationOnce(() => sim.partition([a], [b]));
+  sim.heal();
+  onAttempt = cut;
+  await sim.until(() => cut.mock.calls.length > 0);
+  await sim.advance(8000);
+  sim.heal();
+  await sim.until(() => primary([a, b]));
+  expect(await b.registry.get('key')).toBe('newest');
+});
+
+test('members of a founding count as new in one that a wrong clock makes look later', async () => {
+  const sim = simulate();
+  const options = { ...LAN, quorum: 2 };
+  const [b, c, a] = [...'bca'].map((name) => sim.channel({ name, ...options }, { skewMs: 1e6 }));
+  for (const channel of [b, c, a]) await sim.run(channel.connect(CLUSTER));
+  await sim.until(() => primary([b, c, a]));
+  sim.partition([a], [b, c]);
+  for (const channel of [b, c]) sim.crash(channel, { silent: true });
+  const fresh = await cluster(sim, 'bc', options);
+  sim.partition([fresh[0]], [fresh[1]]);
+  await sim.until(() => fresh.every((channel) => together([channel])));
+  sim.heal();
+  await sim.until(() => primary([a, ...fresh]));
+  expect(a.view.members).toHaveLength(3);
 });

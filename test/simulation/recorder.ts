@@ -19,15 +19,18 @@ export class Recorder {
   follow(channel: Channel) {
     const events = [];
     this.members.set(channel, { id: label(channel.self), events, sent: 0, crashedAt: Infinity });
+    let [founding, latest] = [];
     channel.on('view', ({ id, members, primary }) => {
+      [founding, latest] = [latest, channel.status().founding];
       events.push({ type: 'view', id, members: members.map(label), primary });
     });
     channel.on('reset', (id) => {
+      // Its coordinator is the first to report it, while the others still show the foundings that they come from.
       const founders = channel.view.members.map(label);
-      const known = this.foundings.get(id);
-      if (!known || channel.view.id < known.viewId) {
-        this.foundings.set(id, { id, at: known?.at ?? this.sim.now, founders, viewId: channel.view.id });
-      }
+      const others = [...this.members.keys()].filter((other) => other !== channel && channel.member(other.self.id));
+      const sources = new Set([founding, ...others.map((other) => other.status().founding)].filter(Boolean));
+      if (!this.foundings.has(id))
+        this.foundings.set(id, { id, at: this.sim.now, founders: sources.size > 1 ? [] : founders });
     });
     channel.on('message', ({ from, payload: [seq, lane, filler] }: never) => {
       const damaged = filler.some((byte) => byte !== seq % 251);

@@ -133,7 +133,8 @@ export class Run {
     for (let calm = false, tries = 0; !calm && tries < 5; tries++) {
       if (!(await this.settle(RECOVERY_MS))) return;
       const views = this.running.map(({ view }) => view);
-      for (const channel of this.running) this.detach(this.workload.count(channel, 'get', RECOVERY_MS));
+      // A read does not return while a view change is still under way.
+      await sim.run(Promise.all(this.running.map((channel) => this.workload.count(channel, 'get', RECOVERY_MS))));
       await sim.advance(400);
       calm = this.settled() && this.running.every(({ view }, index) => view === views[index]);
     }

@@ -57,7 +57,10 @@ export interface History {
   readonly members: readonly MemberHistory[];
   readonly terms: readonly TermRecord[];
   readonly operations: readonly OperationRecord[];
-  /** The founders of each founding, that is the members of its first view, and when one of them installed that. */
+  /**
+   * When each founding began, and the members of its first view. They are left out where two foundings met in it, as
+   * the state of one is then dropped.
+   */
   readonly foundings: readonly { readonly id: string; readonly at: number; readonly founders: readonly string[] }[];
   readonly expect: {
     /** The final view meets its quorum setting, and these resources must then be held. */

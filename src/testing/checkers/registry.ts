@@ -6,19 +6,16 @@ const definite = ({ returnedAt }: OperationRecord) => returnedAt < Infinity;
 /** Within one founding, operations are linearizable, and none applies twice. */
 export const R1: Checker = ({ operations, foundings }) => {
   const beganAt = new Map<string | undefined, number>(foundings.map(({ id, at }) => [id, at]));
+  // One that was under way when its founding began may have taken effect in an earlier one, or in both.
+  const certain = (operation: OperationRecord) =>
+    definite(operation) && operation.invokedAt >= (beganAt.get(operation.founding) ?? 0);
   for (const [key, onKey] of groupBy(operations, (operation) => operation.key)) {
-    const doubtful = onKey.filter((operation) => !definite(operation));
-    // One that was under way when its founding began may also have taken effect in the state that was lost.
-    const spanning = onKey.filter(
-      (operation) => definite(operation) && operation.invokedAt < (beganAt.get(operation.founding) ?? 0),
-    );
-    for (const [founding, within] of groupBy(onKey.filter(definite), (operation) => operation.founding ?? '')) {
-      const strays = spanning
-        .filter((other) => other.founding !== founding)
-        .map((other) => ({ ...other, returnedAt: Infinity }));
-      if (!isLinearizable([...within, ...doubtful, ...strays])) {
+    const doubtful = onKey
+      .filter((operation) => !certain(operation))
+      .map((other) => ({ ...other, returnedAt: Infinity }));
+    for (const [founding, within] of groupBy(onKey.filter(certain), (operation) => operation.founding ?? '')) {
+      if (!isLinearizable([...within, ...doubtful]))
         return `The operations on ${key} in founding ${founding} are not linearizable`;
-      }
     }
   }
   return undefined;
