@@ -82,8 +82,9 @@ function countRule(view: Case, count: number): Refusal | undefined {
   }
   if (!heir) {
     const present = presenceOf(answers.map(({ member }) => member));
-    const electors = lineage.records.flatMap((record) => electorateOf(record, present, lineage.discounted));
-    const missing = new Set(electors.filter((id) => !present.has(id))).size;
+    const electorates = lineage.records.map((record) => electorateOf(record, present, lineage.discounted));
+    // At most one of the records can be a view that still runs.
+    const missing = Math.max(0, ...electorates.map((electorate) => electorate.filter((id) => !present.has(id)).length));
     const fresh = answers.filter((answer) => isOutsider(answer, lineage.records)).length;
     if (fresh < missing) {
       const why = `${missing} of the last primary view's members are missing, and may be primary elsewhere.`;

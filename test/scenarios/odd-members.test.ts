@@ -173,3 +173,28 @@ test('members of a founding count as new in one that a wrong clock makes look la
   await sim.until(() => primary([a, ...fresh]));
   expect(a.view.members).toHaveLength(3);
 });
+
+test('new members stand in for those of the last primary view and of an open attempt alike', async () => {
+  const sim = simulate();
+  let onAttempt = () => {};
+  const options = { ...LAN, quorum: 2 };
+  const stack = overhear(({ type, verdict }) => type === 'attempt' && verdict.type === 'primary' && onAttempt());
+  const [b, ...lost] = await cluster(sim, 'bac', (name) => ({ ...options, ...(name === 'b' && { stack }) }));
+  const replace = (channels) => {
+    for (const channel of channels) sim.crash(channel, { silent: true });
+    return channels.map((channel) => sim.restart(channel));
+  };
+  const second = replace(lost);
+  await sim.until(() => together([b]));
+  sim.partition([b], second);
+  for (const channel of second) void channel.connect(CLUSTER);
+  await sim.until(() => together(second));
+
+  const third = [];
+  onAttempt = vi.fn().mockImplementationOnce(() => third.push(...replace(second)));
+  sim.heal();
+  await sim.until(() => third.length > 0 && together([b]));
+  for (const channel of third) void channel.connect(CLUSTER);
+  await sim.until(() => primary([b, ...third]));
+  expect(onAttempt.mock.calls.length).toBeGreaterThan(1);
+});
