@@ -5,6 +5,8 @@ const patience = { testTimeout: 120_000, hookTimeout: 120_000, expect: { poll: {
 
 export default defineConfig({
   test: {
+    // Tests with real processes mostly wait, so more of them than cores can run at once.
+    maxWorkers: 3,
     projects: [
       {
         test: {

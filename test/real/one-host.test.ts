@@ -109,8 +109,8 @@ test('two clusters and two secrets on one group never share a view or a message'
       )
       .join(),
   ).toMatch(/^a+,x+,y+$/);
-  expect(all.map((member) => member.all('message'))).toEqual([[0], [1], [2]]);
-  expect(a.log.match(/no secret opens/g)).toHaveLength(1);
+  await expect.poll(() => all.map((member) => member.all('message'))).toEqual([[0], [1], [2]]);
+  await expect.poll(() => a.log.match(/no secret opens/g)).toHaveLength(1);
 });
 
 test('the secret is rotated by restarting one member at a time, and the cluster lives on', async () => {
