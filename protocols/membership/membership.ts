@@ -19,6 +19,8 @@ export class Membership extends Layer {
   readonly probation: Probation = new Probation(this);
   /** Set once this member leaves: who has yet to say goodbye. */
   leaving: Set<string> | undefined;
+  /** They get their goodbye with the next view. A process that exits sooner takes a core from the view change. */
+  private readonly leavers: Peer[] = [];
   private readonly toSelf: Message[] = [];
   private readonly readOwn = this.context.job(() => {
     for (const message of this.toSelf.splice(0)) this.onMessage(this.context.self, message);
@@ -108,6 +110,7 @@ export class Membership extends Layer {
     context.counters.viewChanges++;
     this.below.down({ type: 'install', view });
     this.above.up({ type: 'view', view, verdict, cause, tookMs: context.now() - since, superseded: roster.frozen });
+    this.sayGoodbye();
     for (const [goneId, how] of roster.gone) this.suspect(goneId, how);
   }
 
@@ -170,14 +173,20 @@ export class Membership extends Layer {
     this.leaving = new Set([...recipients.keys()].filter((id) => !roster.suspects.has(id)));
     for (const peer of recipients.values()) this.tell(peer, { type: 'leave', view: roster.view.id, lastAnswer });
     this.proposer.withdraw();
+    this.sayGoodbye();
     acceptor.reset();
     if (this.leaving.size === 0) this.above.up({ type: 'left' });
   }
 
   private onLeave(from: Peer, { view, lastAnswer }: MessageOf<'leave'>): void {
-    this.sendFrame(from, { type: 'goodbye' });
     this.installIfRecorded(from.id, view);
+    if (this.leaving || !this.roster.members.has(from.id)) this.sendFrame(from, { type: 'goodbye' });
+    else this.leavers.push(from);
     this.depart(from.id, 'leave', lastAnswer);
+  }
+
+  private sayGoodbye(): void {
+    for (const leaver of this.leavers.splice(0)) this.sendFrame(leaver, { type: 'goodbye' });
   }
 
   private onGoodbye(id: string): void {

@@ -30,7 +30,7 @@ export const M1: Checker = ({ members }) => {
     const deliveries = own.flatMap(({ delivered }) => delivered);
     const damaged = deliveries.find((message) => message.damaged);
     if (damaged) return `${receiver.id} got ${label(damaged)} damaged`;
-    for (const stream of groupBy(deliveries, ({ from, lane }) => `${from} ${lane}`).values()) {
+    for (const stream of streamsOf(own)) {
       const misplaced = stream.find((message, index) => message.seq <= (stream[index - 1]?.seq ?? -1));
       if (misplaced) return `${receiver.id} got ${label(misplaced)} twice, or out of order`;
     }
@@ -41,6 +41,20 @@ export const M1: Checker = ({ members }) => {
   }
   return undefined;
 };
+
+/** A total-order message that only the other side of a split delivered is sent again, so each meeting starts afresh. */
+function streamsOf(stays: readonly Stay[]): Iterable<MessageRecord[]> {
+  const keys = new Map<MessageRecord, string>();
+  for (const [index, { delivered }] of stays.entries()) {
+    for (const message of delivered) {
+      const { from, lane } = message;
+      const parted =
+        lane === 'total' && stays.findLastIndex(({ view }, at) => at < index && !view.members.includes(from));
+      keys.set(message, `${from} ${lane} ${parted}`);
+    }
+  }
+  return groupBy(keys.keys(), (message) => keys.get(message) ?? '').values();
+}
 
 /** While two stay together, what arrives has no gaps; and if they do so to the end, all arrives. */
 function firstMissed(
