@@ -5,7 +5,13 @@ import { askingCommand, type Description, plainCommand, wholeNumber } from './fl
 const actions = () => import('./domain-actions.ts');
 
 export function addDomain(program: Command): void {
-  const domain = program.command('domain').summary("Read and change a domain's configuration and content");
+  const domain = program
+    .command('domain')
+    .summary("Read and change a domain's configuration and content")
+    .addHelpText(
+      'after',
+      '\nExamples:\n  coterie domain status --cluster fleet\n  coterie domain apply fleet.yaml --cluster fleet',
+    );
   const command = (usage: string, description: Description) =>
     askingCommand(domain, usage, description)
       .option('--url <url>', 'the management interface, or a proxy before it (COTERIE_DOMAIN_URL)')
