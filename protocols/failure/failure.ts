@@ -7,7 +7,10 @@ import { watchlist } from './watchlist.ts';
 /** After how many beats of silence a peer is late, and is asked more often. */
 const LATE_BEATS = 2.5;
 const PINGS_PER_BEAT_WHEN_LATE = 3;
-const PROVE_AFTER_MS = 30;
+/** A generous guess at what each member adds to a view change when all share one busy host. */
+const CHANGE_MS_PER_MEMBER = 10;
+/** In a view up to this size, new exit watches are too few to slow anything down. */
+const SMALL_VIEW = 8;
 
 /**
  * Finds members that have exited or fallen silent. While all is well the coordinator pings, and the others only
@@ -26,7 +29,8 @@ export class Failure extends Layer {
   private leaving = false;
   private dueAt = Infinity;
   private readonly ticker = this.context.timer(() => this.tick());
-  private readonly widenWatch = this.context.job(() => this.watchExits(), 'last');
+  private readonly watchSoon = this.context.job(() => this.watchExits(), 'last');
+  private readonly watchLater = this.context.timer(() => this.watchExits());
 
   override down(event: Down): void {
     if (event.type === 'shun') return this.shun(event.id);
@@ -53,8 +57,18 @@ export class Failure extends Layer {
     return coordinatorOf(this.view);
   }
 
+  /** The coordinator, or whoever is to take over from it. */
+  private get leader(): Peer {
+    return this.view.members.find(({ id }) => !this.suspects.has(id)) ?? this.context.self;
+  }
+
   private get coordinating(): boolean {
     return this.coordinator.id === this.context.self.id;
+  }
+
+  /** For this long after a failure, the view change is left to itself: what all members do at once would hold it up. */
+  private get changeMs(): number {
+    return Math.min(this.view.members.length * CHANGE_MS_PER_MEMBER, 2 * this.context.beatMs);
   }
 
   private install(view: View): void {
@@ -65,7 +79,8 @@ export class Failure extends Layer {
     this.stranger = undefined;
     this.alarm = false;
     this.monitor(this.context.now());
-    this.widenWatch();
+    if (view.members.length <= SMALL_VIEW) this.watchSoon();
+    else if (!this.watchLater.armed) this.watchLater.set(this.changeMs);
     // The first ping of a view tells its members to install it.
     if (this.coordinating) this.ping();
     this.schedule(this.context.beatMs * (this.coordinating ? 1 : LATE_BEATS));
@@ -108,18 +123,18 @@ export class Failure extends Layer {
     const now = this.context.now();
     this.forgiveStall(now - this.dueAt);
 
-    const coordinatorHeardAt = this.monitored.get(this.coordinator.id)?.heardAt ?? now;
-    const coordinatorLate = now - coordinatorHeardAt >= LATE_BEATS * beatMs;
-    this.setAlarm(coordinatorLate || this.suspects.has(this.coordinator.id));
-    // Those cut off together with the coordinator are found together with it.
-    this.monitor(Math.max(coordinatorHeardAt, now - LATE_BEATS * beatMs));
+    const leaderHeardAt = this.monitored.get(this.leader.id)?.heardAt ?? now;
+    const leaderLate = now - leaderHeardAt >= LATE_BEATS * beatMs;
+    this.setAlarm(leaderLate || this.suspects.has(this.coordinator.id));
+    // Those cut off together with the leader are found together with it.
+    this.monitor(Math.max(leaderHeardAt, now - LATE_BEATS * beatMs), leaderLate);
 
     let oldest = now;
     for (const [id, { heardAt }] of [...this.monitored]) {
       if (now - heardAt >= timeoutMs) this.suspect(id, 'timeout');
       else oldest = Math.min(oldest, heardAt);
     }
-    if (this.suspects.size > 0) this.watchExits();
+    if (this.suspects.size > 1) this.watchExits();
 
     if (!this.coordinating && !this.alarm && !this.stranger) return this.schedule(oldest + LATE_BEATS * beatMs - now);
     this.ping();
@@ -139,9 +154,11 @@ export class Failure extends Layer {
     this.context.warnRarely({ stallMs: Math.round(stallMs) }, 'The event loop stalled, or the process was paused');
   }
 
-  private monitor(newcomersHeardAt: number): void {
-    const wide = this.coordinating || this.alarm;
-    const peers: Peer[] = wide ? watchlist(this.view.members, this.context.self.id, this.suspects) : [this.coordinator];
+  /** While the leader answers, it alone looks after the rest. All asking all would swamp a large view. */
+  private monitor(newcomersHeardAt: number, leaderLate = false): void {
+    const { leader } = this;
+    const wide = leaderLate || leader.id === this.context.self.id;
+    const peers: Peer[] = wide ? watchlist(this.view.members, this.context.self.id, this.suspects) : [leader];
     if (this.stranger) peers.push(this.stranger);
     const before = this.monitored;
     this.monitored = new Map(
@@ -170,7 +187,7 @@ export class Failure extends Layer {
   /** Only the next proposer needs the proof. Members that share its host would slow it down by seeking their own. */
   private turnToProve(exited: Peer): number {
     const next = this.view.members.find(({ id }) => id !== exited.id && !this.suspects.has(id));
-    return next?.id === this.context.self.id && !this.suspects.has(exited.id) ? 0 : PROVE_AFTER_MS;
+    return next?.id === this.context.self.id && !this.suspects.has(exited.id) ? 0 : this.changeMs;
   }
 
   private suspect(id: string, cause: UpOf<'suspect'>['cause']): void {
@@ -186,8 +203,7 @@ export class Failure extends Layer {
 
   /** Soon, but after the view change that usually follows at once. */
   private hurry(): void {
-    const delayMs = this.context.beatMs / 8;
-    if (this.dueAt > this.context.now() + delayMs) this.schedule(delayMs);
+    if (this.dueAt > this.context.now() + this.changeMs) this.schedule(this.changeMs);
   }
 
   private schedule(delayMs: number): void {

@@ -8,7 +8,7 @@ const SENIORS = 3;
  */
 export function watchlist(members: readonly Member[], selfId: string, suspects: ReadonlySet<string>): Member[] {
   const live = members.filter((member) => !suspects.has(member.id));
-  const seniors = live.slice(0, SENIORS * (1 + suspects.size));
+  const seniors = live.slice(0, SENIORS * Math.max(1, suspects.size));
   const mayLead = live.slice(0, SENIORS).some((member) => member.id === selfId);
   return (mayLead ? live : seniors).filter((member) => member.id !== selfId);
 }

@@ -6,7 +6,7 @@ import type { Membership } from './membership.ts';
 const MAX_RECORDS = 256;
 /** A member that is lost again this soon after coming back has a bad link. */
 const RELAPSE_TIMEOUTS = 4;
-const MAX_BACK_OFF_TIMEOUTS = 8;
+const MAX_BACK_OFF_TIMEOUTS = 4;
 /** Complaints are gathered for this long, to see who is in most of them. */
 const HEARING_BEATS = 2;
 
@@ -73,11 +73,12 @@ export class Probation {
     const { roster, context } = this.layer;
     const now = context.now();
     this.complaints.clear();
-    for (const id of roster.suspects.keys()) {
-      if (roster.gone.has(id)) continue;
+    const lost = [...roster.suspects.keys()].filter((id) => !roster.gone.has(id));
+    for (const id of lost) {
       const record = this.recordOf(id);
       const relapsed = now - (record.backAt ?? -Infinity) < RELAPSE_TIMEOUTS * context.timeoutMs;
-      this.backOff(record, relapsed ? record.relapses + 1 : 0);
+      // When several are lost together the network has split, and no link of theirs is to blame.
+      this.backOff(record, relapsed && lost.length === 1 ? record.relapses + 1 : 0);
     }
     for (const { id } of this.records.size > 0 ? next.members : []) {
       const record = this.records.get(id);

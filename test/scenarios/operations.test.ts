@@ -84,3 +84,15 @@ test("with quorum: 'seeds' and one seed for three members, a split has one prima
   expect(primary([b, c])).toBe(true);
   expect(a.status()).toMatchObject({ primary: false, why: expect.stringContaining('never listed') });
 });
+
+test('a network that splits again and again merges promptly each time', async () => {
+  const sim = simulate();
+  const channels = await cluster(sim, 'abcde', { ...LAN, quorum: 3 });
+  for (let splits = 0; splits < 5; splits++) {
+    sim.partition(channels.slice(0, 3), channels.slice(3));
+    await sim.advance(3000);
+    sim.heal();
+    await sim.advance(300);
+    expect(primary(channels)).toBe(true);
+  }
+});

@@ -9,7 +9,7 @@ import { ALWAYS_HELD, Workload } from './workload.ts';
 export const SETTINGS = ['host', 'seeds', 'count', 'voters'] as const;
 const TIMEOUT_MS = 2000;
 const HOSTS = [...'abcde'];
-/** The longest back-off is eight time-outs. */
+/** The longest back-off is four time-outs. */
 const RECOVERY_MS = 20 * TIMEOUT_MS;
 
 export interface RunOptions {
