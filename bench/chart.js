@@ -45,7 +45,7 @@ export function chart({ rows }) {
       ...panel(row),
       '</g>',
     ]),
-    text(4, height - 8, 'Medians of one run; shorter is better. Each panel has its own linear scale.'),
+    text(4, height - 8, 'Medians; shorter is better. Each panel has its own linear scale.'),
     '</svg>\n',
   ].join('\n');
 }

@@ -133,9 +133,9 @@ export class Run {
     for (let calm = false, tries = 0; !calm && tries < 5; tries++) {
       if (!(await this.settle(RECOVERY_MS))) return;
       const views = this.running.map(({ view }) => view);
+      await sim.advance(400);
       // A read does not return while a view change is still under way.
       await sim.run(Promise.all(this.running.map((channel) => this.workload.count(channel, 'get', RECOVERY_MS))));
-      await sim.advance(400);
       calm = this.settled() && this.running.every(({ view }, index) => view === views[index]);
     }
     await sim.until(() => this.settled(), { timeoutMs: RECOVERY_MS }).catch(expected('TIMEOUT'));
