@@ -2,10 +2,9 @@ import type { Petition } from '../../protocols/primary/messages.ts';
 import { CoterieError } from '../errors.ts';
 import type { WaitOptions } from '../wait.ts';
 import type { Channel } from './channel.ts';
-import { FIELDS, readName } from './fields.ts';
+import { FIELDS, MAX_VOTERS, readName } from './fields.ts';
 
 const DEFAULT_TIMEOUTS = 10;
-const MAX_VOTERS = 15;
 
 type Subject = Pick<
   Channel,

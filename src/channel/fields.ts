@@ -15,6 +15,7 @@ export function invalid(message: string): CoterieError {
   return new CoterieError('INVALID_OPTION', message);
 }
 
+export const MAX_VOTERS = 15;
 const MAX_NAME_LENGTH = 200;
 const MAX_DESCRIPTION_BYTES = 2048;
 
@@ -128,10 +129,10 @@ export const FIELDS = {
   },
   voters: {
     variable: 'COTERIE_VOTERS',
-    takes: 'a list of 1 to 15 different member names',
+    takes: `a list of 1 to ${MAX_VOTERS} different member names`,
     read(value) {
       const names = nonEmpty(readList(value, readName));
-      return names && names.length <= 15 && new Set(names).size === names.length ? names : undefined;
+      return names && names.length <= MAX_VOTERS && new Set(names).size === names.length ? names : undefined;
     },
   },
   dataDir: { variable: 'COTERIE_DATA_DIR', takes: 'the path of a folder', read: readText },
