@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { loadOptional } from '../src/optional.ts';
+import { loadOptional } from '../src/common/optional.ts';
 import { DatabaseLock } from '../src/postgres/index.ts';
 import { RabbitStore } from '../src/rabbitmq/index.ts';
 

@@ -61,7 +61,7 @@ test('every link within the project leads somewhere', () => {
 
 test('the error codes in the docs are those in the code', () => {
   const listed = (path, pattern) => [...read(path).matchAll(pattern)].map(([, code]) => code).sort();
-  expect(listed('docs/errors.md', /^\| `([A-Z_]+)`/gm)).toEqual(listed('src/errors.ts', /\| '([A-Z_]+)'/g));
+  expect(listed('docs/errors.md', /^\| `([A-Z_]+)`/gm)).toEqual(listed('src/common/errors.ts', /\| '([A-Z_]+)'/g));
 });
 
 test('every option and its variable is documented', () => {

@@ -1,6 +1,6 @@
 import type { Petition } from '../../protocols/primary/messages.ts';
-import { CoterieError } from '../errors.ts';
-import type { WaitOptions } from '../wait.ts';
+import { CoterieError } from '../common/errors.ts';
+import type { WaitOptions } from '../common/wait.ts';
 import type { Channel } from './channel.ts';
 import { FIELDS, MAX_VOTERS, readName } from './fields.ts';
 

@@ -2,8 +2,8 @@ import { inspect } from 'node:util';
 import type { LayerClass } from '../../protocols/layer.ts';
 import type { Quorum } from '../../protocols/settings.ts';
 import { defaultLayers } from '../../protocols/stack.ts';
-import { defaultLogger, type Logger } from '../logger.ts';
-import { familyOf, type HostPort, isLoopback } from './addresses.ts';
+import { familyOf, type HostPort, isLoopback } from '../common/addresses.ts';
+import { defaultLogger, type Logger } from '../common/logger.ts';
 import { describeSeed, FIELDS, type Field, invalid } from './fields.ts';
 import type { ChannelOptions, Environment, MulticastOptions } from './options.ts';
 

@@ -1,5 +1,5 @@
-import { CoterieError } from '../errors.ts';
-import { formatAddress, type HostPort, isMulticast, parseAddress } from './addresses.ts';
+import { formatAddress, type HostPort, isMulticast, parseAddress } from '../common/addresses.ts';
+import { CoterieError } from '../common/errors.ts';
 import type { MulticastOptions } from './options.ts';
 
 // How each option is read. A value may come from code, or as text that a person typed into the environment.

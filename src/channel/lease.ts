@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import type { Cancel, Clock } from '../../protocols/host.ts';
-import { CoterieError } from '../errors.ts';
+import { CoterieError } from '../common/errors.ts';
 
 /**
  * While it is valid, no primary view without this member can exist. It is extended for as long as all goes well.

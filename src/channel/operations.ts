@@ -3,8 +3,8 @@ import type { Cancel, Clock } from '../../protocols/host.ts';
 import type { Operation } from '../../protocols/registry/messages.ts';
 import { weightOf } from '../../protocols/registry/requests.ts';
 import { type Failure, MAX_REGISTRY_BYTES, type Outcome, type Result } from '../../protocols/registry/store.ts';
-import { CoterieError } from '../errors.ts';
-import { checkWait, onGiveUp, type WaitOptions } from '../wait.ts';
+import { CoterieError } from '../common/errors.ts';
+import { checkWait, onGiveUp, type WaitOptions } from '../common/wait.ts';
 
 const MAX_OPERATION_BYTES = 4 * 2 ** 20;
 const MAX_PENDING_BYTES = 128 * 2 ** 20;

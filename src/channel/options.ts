@@ -1,5 +1,5 @@
 import type { LayerClass } from '../../protocols/layer.ts';
-import type { Logger } from '../logger.ts';
+import type { Logger } from '../common/logger.ts';
 
 export interface MulticastOptions {
   address?: string | undefined;

@@ -1,5 +1,5 @@
 import type { Clock, Host } from '../../protocols/host.ts';
-import type { CoterieError } from '../errors.ts';
+import type { CoterieError } from '../common/errors.ts';
 import type { SealedStream } from '../node/sealed-stream.ts';
 import type { Config } from './config.ts';
 import type { Environment } from './options.ts';

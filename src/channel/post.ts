@@ -1,7 +1,7 @@
 import { Buffer } from 'node:buffer';
 import { Topic as Kind, type UpOf } from '../../protocols/events.ts';
-import type { Logger } from '../logger.ts';
-import { copyOf, decodePayload, encodePayload } from '../payload.ts';
+import type { Logger } from '../common/logger.ts';
+import { copyOf, decodePayload, encodePayload } from '../common/payload.ts';
 import type { Sender, SendOptions } from './sender.ts';
 import { type Message, Topics } from './topics.ts';
 import type { Views } from './views.ts';

@@ -1,10 +1,10 @@
 import type { Condition, Operation, Value, Write } from '../../protocols/registry/messages.ts';
 import type { Change, Result, Entry as Stored, StoreReader } from '../../protocols/registry/store.ts';
-import { guarded } from '../emitter.ts';
-import { CoterieError } from '../errors.ts';
-import type { Logger } from '../logger.ts';
-import { decodePayload, encodePayload } from '../payload.ts';
-import type { WaitOptions } from '../wait.ts';
+import { guarded } from '../common/emitter.ts';
+import { CoterieError } from '../common/errors.ts';
+import type { Logger } from '../common/logger.ts';
+import { decodePayload, encodePayload } from '../common/payload.ts';
+import type { WaitOptions } from '../common/wait.ts';
 
 const MAX_KEY_LENGTH = 2048;
 const MAX_VALUE_BYTES = 2 ** 20;

@@ -1,8 +1,8 @@
 import { type Down, GROUP_QUEUE, TOTAL_QUEUE } from '../../protocols/events.ts';
 import type { Clock } from '../../protocols/host.ts';
 import { MAX_MESSAGE_BYTES } from '../../protocols/settings.ts';
-import { CoterieError } from '../errors.ts';
-import { checkWait, onGiveUp, type WaitOptions } from '../wait.ts';
+import { CoterieError } from '../common/errors.ts';
+import { checkWait, onGiveUp, type WaitOptions } from '../common/wait.ts';
 import type { Member } from './view.ts';
 
 export interface SendOptions extends WaitOptions {

@@ -1,6 +1,6 @@
 import { Topic as Kind } from '../../protocols/events.ts';
-import { guarded } from '../emitter.ts';
-import type { Logger } from '../logger.ts';
+import { guarded } from '../common/emitter.ts';
+import type { Logger } from '../common/logger.ts';
 import type { SendOptions } from './sender.ts';
 import type { Member } from './view.ts';
 

@@ -1,5 +1,5 @@
 import type { Installed } from '../../protocols/events.ts';
-import type { Logger } from '../logger.ts';
+import type { Logger } from '../common/logger.ts';
 import { type Member, View } from './view.ts';
 
 /** The application's picture of the views that the stack installs. */

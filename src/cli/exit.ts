@@ -1,4 +1,4 @@
-import { hasCode } from '../errors.ts';
+import { hasCode } from '../common/errors.ts';
 
 export const EXIT = { fine: 0, failed: 1, usage: 2, notPrimary: 3, noAnswer: 4 } as const;
 

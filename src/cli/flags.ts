@@ -3,7 +3,7 @@ import { type Command, Option } from 'commander';
 import { type Config, configure } from '../channel/config.ts';
 import { FIELDS, invalid, readName } from '../channel/fields.ts';
 import type { ChannelOptions } from '../channel/options.ts';
-import { CoterieError } from '../errors.ts';
+import { CoterieError } from '../common/errors.ts';
 
 /** Flag, description, and whether a command that only asks has any use for it. */
 const CHANNEL_FLAGS = {

@@ -1,21 +1,21 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
-import { CoterieError, hasCode } from '../errors.ts';
-import { addConsole } from './console.ts';
-import { addCounter } from './counter.ts';
-import { addDoctor } from './doctor/index.ts';
-import { addDomain } from './domain.ts';
+import { CoterieError, hasCode } from '../common/errors.ts';
+import { addConsole } from './commands/console.ts';
+import { addCounter } from './commands/counter.ts';
+import { addDoctor } from './commands/doctor/command.ts';
+import { addDomain } from './commands/domain/command.ts';
+import { addForcePrimary } from './commands/force-primary.ts';
+import { addProcessor } from './commands/processor.ts';
+import { addRun } from './commands/run/command.ts';
+import { addSecret } from './commands/secret.ts';
+import { addSingleton } from './commands/singleton.ts';
+import { addStatus } from './commands/status.ts';
+import { addVoters } from './commands/voters.ts';
+import { addWatch } from './commands/watch.ts';
 import { EXIT, exitCodeOf } from './exit.ts';
-import { addForcePrimary } from './force-primary.ts';
 import { safe, show, warn } from './output.ts';
-import { addProcessor } from './processor.ts';
-import { addRun } from './run/command.ts';
-import { addSecret } from './secret.ts';
-import { addSingleton } from './singleton.ts';
-import { addStatus } from './status.ts';
-import { addVoters } from './voters.ts';
-import { addWatch } from './watch.ts';
 
 const program = new Command('coterie')
   .description('Look at a Coterie cluster, and act on it')

@@ -1,10 +1,10 @@
-import type { Client, Survey } from '../cli/client.ts';
+import type { Client, Survey } from '../cli/client/client.ts';
+import { type Follower, follow } from '../cli/client/follow.ts';
+import { type ClusterEvent, Timeline } from '../cli/client/timeline.ts';
+import { RISK, refuseBesidePrimary } from '../cli/commands/force-primary.ts';
+import { policyOf } from '../cli/commands/singleton.ts';
 import { usageError } from '../cli/flags.ts';
-import { type Follower, follow } from '../cli/follow.ts';
-import { RISK, refuseBesidePrimary } from '../cli/force-primary.ts';
-import { policyOf } from '../cli/singleton.ts';
-import { type ClusterEvent, Timeline } from '../cli/timeline.ts';
-import { CoterieError } from '../errors.ts';
+import { CoterieError } from '../common/errors.ts';
 import type { Update } from '../operator/follow.ts';
 
 const MAX_EVENTS = 100;

@@ -1,4 +1,4 @@
-import { CoterieError, hasCode } from '../errors.ts';
+import { CoterieError, hasCode } from '../common/errors.ts';
 
 /** `problem` continues the sentence "The data folder ...". */
 export function folderError(path: string, problem: string, options?: ErrorOptions): CoterieError {

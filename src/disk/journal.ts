@@ -1,5 +1,5 @@
 import type { Journal } from '../../protocols/host.ts';
-import type { CoterieError } from '../errors.ts';
+import type { CoterieError } from '../common/errors.ts';
 import { asDiskError } from './errors.ts';
 import { run, type Supervisor, type Task } from './files.ts';
 import { encodeNote, encodeRecord, type Layout } from './format.ts';

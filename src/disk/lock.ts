@@ -5,7 +5,7 @@ import { createHash, randomBytes } from 'node:crypto';
 import { link, mkdir, readdir, realpath, rm } from 'node:fs/promises';
 import { join, parse } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { hasCode } from '../errors.ts';
+import { hasCode } from '../common/errors.ts';
 import { isListening, listen, type Release, shortAlias } from '../node/unix-socket.ts';
 import { folderError } from './errors.ts';
 

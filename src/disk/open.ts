@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { chmod, mkdir, readFile, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import type { Journal } from '../../protocols/host.ts';
-import { type CoterieError, hasCode } from '../errors.ts';
+import { type CoterieError, hasCode } from '../common/errors.ts';
 import { asDiskError, folderError } from './errors.ts';
 import { run } from './files.ts';
 import { DiskJournal } from './journal.ts';

@@ -1,11 +1,11 @@
 import type { Entry } from '../channel/registry.ts';
 import type { Member } from '../channel/view.ts';
-import { CoterieError, hasCode } from '../errors.ts';
+import { CoterieError, hasCode } from '../common/errors.ts';
+import { Conditions, sleep } from '../common/wait.ts';
 import type { AnyChannel } from '../services/service.ts';
-import { Conditions, sleep } from '../wait.ts';
-import { type Edition, editionOf } from './config.ts';
-import { FORMAT } from './copy.ts';
-import type { Electorate, Participant } from './election.ts';
+import { type Edition, editionOf } from './config/config.ts';
+import { FORMAT } from './copy/copy.ts';
+import type { Electorate, Participant } from './master/election.ts';
 
 /** The domain's entries in the registry. docs/domain.md has their formats. */
 export const KEYS = {

@@ -1,29 +1,29 @@
 import { Readable } from 'node:stream';
 import type { Member } from '../channel/view.ts';
-import { CoterieError, hasCode } from '../errors.ts';
+import { CoterieError, hasCode } from '../common/errors.ts';
+import type { Term } from '../common/term.ts';
+import type { WaitOptions } from '../common/wait.ts';
 import { release } from '../services/owned.ts';
 import { type AnyChannel, Service } from '../services/service.ts';
-import type { Term } from '../term.ts';
-import type { WaitOptions } from '../wait.ts';
 import { Board, type Domain, type Host, KEYS, type Report } from './board.ts';
-import { type DomainConfig, readHash } from './config.ts';
-import type { Content } from './content-store.ts';
-import { elect } from './election.ts';
-import { Follower } from './follower.ts';
-import { Keeper } from './keeper.ts';
-import { Listener } from './listener.ts';
-import { Mastership } from './mastership.ts';
-import { MemoryStorage } from './memory-storage.ts';
+import { type DomainConfig, readHash } from './config/config.ts';
+import { Follower } from './config/follower.ts';
+import type { Content } from './content/content-store.ts';
+import { Transfer } from './content/transfer.ts';
+import type { ContentSource } from './content/upload.ts';
+import { Keeper } from './copy/keeper.ts';
+import { MemoryStorage } from './copy/memory-storage.ts';
+import { DiskStorage } from './copy/storage.ts';
+import { Listener } from './http/listener.ts';
+import { routes } from './http/routes.ts';
+import { elect } from './master/election.ts';
+import { Mastership } from './master/mastership.ts';
+import { promotion } from './master/promotion.ts';
+import { Push, proposalIn } from './master/push.ts';
+import type { Change, Reign, UpdateOptions } from './master/reign.ts';
 import { type DomainOptions, type Settings, settingsOf } from './options.ts';
 import { Presence } from './presence.ts';
-import { promotion } from './promotion.ts';
-import { Push, proposalIn } from './push.ts';
-import type { Change, Reign, UpdateOptions } from './reign.ts';
-import { routes } from './routes.ts';
 import { type DomainStatus, overviewOf } from './status.ts';
-import { DiskStorage } from './storage.ts';
-import { Transfer } from './transfer.ts';
-import type { ContentSource } from './upload.ts';
 
 export interface DomainEvents<Config> {
   /** The first configuration, and each that differs from the last in what this host sees. */

@@ -1,8 +1,8 @@
-export type { DomainConfig, Json } from './config.ts';
-export { readConfigFile } from './config-file.ts';
-export type { Content } from './content-store.ts';
+export type { DomainConfig, Json } from './config/config.ts';
+export { readConfigFile } from './config/config-file.ts';
+export type { Content } from './content/content-store.ts';
+export type { ContentSource } from './content/upload.ts';
 export { type DomainEvents, DomainHost } from './host.ts';
+export type { UpdateOptions } from './master/reign.ts';
 export type { DomainOptions, HttpOptions } from './options.ts';
-export type { UpdateOptions } from './reign.ts';
 export type { DomainStatus, HostSummary } from './status.ts';
-export type { ContentSource } from './upload.ts';

@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { inspect } from 'node:util';
 import clean from 'semver/functions/clean.js';
-import { isLoopback } from '../channel/addresses.ts';
 import { invalid } from '../channel/fields.ts';
+import { isLoopback } from '../common/addresses.ts';
 import type { AnyChannel } from '../services/service.ts';
-import { isObject } from './config.ts';
-import { mismatch, type Role } from './election.ts';
-import { tokenFor } from './token.ts';
+import { isObject } from './config/config.ts';
+import { tokenFor } from './http/token.ts';
+import { mismatch, type Role } from './master/election.ts';
 
 export interface HttpOptions {
   /** 0 takes any free one. */

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { CoterieError } from '../errors.ts';
-import { Scope } from '../scope.ts';
+import { CoterieError } from '../common/errors.ts';
+import { Scope } from '../common/scope.ts';
 import { type Board, type Domain, KEYS, type Report } from './board.ts';
-import { admit } from './election.ts';
+import { admit } from './master/election.ts';
 
 export interface Subject {
   report(domain: Domain): Report;

@@ -1,6 +1,6 @@
 import type { Domain } from './board.ts';
-import type { Role } from './election.ts';
-import type { Source } from './follower.ts';
+import type { Source } from './config/follower.ts';
+import type { Role } from './master/election.ts';
 
 export interface HostSummary {
   readonly name: string;

@@ -1,6 +1,6 @@
 import type { Histogram, Registry } from 'prom-client';
-import { CoterieError } from '../errors.ts';
-import { loadOptional } from '../optional.ts';
+import { CoterieError } from '../common/errors.ts';
+import { loadOptional } from '../common/optional.ts';
 import type { AnyChannel } from '../services/service.ts';
 import { COUNTERS, GAUGES, type Series } from './series.ts';
 

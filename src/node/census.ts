@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, readlinkSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Peer } from '../../protocols/view.ts';
-import { hasCode } from '../errors.ts';
+import { hasCode } from '../common/errors.ts';
 import { isListening, listen, shortAlias } from './unix-socket.ts';
 
 const WINDOWS_PIPES = '\\\\.\\pipe\\';

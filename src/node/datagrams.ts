@@ -1,8 +1,8 @@
 import { createSocket, type Socket, type SocketOptions } from 'node:dgram';
 import { once } from 'node:events';
-import { familyOf, formatAddress, type HostPort, parseAddress } from '../channel/addresses.ts';
 import type { MulticastOptions } from '../channel/options.ts';
-import { CoterieError } from '../errors.ts';
+import { familyOf, formatAddress, type HostPort, parseAddress } from '../common/addresses.ts';
+import { CoterieError } from '../common/errors.ts';
 import { describeInterfaces, type Nic, withZone } from './interfaces.ts';
 
 export const DEFAULT_GROUP = { 4: '239.255.77.77', 6: 'ff15::7777', port: 27770, ttl: 1 };

@@ -1,10 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import type { ExitWatcher, Host, Keyring } from '../../protocols/host.ts';
 import type { Peer } from '../../protocols/view.ts';
-import { formatAddress, isLoopback, parseAddress } from '../channel/addresses.ts';
 import { type Config, remoteSeed } from '../channel/config.ts';
 import type { Endpoint, Opening } from '../channel/platform.ts';
-import { CoterieError, hasCode } from '../errors.ts';
+import { formatAddress, isLoopback, parseAddress } from '../common/addresses.ts';
+import { CoterieError, hasCode } from '../common/errors.ts';
 import { Census } from './census.ts';
 import { systemClock } from './clock.ts';
 import { Datagrams } from './datagrams.ts';

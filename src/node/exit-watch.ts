@@ -1,5 +1,5 @@
 import type { Cancel, ExitWatcher } from '../../protocols/host.ts';
-import { hasCode } from '../errors.ts';
+import { hasCode } from '../common/errors.ts';
 import type { SealedStream } from './sealed-stream.ts';
 
 /** A dying process may close this connection before its port. The calls are counted, not timed, as we may stall. */

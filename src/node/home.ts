@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { CoterieError, hasCode } from '../errors.ts';
+import { CoterieError, hasCode } from '../common/errors.ts';
 
 /** The user's own folder. It is not a temporary one, as those differ between a shell, cron and a service. */
 export function homeFolder(): string {

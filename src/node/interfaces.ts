@@ -1,7 +1,7 @@
 import { BlockList, SocketAddress } from 'node:net';
 import { networkInterfaces } from 'node:os';
-import { familyOf, isLoopback } from '../channel/addresses.ts';
-import { CoterieError } from '../errors.ts';
+import { familyOf, isLoopback } from '../common/addresses.ts';
+import { CoterieError } from '../common/errors.ts';
 
 export interface Nic {
   readonly name: string;

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import type { Cipher, Keyring } from '../../protocols/host.ts';
 import { ANYONE, HEADER_BYTES, readHeader, writeHeader } from '../../protocols/transport/packet.ts';
-import { decodePayload, encodePayload } from '../payload.ts';
+import { decodePayload, encodePayload } from '../common/payload.ts';
 import { newId } from './ids.ts';
 
 const MAX_GREETING_BYTES = 1024;

@@ -1,6 +1,6 @@
 import { lookup } from 'node:dns/promises';
-import { familyOf, formatAddress, type HostPort } from '../channel/addresses.ts';
-import { within } from '../wait.ts';
+import { familyOf, formatAddress, type HostPort } from '../common/addresses.ts';
+import { within } from '../common/wait.ts';
 import { systemClock } from './clock.ts';
 import { canonical } from './interfaces.ts';
 

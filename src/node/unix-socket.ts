@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { open, rm, symlink } from 'node:fs/promises';
 import { connect, createServer } from 'node:net';
-import { hasCode } from '../errors.ts';
+import { hasCode } from '../common/errors.ts';
 
 export type Release = () => Promise<void>;
 

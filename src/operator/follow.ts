@@ -1,7 +1,7 @@
-import { Scope } from '../scope.ts';
+import { Scope } from '../common/scope.ts';
+import { sleep } from '../common/wait.ts';
 import type { AnyChannel } from '../services/service.ts';
 import { KINDS } from '../services/singleton/records.ts';
-import { sleep } from '../wait.ts';
 import { countersOf, locksOf, someOf } from './inventory.ts';
 import type { OperatorCall, PastView } from './operator.ts';
 import { reportOn } from './report.ts';

@@ -1,4 +1,4 @@
-import type { ErrorCode } from '../errors.ts';
+import type { ErrorCode } from '../common/errors.ts';
 
 // One request to a connection: the member says `ready`, the operator asks, and `result` or `error` ends it.
 

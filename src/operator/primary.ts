@@ -1,4 +1,4 @@
-import { CoterieError } from '../errors.ts';
+import { CoterieError } from '../common/errors.ts';
 import type { AnyChannel } from '../services/service.ts';
 
 /** A primary view gives its lease a moment after it is installed, and that moment is no news to an operator. */

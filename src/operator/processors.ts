@@ -1,4 +1,5 @@
-import { CoterieError } from '../errors.ts';
+import { CoterieError } from '../common/errors.ts';
+import type { WaitOptions } from '../common/wait.ts';
 import {
   activateProcessor,
   deactivateProcessor,
@@ -9,7 +10,6 @@ import {
   setProcessorTasks,
 } from '../services/processor/control.ts';
 import { type AnyChannel, prefixOf } from '../services/service.ts';
-import type { WaitOptions } from '../wait.ts';
 import { describeProcessor, processorsOf } from './inventory.ts';
 
 export type ProcessorChange =

@@ -1,4 +1,4 @@
-import { CoterieError } from '../errors.ts';
+import { CoterieError } from '../common/errors.ts';
 import { Counter } from '../services/counter.ts';
 import type { AnyChannel } from '../services/service.ts';
 import { follow } from './follow.ts';

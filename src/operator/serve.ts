@@ -1,4 +1,4 @@
-import { CoterieError } from '../errors.ts';
+import { CoterieError } from '../common/errors.ts';
 import type { SealedStream } from '../node/sealed-stream.ts';
 import type { AnyChannel } from '../services/service.ts';
 import { ALIVE_EVERY_MS, type Question, type Reply } from './messages.ts';

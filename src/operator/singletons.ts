@@ -1,4 +1,4 @@
-import { CoterieError, hasCode } from '../errors.ts';
+import { CoterieError, hasCode } from '../common/errors.ts';
 import type { AnyChannel } from '../services/service.ts';
 import { HAND_OVER_MS, resignSingleton, setSingletonPolicy } from '../services/singleton/control.ts';
 import type { Policy, SharedPolicy } from '../services/singleton/policy.ts';

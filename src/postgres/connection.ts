@@ -1,8 +1,8 @@
 import type { Client, QueryResult, QueryResultRow } from 'pg';
-import { CoterieError } from '../errors.ts';
+import { CoterieError } from '../common/errors.ts';
+import { loadOptional } from '../common/optional.ts';
+import { within } from '../common/wait.ts';
 import { systemClock } from '../node/clock.ts';
-import { loadOptional } from '../optional.ts';
-import { within } from '../wait.ts';
 import { describe, isLostRace, isMissingDatabase, isRefusal } from './failures.ts';
 
 export const NOTICE_CHANNEL = 'coterie_lock';

@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
-import { CoterieError } from '../errors.ts';
-import { defaultLogger, type Logger } from '../logger.ts';
-import { refuseUnknown } from '../options.ts';
+import { CoterieError } from '../common/errors.ts';
+import { defaultLogger, type Logger } from '../common/logger.ts';
+import { refuseUnknown } from '../common/options.ts';
 
 export interface DatabaseLockOptions {
   /** `postgres://user:password@host:5432/database` */

@@ -1,5 +1,5 @@
 import type { Message } from 'amqplib';
-import { CoterieError } from '../errors.ts';
+import { CoterieError } from '../common/errors.ts';
 import type { Delivery } from '../services/processor/store.ts';
 import type { Broker, Link } from './broker.ts';
 import { idOf, payloadOf, toDeadLetter } from './message.ts';

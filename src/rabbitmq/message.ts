@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Message, Options } from 'amqplib';
-import { CoterieError } from '../errors.ts';
-import { decodePayload, encodePayload } from '../payload.ts';
+import { CoterieError } from '../common/errors.ts';
+import { decodePayload, encodePayload } from '../common/payload.ts';
 import { shortReason } from '../services/processor/store-rules.ts';
 
 const CONTENT_TYPE = 'application/vnd.msgpack';

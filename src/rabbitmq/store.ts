@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { CoterieError } from '../errors.ts';
-import { defaultLogger, type Logger } from '../logger.ts';
+import { CoterieError } from '../common/errors.ts';
+import { defaultLogger, type Logger } from '../common/logger.ts';
+import { refuseUnknown } from '../common/options.ts';
+import { checkWait, type WaitOptions, within } from '../common/wait.ts';
 import { systemClock } from '../node/clock.ts';
-import { refuseUnknown } from '../options.ts';
 import type { ConsumeOptions, Delivery, MessageStore, PutOptions } from '../services/processor/store.ts';
 import { checkId, STORE_TIMEOUT_MS } from '../services/processor/store-rules.ts';
-import { checkWait, type WaitOptions, within } from '../wait.ts';
 import { Broker, type Link } from './broker.ts';
 import { Consumer } from './consumer.ts';
 import { idOf, toMessage } from './message.ts';

@@ -1,5 +1,5 @@
 import { checkInteger } from '../channel/registry.ts';
-import type { WaitOptions } from '../wait.ts';
+import type { WaitOptions } from '../common/wait.ts';
 import { type AnyChannel, Service } from './service.ts';
 
 /** A safe integer that the whole cluster shares. It starts at 0. */

@@ -1,7 +1,7 @@
 import type { Member } from '../channel/view.ts';
-import type { CoterieError } from '../errors.ts';
-import type { Term } from '../term.ts';
-import type { WaitOptions } from '../wait.ts';
+import type { CoterieError } from '../common/errors.ts';
+import type { Term } from '../common/term.ts';
+import type { WaitOptions } from '../common/wait.ts';
 import { type AnyChannel, Service } from './service.ts';
 import { Singleton } from './singleton/singleton.ts';
 

@@ -1,8 +1,8 @@
 import type { Lease } from '../channel/lease.ts';
-import { CoterieError, hasCode } from '../errors.ts';
-import { Scope } from '../scope.ts';
-import type { Term } from '../term.ts';
-import type { WaitOptions } from '../wait.ts';
+import { CoterieError, hasCode } from '../common/errors.ts';
+import { Scope } from '../common/scope.ts';
+import type { Term } from '../common/term.ts';
+import type { WaitOptions } from '../common/wait.ts';
 import { release, releaseOwned, uniqueId } from './owned.ts';
 import { patiently } from './patiently.ts';
 import { type AnyChannel, Service } from './service.ts';

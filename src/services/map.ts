@@ -1,5 +1,5 @@
-import { CoterieError } from '../errors.ts';
-import type { WaitOptions } from '../wait.ts';
+import { CoterieError } from '../common/errors.ts';
+import type { WaitOptions } from '../common/wait.ts';
 import { escapeName, unescapeName } from './names.ts';
 import { type AnyChannel, Service } from './service.ts';
 

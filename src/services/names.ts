@@ -1,7 +1,7 @@
 // Names as parts of registry keys. Slashes are escaped, so that no name can reach into another's keys.
 import { FIELDS, readName } from '../channel/fields.ts';
 import type { Entry } from '../channel/registry.ts';
-import { CoterieError } from '../errors.ts';
+import { CoterieError } from '../common/errors.ts';
 
 export const escapeName = (name: string) => name.replace(/[%/]/g, encodeURIComponent);
 export const unescapeName = (part: string) => part.replace(/%25|%2F/g, decodeURIComponent);

@@ -1,6 +1,6 @@
 import type { Lease } from '../channel/lease.ts';
-import { CoterieError, hasCode } from '../errors.ts';
-import { sleep } from '../wait.ts';
+import { CoterieError, hasCode } from '../common/errors.ts';
+import { sleep } from '../common/wait.ts';
 import type { AnyChannel } from './service.ts';
 
 /** No other call, on any member, returns the same. It serves as the last part of a key. */

@@ -1,6 +1,6 @@
-import { CoterieError } from '../errors.ts';
-import { Scope } from '../scope.ts';
-import { checkWait, onGiveUp, type WaitOptions } from '../wait.ts';
+import { CoterieError } from '../common/errors.ts';
+import { Scope } from '../common/scope.ts';
+import { checkWait, onGiveUp, type WaitOptions } from '../common/wait.ts';
 import type { AnyChannel } from './service.ts';
 
 /** Gives the steps of `work` one time limit between them. Outside a primary view, a time-out says why. */

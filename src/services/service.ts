@@ -1,7 +1,7 @@
 import type { Channel } from '../channel/channel.ts';
-import { Emitter, type Events } from '../emitter.ts';
-import { CoterieError } from '../errors.ts';
-import { Scope } from '../scope.ts';
+import { Emitter, type Events } from '../common/emitter.ts';
+import { CoterieError } from '../common/errors.ts';
+import { Scope } from '../common/scope.ts';
 import { escapeName, readServiceName } from './names.ts';
 
 /** Any channel, whatever the type of its application's messages. */

@@ -1,9 +1,9 @@
 import type { Journal } from '../../protocols/host.ts';
+import type { CoterieError } from '../common/errors.ts';
 import { asDiskError, folderError } from '../disk/errors.ts';
 import { run } from '../disk/files.ts';
 import { DiskJournal } from '../disk/journal.ts';
 import { type Folder, LOG, type Owner, openLog } from '../disk/log.ts';
-import type { CoterieError } from '../errors.ts';
 import { type After, SECTOR_BYTES, SimulatedFiles } from './simulated-files.ts';
 
 /** Small, so that a short run has rewrites, and each takes several turns. */

@@ -1,9 +1,9 @@
 import type { Cancel, Clock, ExitWatcher, Host } from '../../protocols/host.ts';
 import { ID_LENGTH } from '../../protocols/transport/packet.ts';
 import type { Peer } from '../../protocols/view.ts';
-import { familyOf, formatAddress } from '../channel/addresses.ts';
 import type { Config } from '../channel/config.ts';
 import type { Endpoint, Opening, Platform } from '../channel/platform.ts';
+import { familyOf, formatAddress } from '../common/addresses.ts';
 import type { SimulatedDisk } from './disk.ts';
 import { simulatedKeyring } from './keyring.ts';
 import type { Network } from './network.ts';

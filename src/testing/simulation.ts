@@ -1,7 +1,7 @@
 import { Channel } from '../channel/channel.ts';
 import type { ChannelOptions } from '../channel/options.ts';
-import { CoterieError } from '../errors.ts';
-import type { Logger } from '../logger.ts';
+import { CoterieError } from '../common/errors.ts';
+import type { Logger } from '../common/logger.ts';
 import { SimulatedDisk } from './disk.ts';
 import { Driver } from './driver.ts';
 import { Network, type NetworkFaults, type SimulatedPacket } from './network.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseConfig } from '../../src/domain/config-file.ts';
+import { parseConfig } from '../../src/domain/config/config-file.ts';
 import { readConfigFile } from '../../src/domain/index.ts';
 import { configFile } from './support.ts';
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { elect } from '../../src/domain/election.ts';
 import { DomainHost } from '../../src/domain/index.ts';
+import { elect } from '../../src/domain/master/election.ts';
 import { CLUSTER, LAN, simulate } from '../support/cluster.ts';
 import { Fleet } from './support.ts';
 

@@ -1,7 +1,7 @@
 // What goes wrong with primary views and leases. The lock that members contend for stands for any exclusive service.
 import { expect, test } from 'vitest';
+import { sleep } from '../../src/common/wait.ts';
 import { LeaderElection, Lock } from '../../src/index.ts';
-import { sleep } from '../../src/wait.ts';
 import { LAN, namesIn, primary, together } from '../support/cluster.ts';
 import { Stage, TIMEOUT_MS, upTo, viewsOf, withVoters } from '../support/stage.ts';
 import { coordinatorDiesBeforeCommit, exitSeenWithoutLease, leaverKnowsOfLaterView } from './schedules.ts';

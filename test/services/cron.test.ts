@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { sleep } from '../../src/common/wait.ts';
 import { Cron } from '../../src/index.ts';
 import { cover } from '../../src/services/cron/ledger.ts';
 import { readSchedule } from '../../src/services/cron/schedule.ts';
-import { sleep } from '../../src/wait.ts';
 import { CLUSTER, cluster, recordingLogger, simulate } from '../support/cluster.ts';
 
 const EVERY_SECOND = '* * * * * *';

@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
+import { sleep } from '../../src/common/wait.ts';
 import { Lock } from '../../src/index.ts';
-import { sleep } from '../../src/wait.ts';
 import { cluster, primary, simulate, together } from '../support/cluster.ts';
 import { coded } from '../support/errors.ts';
 import { SEEDS, TIMEOUT_MS } from '../support/stage.ts';

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { sleep } from '../../src/common/wait.ts';
 import { LeaderElection, listSingletons, resignSingleton, Singleton, setSingletonPolicy } from '../../src/index.ts';
-import { sleep } from '../../src/wait.ts';
 import { CLUSTER, cluster, LAN, primary, recordingLogger, simulate } from '../support/cluster.ts';
 
 /** Members with these names. Those in capitals only query. `log` gets +a as `start` begins, and -a as `stop` ends. */

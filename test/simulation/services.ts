@@ -1,6 +1,7 @@
 // The exclusive services of a random run. The seed picks what the throne is made of, and whether a cron job runs.
+
+import { sleep } from '../../src/common/wait.ts';
 import { type Channel, Cron, LeaderElection, Lock, Singleton } from '../../src/index.ts';
-import { sleep } from '../../src/wait.ts';
 import { expected, label, type Recorder } from './recorder.ts';
 
 export const THRONE = 'throne';

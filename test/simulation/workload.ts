@@ -1,6 +1,7 @@
 // What the members of a random run do while the faults fall on them.
+
+import { sleep } from '../../src/common/wait.ts';
 import { type Channel, Counter, Lock } from '../../src/index.ts';
-import { sleep } from '../../src/wait.ts';
 import { expected, type Recorder } from './recorder.ts';
 import { Services, THRONE } from './services.ts';
 

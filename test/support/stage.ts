@@ -1,7 +1,8 @@
 // A simulated cluster for a directed schedule of faults. All that happens on it is recorded for the checkers.
+
+import { sleep } from '../../src/common/wait.ts';
 import { type Channel, type ChannelOptions, Counter, Lock } from '../../src/index.ts';
 import { type SimulationOptions, violations } from '../../src/testing/index.ts';
-import { sleep } from '../../src/wait.ts';
 import { expected, Recorder } from '../simulation/recorder.ts';
 import { CLUSTER, LAN, primary, simulate } from './cluster.ts';
 import { Wiretap } from './wiretap.ts';

@@ -1,8 +1,8 @@
 import type { Member } from '../../channel/view.ts';
-import { CoterieError, hasCode } from '../../errors.ts';
-import { refuseUnknown } from '../../options.ts';
-import type { Term } from '../../term.ts';
-import { sleep } from '../../wait.ts';
+import { CoterieError, hasCode } from '../../common/errors.ts';
+import { refuseUnknown } from '../../common/options.ts';
+import type { Term } from '../../common/term.ts';
+import { sleep } from '../../common/wait.ts';
 import { type AnyChannel, Service } from '../service.ts';
 import type { PolicyOption } from '../singleton/policy.ts';
 import { KEYS } from '../singleton/records.ts';

@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { CoterieError } from '../../errors.ts';
+import { CoterieError } from '../../common/errors.ts';
 
 /** The first scheduled time after this one, both in milliseconds since 1970. Infinity if there is none. */
 export type Schedule = (afterMs: number) => number;

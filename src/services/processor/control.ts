@@ -1,8 +1,8 @@
 // What an operator does to a processor. These need only a channel, on any member.
 
 import type { Entry } from '../../channel/registry.ts';
-import { CoterieError } from '../../errors.ts';
-import type { WaitOptions } from '../../wait.ts';
+import { CoterieError } from '../../common/errors.ts';
+import type { WaitOptions } from '../../common/wait.ts';
 import { serviceNames } from '../names.ts';
 import { type AnyChannel, prefixOf } from '../service.ts';
 import { type ProcessorSettings, readSetting } from './settings.ts';

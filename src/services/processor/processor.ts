@@ -1,6 +1,6 @@
 import type { Lease } from '../../channel/lease.ts';
-import { CoterieError } from '../../errors.ts';
-import type { WaitOptions } from '../../wait.ts';
+import { CoterieError } from '../../common/errors.ts';
+import type { WaitOptions } from '../../common/wait.ts';
 import { type AnyChannel, Service } from '../service.ts';
 import * as control from './control.ts';
 import { readStated, type Stated } from './settings.ts';

@@ -1,6 +1,6 @@
 import { inspect } from 'node:util';
 import { FIELDS, readName } from '../../channel/fields.ts';
-import { CoterieError, type ErrorCode } from '../../errors.ts';
+import { CoterieError, type ErrorCode } from '../../common/errors.ts';
 
 const MAX_TASKS = 256;
 const MAX_RETRY_DELAY_MS = 86_400_000;

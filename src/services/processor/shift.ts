@@ -1,8 +1,8 @@
 import type { Lease } from '../../channel/lease.ts';
-import { Scope } from '../../scope.ts';
-import { sleep } from '../../wait.ts';
+import { Scope } from '../../common/scope.ts';
+import { sleep } from '../../common/wait.ts';
 import { putOwned, releaseOwned, uniqueId } from '../owned.ts';
-import { describeThrown } from '../rpc/remote-error.ts';
+import { describeThrown } from '../remote-error.ts';
 import type { AnyChannel } from '../service.ts';
 import type { Stated } from './settings.ts';
 import { type Participant, readState, type State, shareOf } from './state.ts';

@@ -1,5 +1,5 @@
 // What the built-in stores have in common.
-import { CoterieError } from '../../errors.ts';
+import { CoterieError } from '../../common/errors.ts';
 
 /** How long `put` and `discard` wait by default. */
 export const STORE_TIMEOUT_MS = 30_000;

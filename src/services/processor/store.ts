@@ -1,4 +1,4 @@
-import type { WaitOptions } from '../../wait.ts';
+import type { WaitOptions } from '../../common/wait.ts';
 
 /**
  * A queue that keeps each message until it is acknowledged. Delivery is at least once.

@@ -1,10 +1,10 @@
 import type { Lease } from '../../channel/lease.ts';
 import type { Transaction } from '../../channel/registry.ts';
-import { hasCode } from '../../errors.ts';
-import { Scope } from '../../scope.ts';
-import { sleep } from '../../wait.ts';
+import { hasCode } from '../../common/errors.ts';
+import { Scope } from '../../common/scope.ts';
+import { sleep } from '../../common/wait.ts';
 import { putOwned, releaseOwned, uniqueId } from '../owned.ts';
-import { describeThrown } from '../rpc/remote-error.ts';
+import { describeThrown } from '../remote-error.ts';
 import type { AnyChannel } from '../service.ts';
 import { type Failure, failureKey, runningClaims, type State } from './state.ts';
 import type { Delivery, MessageStore } from './store.ts';

@@ -1,8 +1,8 @@
 import type { Member } from '../../channel/view.ts';
-import { CoterieError } from '../../errors.ts';
+import { CoterieError } from '../../common/errors.ts';
+import { RemoteError } from '../remote-error.ts';
 import type { AnyChannel } from '../service.ts';
 import type { Line, Request, Response } from './messages.ts';
-import { RemoteError } from './remote-error.ts';
 
 /** Who waits for the answers to one request. What a handler threw is a RemoteError, and never a CoterieError. */
 export interface Asker {

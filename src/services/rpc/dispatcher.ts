@@ -1,6 +1,6 @@
 import type { Cancel } from '../../../protocols/host.ts';
 import type { Member } from '../../channel/view.ts';
-import { CoterieError, hasCode } from '../../errors.ts';
+import { CoterieError, hasCode } from '../../common/errors.ts';
 import type { AnyChannel } from '../service.ts';
 import type { Client } from './client.ts';
 

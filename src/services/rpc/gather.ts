@@ -1,6 +1,6 @@
 import type { Member } from '../../channel/view.ts';
-import { CoterieError } from '../../errors.ts';
-import { onGiveUp, type WaitOptions } from '../../wait.ts';
+import { CoterieError } from '../../common/errors.ts';
+import { onGiveUp, type WaitOptions } from '../../common/wait.ts';
 import type { AnyChannel } from '../service.ts';
 import type { Client } from './client.ts';
 

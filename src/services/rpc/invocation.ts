@@ -1,5 +1,5 @@
 import type { Member } from '../../channel/view.ts';
-import type { CoterieError } from '../../errors.ts';
+import type { CoterieError } from '../../common/errors.ts';
 
 export interface CallContext {
   readonly from: Member;

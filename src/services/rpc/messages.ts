@@ -1,7 +1,7 @@
 import type { Topic } from '../../channel/topics.ts';
-import type { ErrorCode } from '../../errors.ts';
+import type { ErrorCode } from '../../common/errors.ts';
+import type { Thrown } from '../remote-error.ts';
 import type { AnyChannel } from '../service.ts';
-import type { Thrown } from './remote-error.ts';
 
 /** A task first reserves a place, and is sent under the same id once that is granted. */
 export type Request =

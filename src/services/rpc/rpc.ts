@@ -1,8 +1,8 @@
 import type { Member, View } from '../../channel/view.ts';
-import { CoterieError } from '../../errors.ts';
-import { refuseUnknown } from '../../options.ts';
-import { decodePayload, encodePayload } from '../../payload.ts';
-import { checkWait, onGiveUp, type WaitOptions } from '../../wait.ts';
+import { CoterieError } from '../../common/errors.ts';
+import { refuseUnknown } from '../../common/options.ts';
+import { decodePayload, encodePayload } from '../../common/payload.ts';
+import { checkWait, onGiveUp, type WaitOptions } from '../../common/wait.ts';
 import { type AnyChannel, Service } from '../service.ts';
 import { Client } from './client.ts';
 import { Dispatcher, type Task } from './dispatcher.ts';

@@ -1,9 +1,9 @@
 import type { Member } from '../../channel/view.ts';
-import { CoterieError, hasCode } from '../../errors.ts';
+import { CoterieError, hasCode } from '../../common/errors.ts';
+import { describeThrown } from '../remote-error.ts';
 import type { AnyChannel } from '../service.ts';
 import { type CallContext, Invocation } from './invocation.ts';
 import type { Line, Request, Response } from './messages.ts';
-import { describeThrown } from './remote-error.ts';
 
 export type Handler = (argument: unknown, context: CallContext) => unknown;
 

@@ -1,7 +1,7 @@
 // What an operator does to a singleton. Any member can, whether or not it has a Singleton of that name.
 import type { Member } from '../../channel/view.ts';
-import { CoterieError } from '../../errors.ts';
-import type { WaitOptions } from '../../wait.ts';
+import { CoterieError } from '../../common/errors.ts';
+import type { WaitOptions } from '../../common/wait.ts';
 import { readServiceName, serviceNames } from '../names.ts';
 import { patiently } from '../patiently.ts';
 import { type AnyChannel, prefixOf } from '../service.ts';

@@ -1,7 +1,7 @@
 import type { Lease } from '../../channel/lease.ts';
 import type { Transaction } from '../../channel/registry.ts';
-import { hasCode } from '../../errors.ts';
-import { sleep } from '../../wait.ts';
+import { hasCode } from '../../common/errors.ts';
+import { sleep } from '../../common/wait.ts';
 import { uniqueId } from '../owned.ts';
 import type { AnyChannel } from '../service.ts';
 import type { Choose, SharedPolicy } from './policy.ts';

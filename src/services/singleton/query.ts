@@ -1,8 +1,8 @@
 import type { Topic } from '../../channel/topics.ts';
 import type { Member } from '../../channel/view.ts';
-import { CoterieError, hasCode } from '../../errors.ts';
-import { Scope } from '../../scope.ts';
-import { describeThrown, RemoteError, type Thrown } from '../rpc/remote-error.ts';
+import { CoterieError, hasCode } from '../../common/errors.ts';
+import { Scope } from '../../common/scope.ts';
+import { describeThrown, RemoteError, type Thrown } from '../remote-error.ts';
 import type { AnyChannel } from '../service.ts';
 import type { Provider } from './provider.ts';
 import type { Standing } from './standing.ts';

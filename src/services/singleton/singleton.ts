@@ -1,9 +1,9 @@
 import { invalid } from '../../channel/fields.ts';
 import type { Lease } from '../../channel/lease.ts';
 import type { Member, View } from '../../channel/view.ts';
-import { refuseUnknown } from '../../options.ts';
-import type { Term } from '../../term.ts';
-import { type WaitOptions, within } from '../../wait.ts';
+import { refuseUnknown } from '../../common/options.ts';
+import type { Term } from '../../common/term.ts';
+import { type WaitOptions, within } from '../../common/wait.ts';
 import { patiently } from '../patiently.ts';
 import { type AnyChannel, Service } from '../service.ts';
 import { HAND_OVER_MS, resignSingleton, setSingletonPolicy, whenHeld } from './control.ts';

@@ -1,8 +1,8 @@
 import type { Lease } from '../../channel/lease.ts';
-import { CoterieError } from '../../errors.ts';
-import { Scope } from '../../scope.ts';
-import type { Term } from '../../term.ts';
-import { sleep } from '../../wait.ts';
+import { CoterieError } from '../../common/errors.ts';
+import { Scope } from '../../common/scope.ts';
+import type { Term } from '../../common/term.ts';
+import { sleep } from '../../common/wait.ts';
 import type { AnyChannel } from '../service.ts';
 
 /** How long after its signal a service may take to stop before that is reported. */

@@ -1,8 +1,8 @@
 import type { Clock } from '../../../protocols/host.ts';
 import { Queue } from '../../../protocols/queue.ts';
-import { CoterieError } from '../../errors.ts';
-import type { Scope } from '../../scope.ts';
-import { sleep, within } from '../../wait.ts';
+import { CoterieError } from '../../common/errors.ts';
+import type { Scope } from '../../common/scope.ts';
+import { sleep, within } from '../../common/wait.ts';
 
 const MAX_BACKLOG_BYTES = 128 * 2 ** 20;
 const STEP_OVERHEAD_BYTES = 256;

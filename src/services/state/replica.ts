@@ -1,8 +1,8 @@
 import type { Member } from '../../channel/view.ts';
-import { guarded } from '../../emitter.ts';
-import { CoterieError } from '../../errors.ts';
-import { decodePayload } from '../../payload.ts';
-import type { Scope } from '../../scope.ts';
+import { guarded } from '../../common/emitter.ts';
+import { CoterieError } from '../../common/errors.ts';
+import { decodePayload } from '../../common/payload.ts';
+import type { Scope } from '../../common/scope.ts';
 import type { AnyChannel } from '../service.ts';
 import { Backlog } from './backlog.ts';
 import { admit, foundHistory, type History, ID_RANGE, type Standing } from './history.ts';

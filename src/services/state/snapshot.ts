@@ -1,8 +1,8 @@
 import type { Clock } from '../../../protocols/host.ts';
 import { Queue } from '../../../protocols/queue.ts';
-import { decodePayload, encodePayload } from '../../payload.ts';
-import { Scope } from '../../scope.ts';
-import { Conditions, sleep } from '../../wait.ts';
+import { decodePayload, encodePayload } from '../../common/payload.ts';
+import { Scope } from '../../common/scope.ts';
+import { Conditions, sleep } from '../../common/wait.ts';
 
 const CHUNK_BYTES = 256 * 1024;
 const FRAGMENT_OVERHEAD_BYTES = 64;

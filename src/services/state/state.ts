@@ -1,8 +1,8 @@
 import type { Topic } from '../../channel/topics.ts';
 import type { Member, View } from '../../channel/view.ts';
-import { CoterieError, hasCode } from '../../errors.ts';
-import { encodePayload } from '../../payload.ts';
-import { Conditions, checkWait, sleep, type WaitOptions } from '../../wait.ts';
+import { CoterieError, hasCode } from '../../common/errors.ts';
+import { encodePayload } from '../../common/payload.ts';
+import { Conditions, checkWait, sleep, type WaitOptions } from '../../common/wait.ts';
 import type { CallContext } from '../rpc/invocation.ts';
 import { Rpc } from '../rpc/rpc.ts';
 import { type AnyChannel, Service } from '../service.ts';

@@ -1,8 +1,8 @@
 import type { Topic } from '../../channel/topics.ts';
 import type { Member } from '../../channel/view.ts';
-import { CoterieError } from '../../errors.ts';
-import { Scope } from '../../scope.ts';
-import { sleep } from '../../wait.ts';
+import { CoterieError } from '../../common/errors.ts';
+import { Scope } from '../../common/scope.ts';
+import { sleep } from '../../common/wait.ts';
 import type { CallContext } from '../rpc/invocation.ts';
 import type { Rpc } from '../rpc/rpc.ts';
 import type { AnyChannel } from '../service.ts';

@@ -1,7 +1,7 @@
 import type { Lease } from '../../../channel/lease.ts';
 import type { Transaction } from '../../../channel/registry.ts';
-import { hasCode } from '../../../errors.ts';
-import { Scope } from '../../../scope.ts';
+import { hasCode } from '../../../common/errors.ts';
+import { Scope } from '../../../common/scope.ts';
 import { putOwned, releaseOwned, uniqueId } from '../../owned.ts';
 import type { AnyChannel } from '../../service.ts';
 import type { Delivery } from '../store.ts';

@@ -1,5 +1,5 @@
-import { CoterieError } from '../../../errors.ts';
-import { decodePayload } from '../../../payload.ts';
+import { CoterieError } from '../../../common/errors.ts';
+import { decodePayload } from '../../../common/payload.ts';
 import type { Delivery } from '../store.ts';
 import { shortReason } from '../store-rules.ts';
 import type { Stored } from './queue.ts';

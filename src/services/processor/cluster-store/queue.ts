@@ -6,7 +6,7 @@
 //                      so one delete ends a consumer and gives back its message
 
 import type { Entry, Registry } from '../../../channel/registry.ts';
-import { CoterieError } from '../../../errors.ts';
+import { CoterieError } from '../../../common/errors.ts';
 
 export interface Stored {
   readonly id: string;

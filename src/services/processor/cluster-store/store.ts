@@ -1,8 +1,8 @@
-import { CoterieError } from '../../../errors.ts';
-import { refuseUnknown } from '../../../options.ts';
-import { encodePayload } from '../../../payload.ts';
-import { Scope } from '../../../scope.ts';
-import type { WaitOptions } from '../../../wait.ts';
+import { CoterieError } from '../../../common/errors.ts';
+import { refuseUnknown } from '../../../common/options.ts';
+import { encodePayload } from '../../../common/payload.ts';
+import { Scope } from '../../../common/scope.ts';
+import type { WaitOptions } from '../../../common/wait.ts';
 import { uniqueId } from '../../owned.ts';
 import { type AnyChannel, prefixOf, Service } from '../../service.ts';
 import type { ConsumeOptions, Delivery, MessageStore, PutOptions } from '../store.ts';

@@ -1,0 +1,54 @@
+import { createInterface } from 'node:readline';
+import type { Command } from 'commander';
+import { CoterieError } from '../../common/errors.ts';
+import type { Report } from '../../operator/report.ts';
+import { type Survey, withClient } from '../client/client.ts';
+import { askingCommand, type Flags, usageError } from '../flags.ts';
+import { show, warn } from '../output.ts';
+import { describeReport } from './status.ts';
+
+export const RISK =
+  'Force a view only if the missing members are gone for good. If any still run, there will be two leaders, and ' +
+  'singletons and locks will be held twice. Writes that only they had are lost, so counters may repeat values.';
+
+export function addForcePrimary(program: Command): void {
+  askingCommand(program, 'force-primary', {
+    summary: 'Make a view primary although members are missing',
+    details: RISK,
+    examples: ['coterie force-primary --cluster orders', 'coterie force-primary --cluster orders --member node3 --yes'],
+  })
+    .option('--yes', 'accept the risk without being asked')
+    .action(async (flags: Flags & { yes?: boolean }) => {
+      const report = await withClient(flags, async (client) => {
+        const { views } = await client.survey();
+        const { id, address } = client.chosenIn(views);
+        const view = views.find(({ members }) => members.some((member) => member.id === id)) as Report;
+        if (view.primary) return view;
+        refuseBesidePrimary(views);
+        if (views.length > 1 && flags.member === undefined) {
+          const coordinators = views.map(({ coordinator }) => coordinator).join(', ');
+          throw usageError(`Several views answered. Choose one with --member: ${coordinators}`);
+        }
+        warn(`The view [${namesIn(view)}] is not primary. ${view.why}`, RISK);
+        if (!flags.yes) await confirm(client.place.cluster);
+        // Whoever was asked may have taken minutes.
+        if (!flags.yes) refuseBesidePrimary((await client.survey()).views);
+        return client.askAt<Report>(address, 'forcePrimary', { memberIds: view.members.map(({ id }) => id) });
+      });
+      show(flags, report, describeReport);
+    });
+}
+
+export function refuseBesidePrimary([best]: Survey['views']): void {
+  if (best.primary) throw new CoterieError('NOT_APPLIED', `The view [${namesIn(best)}] is primary, so none was forced`);
+}
+
+const namesIn = ({ members }: Report) => members.map(({ name }) => name).join(', ');
+
+async function confirm(cluster: string): Promise<void> {
+  warn(`To go on, type the cluster's name, ${cluster}:`);
+  const lines = createInterface(process.stdin);
+  const { value = '' } = await lines[Symbol.asyncIterator]().next();
+  process.stdin.destroy();
+  if (value.trim() !== cluster) throw usageError('Not confirmed, so nothing was forced. A script may give --yes');
+}

@@ -1,0 +1,64 @@
+import type { Command } from 'commander';
+import { FIELDS, readName } from '../../../channel/fields.ts';
+import { type Flags, joiningCommand, usageError, wholeNumber } from '../../flags.ts';
+
+const DEFAULT_GRACE_MS = 5000;
+
+export interface RunFlags extends Flags {
+  graceMs?: number;
+  cron?: string;
+  timezone?: string;
+  database?: boolean;
+  table?: string;
+  leaseMs?: number;
+}
+
+export function addRun(program: Command): void {
+  joiningCommand(program, 'run <name> <command...>', {
+    summary: 'Keep a program running on exactly one host',
+    details: 'Run the same line on each host. The program finds its fencing token in COTERIE_TOKEN.',
+    examples: [
+      'coterie run worker --cluster orders -- ./worker.sh',
+      "coterie run backup --cluster orders --cron '0 3 * * *' --timezone UTC -- ./backup.sh",
+      'COTERIE_DATABASE_URL=postgres://db/shop coterie run worker --database -- ./worker.sh',
+    ],
+  })
+    .usage('<name> [options] -- <command...>')
+    .option(
+      '--grace-ms <ms>',
+      `how long the program has to stop before it is killed (default: ${DEFAULT_GRACE_MS})`,
+      (text) => wholeNumber(text, '--grace-ms', 0),
+    )
+    .option('--cron <pattern>', 'run it once in the cluster for each tick')
+    .option('--timezone <zone>', 'the time zone of --cron')
+    .option('--database', 'use a lock in PostgreSQL (COTERIE_DATABASE_URL), and no cluster')
+    .option('--table <name>', 'the table of --database')
+    .option('--lease-ms <ms>', 'the longest outage that --database rides out', (text) =>
+      wholeNumber(text, '--lease-ms'),
+    )
+    .action(run);
+}
+
+async function run(given: string, command: string[], flags: RunFlags): Promise<void> {
+  const name = readName(given);
+  const [file, ...args] = command;
+  if (name === undefined) throw usageError(`run takes ${FIELDS.name.takes}`);
+  // Without the dashes, the program's flags would be taken for ours.
+  if (!file || process.argv.at(-command.length - 1) !== '--') {
+    throw usageError('Put -- before the program: coterie run NAME [options] -- COMMAND');
+  }
+  checkFlags(flags);
+  if (process.platform === 'win32') throw usageError('run needs process groups, which Windows does not have');
+
+  const { Wrapper } = await import('./wrapper.ts');
+  const { graceMs = DEFAULT_GRACE_MS, json = false } = flags;
+  const wrapper = new Wrapper(name, { file, args, env: process.env, graceMs }, json);
+  if (flags.database) await (await import('./with-database.ts')).runWithDatabase(wrapper, flags);
+  else await (await import('./in-cluster.ts')).runInCluster(wrapper, flags);
+}
+
+function checkFlags({ cron, timezone, database, table, leaseMs }: RunFlags): void {
+  if (database && cron !== undefined) throw usageError('--cron needs a cluster, so it does not go with --database');
+  if (timezone !== undefined && cron === undefined) throw usageError('--timezone goes only with --cron');
+  if (!database && (table ?? leaseMs) !== undefined) throw usageError('--table and --lease-ms go only with --database');
+}

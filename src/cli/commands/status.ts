@@ -1,0 +1,55 @@
+import type { Command } from 'commander';
+import type { Report } from '../../operator/report.ts';
+import { withClient } from '../client/client.ts';
+import { EXIT } from '../exit.ts';
+import { askingCommand, type Flags } from '../flags.ts';
+import { listed, show, table } from '../output.ts';
+import { processorTable } from './processor.ts';
+import { singletonTable } from './singleton.ts';
+import { voterTable } from './voters.ts';
+
+export function addStatus(program: Command): void {
+  askingCommand(program, 'status', {
+    summary: 'Show the view, its members and what they run',
+    details: 'If several views answer, it shows each.',
+    examples: ['coterie status --cluster orders', 'coterie status --cluster orders --member node2 --json'],
+  }).action(async (flags: Flags) => {
+    const status = await withClient(flags, async (client) => {
+      const { views, silent } = await client.survey();
+      const chosen = client.chosenIn(views);
+      const report =
+        views.find(({ answeredBy }) => answeredBy.id === chosen.id) ??
+        (await client.askAt<Report>(chosen.address, 'status'));
+      const otherViews = views.filter(({ members }) => members[0]?.id !== report.members[0]?.id);
+      return { ...report, otherViews, silent };
+    });
+    show(flags, status, ({ otherViews, silent }) => [
+      ...(otherViews.length > 0 ? [`The cluster is split: ${otherViews.length + 1} views answered.`, ''] : []),
+      ...describeReport(status),
+      ...otherViews.flatMap((report) => ['', '-'.repeat(60), '', ...describeReport(report)]),
+      ...(silent.length > 0 ? ['', `Running but in no view, so paused or starting: ${silent.join(', ')}`] : []),
+    ]);
+    if (!status.primary) process.exitCode = EXIT.notPrimary;
+  });
+}
+
+export function describeReport(report: Report): string[] {
+  const { cluster, view, cause, coordinator, primary, why, help, members, voters, singletons, processors } = report;
+  const sections = [
+    table([
+      ['Cluster', cluster],
+      ['View', `${view} (${cause})`],
+      ['Coordinator', coordinator],
+      ['Primary', primary ? 'yes' : `NO. ${why}`],
+      ...(primary ? [] : [['To do', help]]),
+    ]),
+    table([
+      ['MEMBER', 'ADDRESS', 'ROLES'],
+      ...members.map(({ name, address, roles }) => [name, address, listed(roles)]),
+    ]),
+    voters && voterTable(voters),
+    singletons[0] && singletonTable(singletons),
+    processors[0] && processorTable(processors),
+  ];
+  return sections.flatMap((lines) => (lines ? ['', ...lines] : [])).slice(1);
+}

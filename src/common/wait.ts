@@ -1,0 +1,100 @@
+import type { Clock } from '../../protocols/host.ts';
+import { CoterieError } from './errors.ts';
+
+export interface WaitOptions {
+  signal?: AbortSignal | undefined;
+  timeoutMs?: number | undefined;
+}
+
+/** Refuses a bad time-out, and a signal that has already fired. */
+export function checkWait({ signal, timeoutMs }: WaitOptions, what: string): void {
+  if (timeoutMs !== undefined && !(typeof timeoutMs === 'number' && timeoutMs >= 0)) {
+    throw new CoterieError('INVALID_ARGUMENT', 'timeoutMs takes a number of milliseconds, 0 or more');
+  }
+  if (signal?.aborted) throw aborted(what, signal);
+}
+
+/** Calls `giveUp` once, when the time is up or the signal fires. Returns a function that disarms it. */
+export function onGiveUp(
+  clock: Clock,
+  { signal, timeoutMs = Infinity }: WaitOptions,
+  what: string,
+  giveUp: (error: CoterieError) => void,
+): () => void {
+  const end = (error: CoterieError) => {
+    disarm();
+    giveUp(error);
+  };
+  const onAbort = () => end(aborted(what, signal));
+  const onTime = () => end(new CoterieError('TIMEOUT', `Gave up on ${what} after ${timeoutMs} ms`));
+  const cancelTimer = timeoutMs === Infinity ? undefined : clock.after(timeoutMs, onTime);
+  const disarm = () => {
+    cancelTimer?.();
+    signal?.removeEventListener('abort', onAbort);
+  };
+  signal?.addEventListener('abort', onAbort);
+  return disarm;
+}
+
+/** Settles as `work` does, unless the time is up or the signal fires first. */
+export function within<T>(clock: Clock, options: WaitOptions, what: string, work: Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    work.then(resolve, reject);
+    checkWait(options, what);
+    const disarm = onGiveUp(clock, options, what, reject);
+    work.then(disarm, disarm);
+  });
+}
+
+/** Resolves after `delayMs`, or as soon as the signal fires. */
+export function sleep(clock: Clock, delayMs: number, signal?: AbortSignal): Promise<void> {
+  if (signal?.aborted) return Promise.resolve();
+  return new Promise((resolve) => void onGiveUp(clock, { signal, timeoutMs: delayMs }, 'a pause', () => resolve()));
+}
+
+function aborted(what: string, signal: AbortSignal | undefined): CoterieError {
+  return new CoterieError('ABORTED', `Gave up on ${what}: the signal fired`, { cause: signal?.reason });
+}
+
+/** Promises that wait for some state to come about. Whoever changes the state calls `check`. */
+export class Conditions {
+  readonly #clock: Clock;
+  readonly #waiting = new Set<{ holds(): boolean; settle(error?: unknown): void }>();
+  #closed: CoterieError | undefined;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  until(holds: () => boolean, options: WaitOptions, what: string): Promise<void> {
+    return new Promise((resolve, reject) => {
+      checkWait(options, what);
+      if (holds()) return resolve();
+      if (this.#closed) return reject(this.#closed);
+      const settle = (error?: unknown) => {
+        disarm();
+        this.#waiting.delete(waiting);
+        if (error) reject(error);
+        else resolve();
+      };
+      const waiting = { holds, settle };
+      const disarm = onGiveUp(this.#clock, options, what, settle);
+      this.#waiting.add(waiting);
+    });
+  }
+
+  check(): void {
+    for (const { holds, settle } of this.#waiting) {
+      try {
+        if (holds()) settle();
+      } catch (error) {
+        settle(error);
+      }
+    }
+  }
+
+  close(error: CoterieError): void {
+    this.#closed = error;
+    for (const { settle } of this.#waiting) settle(error);
+  }
+}

@@ -1,0 +1,170 @@
+import { createHash, timingSafeEqual } from 'node:crypto';
+import type { IncomingMessage, OutgoingHttpHeaders, RequestListener, ServerResponse } from 'node:http';
+import { pipeline } from 'node:stream/promises';
+import { CoterieError, type ErrorCode } from '../../common/errors.ts';
+import type { Logger } from '../../common/logger.ts';
+import { type DomainConfig, readHash, tooLarge } from '../config/config.ts';
+import { MAX_FILE_BYTES, parseConfig } from '../config/config-file.ts';
+import { unknownContent } from '../content/transfer.ts';
+import { contentTooLarge } from '../content/upload.ts';
+import type { DomainHost } from '../host.ts';
+
+/** The YAML parser is slow, and a master that stalls loses its lease. A larger body must be plain JSON. */
+const MAX_YAML_BYTES = 64 * 1024;
+const STALLED_BODY_MS = 60_000;
+
+const STATUS_OF: Partial<Record<ErrorCode, number>> = {
+  INVALID_CONFIG: 400,
+  CONFLICT: 412,
+  TOO_LARGE: 413,
+  NO_CONTENT: 422,
+  NOT_MASTER: 503,
+  NOT_APPLIED: 503,
+  CLOSED: 503,
+  OUTCOME_UNKNOWN: 504,
+  DISK: 507,
+};
+
+export interface Management {
+  readonly host: DomainHost;
+  readonly token: string;
+  readonly maxContentBytes: number;
+  readonly logger: Logger;
+  notMaster(): CoterieError;
+}
+
+interface Exchange extends Management {
+  readonly request: IncomingMessage;
+  readonly response: ServerResponse;
+  /** Fires when the client has gone. */
+  readonly signal: AbortSignal;
+  /** What follows the first part of the path. */
+  readonly rest: string;
+}
+
+const ROUTES: Record<string, Record<string, (exchange: Exchange) => unknown>> = {
+  '/status': { GET: ({ host, response }) => reply(response, 200, host.status()) },
+  '/config': {
+    GET: ({ host, response }) => reply(response, 200, host.config, { etag: `"${host.revision}"` }),
+    PUT: putConfig,
+  },
+  '/content': { POST: postContent },
+  '/content/': { GET: getContent },
+};
+
+export function routes(management: Management): RequestListener {
+  return async (request, response) => {
+    const gone = new AbortController();
+    response.once('close', () => gone.abort());
+    try {
+      await route(management, request, response, gone.signal);
+    } catch (err) {
+      if (response.headersSent || request.socket.destroyed) return void response.destroy();
+      const known = err instanceof CoterieError && STATUS_OF[err.code];
+      if (!known) management.logger.error({ err }, 'A request to the management interface failed');
+      refuse(response, known || 500, err instanceof CoterieError ? err.code : 'INTERNAL', (err as Error).message);
+      request.resume();
+    }
+  };
+}
+
+async function route(management: Management, request: IncomingMessage, response: ServerResponse, signal: AbortSignal) {
+  const { host, token } = management;
+  const [, path = '', rest = ''] = /^(\/[^/?]*(?:\/(?=[^?]))?)\/?([^?]*)/.exec(request.url ?? '') ?? [];
+  // For a proxy, which learns from it only what an open port tells anyone.
+  if (path === '/health') return reply(response, host.isMaster ? 200 : 503, { isMaster: host.isMaster });
+  if (!bears(request, token)) {
+    const headers = { 'www-authenticate': 'Bearer', connection: 'close' };
+    return refuse(
+      response,
+      401,
+      'UNAUTHORIZED',
+      'The token is missing or wrong. Send it as Authorization: Bearer TOKEN',
+      headers,
+    );
+  }
+  if (!host.isMaster) {
+    const { code, message } = management.notMaster();
+    return reply(response, 503, {
+      code,
+      message,
+      master: host.master?.name ?? null,
+      masterUrl: host.masterUrl ?? null,
+    });
+  }
+  const methods = ROUTES[path];
+  if (!methods) return refuse(response, 404, 'INVALID_ARGUMENT', 'There are /status, /config, /content and /health');
+  const handle = methods[request.method === 'HEAD' ? 'GET' : (request.method ?? '')];
+  const allow = Object.keys(methods).join(', ');
+  if (!handle) return refuse(response, 405, 'INVALID_ARGUMENT', `This path takes ${allow}`, { allow });
+  await handle({ ...management, request, response, signal, rest });
+}
+
+async function putConfig({ host, request, response, signal }: Exchange): Promise<void> {
+  const [, digits] = /^(?:W\/)?"?(\d{1,15})"?$/.exec(request.headers['if-match'] ?? '') ?? [];
+  if (!digits) return refuse(response, 428, 'INVALID_ARGUMENT', 'Send the revision that this replaces as If-Match');
+  const parts: Buffer[] = [];
+  for await (const part of bodyOf(request, MAX_FILE_BYTES, tooLarge)) parts.push(part);
+  const config = parseBody(Buffer.concat(parts));
+  const revision = await host.update(() => config, { revision: Number(digits), signal });
+  reply(response, 200, { revision }, { etag: `"${revision}"` });
+}
+
+function parseBody(body: Buffer): DomainConfig {
+  if (body.length <= MAX_YAML_BYTES) return JSON.parse(parseConfig(body, 'The request'));
+  try {
+    return JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(body));
+  } catch (cause) {
+    const help = `Over ${MAX_YAML_BYTES} bytes, a request must be JSON. \`coterie domain apply\` takes any file`;
+    throw new CoterieError('INVALID_CONFIG', `${(cause as Error).message}. ${help}`, { cause });
+  }
+}
+
+async function postContent({ host, request, response, signal, maxContentBytes }: Exchange): Promise<void> {
+  const body = bodyOf(request, maxContentBytes, () => contentTooLarge(maxContentBytes));
+  const content = await host.upload(body, { signal });
+  reply(response, 201, content, { location: `/content/${content.hash}` });
+}
+
+async function getContent({ host, request, response, rest }: Exchange): Promise<void> {
+  const hash = readHash(rest);
+  const item = host.status().content.find((content) => content.hash === hash);
+  if (!item) return refuse(response, 404, 'NO_CONTENT', unknownContent(hash ?? 'of that name').message);
+  response.writeHead(200, { 'content-type': 'application/octet-stream', 'content-length': item.size });
+  await pipeline(request.method === 'HEAD' ? [] : host.readContent(item.hash), response);
+}
+
+async function* bodyOf(request: IncomingMessage, maxBytes: number, excess: () => Error): AsyncGenerator<Buffer> {
+  if (Number(request.headers['content-length']) > maxBytes) throw excess();
+  request.setTimeout(STALLED_BODY_MS);
+  let size = 0;
+  // The connection stays, so that a refusal can be sent.
+  for await (const part of request.iterator({ destroyOnReturn: false })) {
+    size += part.length;
+    if (size > maxBytes) throw excess();
+    yield part;
+  }
+  request.setTimeout(0);
+}
+
+function bears(request: IncomingMessage, token: string): boolean {
+  const [, given = ''] = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '') ?? [];
+  const digest = (text: string) => createHash('sha256').update(text).digest();
+  return timingSafeEqual(digest(given), digest(token));
+}
+
+function refuse(
+  response: ServerResponse,
+  status: number,
+  code: ErrorCode,
+  message: string,
+  headers?: OutgoingHttpHeaders,
+) {
+  reply(response, status, { code, message }, headers);
+}
+
+function reply(response: ServerResponse, status: number, body: unknown, headers: OutgoingHttpHeaders = {}): void {
+  const retry = status === 503 ? { 'retry-after': '1' } : {};
+  response.writeHead(status, { 'content-type': 'application/json', 'cache-control': 'no-store', ...retry, ...headers });
+  response.end(`${JSON.stringify(body)}\n`);
+}

@@ -1,0 +1,31 @@
+import { invalid } from '../../channel/fields.ts';
+import type { Board } from '../board.ts';
+import type { Copy } from '../copy/copy.ts';
+import type { Settings } from '../options.ts';
+import type { Proposal } from './push.ts';
+
+/**
+ * For a fixed master at its start. If it was told to promote its copy, it makes itself the only voter and gives that
+ * copy to push. The copy of a fixed master needs no promotion, so the option does nothing on a restart.
+ */
+export async function promotion(
+  board: Board,
+  { promote }: Settings,
+  copy: Copy | undefined,
+): Promise<Proposal | undefined> {
+  const { channel, closing: signal } = board;
+  const { admin, self } = channel;
+  if (!promote && copy?.role === 'ordinary') {
+    throw invalid('The data folder holds a backup. Set the option promote to make it the configuration of the domain');
+  }
+  if (promote && !copy) throw invalid('The option promote needs a backup in the data folder, and there is none');
+  if (!promote || !copy || copy.role === 'fixed') return undefined;
+
+  // The journal still names the old voters. If they are running, the view is primary and this host is refused.
+  if (!channel.view.primary) await admin.forcePrimary({ signal });
+  const { voters } = await board.until((domain) => domain);
+  if (!voters.includes(self.name)) return copy;
+  // Forcing gave a vote to every member with a data folder.
+  for (const voter of voters) if (voter !== self.name) await admin.removeVoter(voter, { signal });
+  return copy;
+}

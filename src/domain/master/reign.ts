@@ -1,0 +1,146 @@
+import { CoterieError } from '../../common/errors.ts';
+import { Scope } from '../../common/scope.ts';
+import type { Term } from '../../common/term.ts';
+import { checkWait, onGiveUp, sleep, type WaitOptions, within } from '../../common/wait.ts';
+import { type Board, configEntry, KEYS } from '../board.ts';
+import { type DomainConfig, editionOf, encodeConfig } from '../config/config.ts';
+import type { Content, ContentStore } from '../content/content-store.ts';
+import { enrol, secure, stillListed } from '../content/custody.ts';
+import { type ContentSource, chunksOf } from '../content/upload.ts';
+import type { Settings } from '../options.ts';
+
+export interface UpdateOptions extends WaitOptions {
+  /** Reject with CONFLICT unless this is still the current revision. */
+  revision?: number | undefined;
+}
+
+export type Change<Config = DomainConfig> = (config: Config) => Config | Promise<Config>;
+
+/** What a master does in one term. Each change to the configuration is made on condition that it still has the seat. */
+export class Reign {
+  readonly term: Term;
+  readonly #board: Board;
+  readonly #store: ContentStore;
+  readonly #settings: Settings;
+  /** When content was last uploaded or referred to. For the rest, the time starts anew with each master. */
+  readonly #usedAt = new Map<string, number>();
+  readonly #uploads = new Set<Content>();
+  #queue: Promise<unknown> = Promise.resolve();
+
+  constructor(board: Board, store: ContentStore, settings: Settings, term: Term) {
+    this.#board = board;
+    this.#store = store;
+    this.#settings = settings;
+    this.term = term;
+  }
+
+  /** Resolves to the new revision. */
+  update(change: Change, options: UpdateOptions): Promise<number> {
+    const board = this.#board;
+    return this.#bounded(options, 'the update', (signal, patience) =>
+      this.#inTurn(signal, async () => {
+        const { config } = board.latest;
+        const conflict = () =>
+          new CoterieError(
+            'CONFLICT',
+            `The configuration has changed: its revision is ${board.latest.config.revision}`,
+          );
+        if (options.revision !== undefined && options.revision !== config.revision) throw conflict();
+        const changed = await this.#unless(signal, (async () => change(JSON.parse(config.text)))());
+        const { revision, text, references } = editionOf(config.revision + 1, encodeConfig(changed));
+        await secure(
+          board,
+          this.#store,
+          references.filter((hash) => !config.references.includes(hash)),
+          signal,
+        );
+        signal.throwIfAborted();
+        const unchanged = { key: KEYS.config, version: config.stamp || undefined };
+        // The end of the term does not cut this short, so that the caller learns the outcome if anyone does.
+        const done = await board.channel.registry.transact(
+          { if: [this.#seat, unchanged, ...stillListed(board.latest, references)], put: [configEntry(revision, text)] },
+          { signal: patience },
+        );
+        for (const hash of config.references) this.#touch(hash);
+        if (done) return revision;
+        throw this.term.signal.aborted ? this.term.signal.reason : conflict();
+      }),
+    );
+  }
+
+  upload(source: ContentSource, options: WaitOptions): Promise<Content> {
+    return this.#bounded(options, 'the upload', async (signal) => {
+      const chunks = chunksOf(source, this.#settings.maxContentBytes, (next) => this.#unless(signal, next));
+      const content = await this.#store.add(chunks, signal);
+      this.#uploads.add(content);
+      try {
+        await enrol(this.#board, content, signal);
+        await secure(this.#board, this.#store, [content.hash], signal);
+        return { ...content };
+      } finally {
+        this.#uploads.delete(content);
+        this.#touch(content.hash);
+      }
+    });
+  }
+
+  /** Takes unused content out of the catalogue, until the term ends. Each host then removes its own file. */
+  prune(): Promise<void> {
+    const { signal } = this.term;
+    const { keepUnusedMs } = this.#settings;
+    const { clock, registry } = this.#board.channel;
+    const pruneOnce = async () => {
+      const { catalogue, config } = this.#board.latest;
+      const inUse = new Set([...config.references, ...[...this.#uploads].map(({ hash }) => hash)]);
+      for (const hash of catalogue.keys()) if (inUse.has(hash) || !this.#usedAt.has(hash)) this.#touch(hash);
+      const unused = [...this.#usedAt].flatMap(([hash, at]) => (clock.now() - at >= keepUnusedMs ? [hash] : []));
+      if (unused.length === 0) return;
+      for (const hash of unused) this.#usedAt.delete(hash);
+      const unchanged = { key: KEYS.config, version: config.stamp || undefined };
+      await registry.transact({ if: [this.#seat, unchanged], delete: unused.map(KEYS.content) }, { signal });
+    };
+    return this.#board.repeat(async () => {
+      await this.#inTurn(signal, pruneOnce);
+      await sleep(clock, keepUnusedMs / 4, signal);
+    }, signal);
+  }
+
+  get #seat() {
+    return { key: KEYS.seat, version: this.term.token };
+  }
+
+  #touch(hash: string): void {
+    this.#usedAt.set(hash, this.#board.channel.clock.now());
+  }
+
+  /** `patience` fires when the caller gives up, and `signal` also when the term or the work ends. */
+  async #bounded<T>(
+    options: WaitOptions,
+    what: string,
+    work: (signal: AbortSignal, patience: AbortSignal) => Promise<T>,
+  ) {
+    checkWait(options, what);
+    const patience = new Scope();
+    const scope = new Scope(patience.signal, this.term.signal);
+    const disarm = onGiveUp(this.#board.channel.clock, options, what, (error) => patience.end(error));
+    try {
+      return await work(scope.signal, patience.signal);
+    } finally {
+      disarm();
+      scope.end();
+    }
+  }
+
+  #inTurn<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+    const done = this.#unless(signal, this.#queue).then(work);
+    this.#queue = Promise.allSettled([this.#queue, done]).then(() => {});
+    return done;
+  }
+
+  /** Settles as `work` does, or rejects with the signal's reason. */
+  #unless<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
+    return within(this.#board.channel.clock, { signal }, 'it', work).catch((error) => {
+      throw signal.aborted ? signal.reason : error;
+    });
+  }
+}
