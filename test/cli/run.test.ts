@@ -1,4 +1,4 @@
-import { execFileSync, spawnSync } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { constants, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
@@ -45,10 +45,11 @@ describe('as the program would be by itself', () => {
   });
 
   test('it inherits none of the sockets, and its death by a signal is told as a shell would', async () => {
-    const program = shell('ls /proc/$$/fd; kill -USR2 $$');
-    const unwrapped = spawnSync(program[0], program.slice(1), { encoding: 'utf8' }).stdout.trim();
+    const sockets = (pid) => `find /proc/${pid}/fd -lname 'socket:*' ! -name '[012]' | wc -l`;
+    const program = shell(`${sockets('$$')}; ${sockets('$PPID')}; kill -USR2 $$`);
     const { code, stdout, stderr } = await coterie.run(['run', 'worker', '--json', '--', ...program], environment());
-    expect([code, stdout]).toEqual([140, unwrapped]);
+    const [own, guards] = stdout.split('\n').map(Number);
+    expect([code, own, guards > 0]).toEqual([140, 0, true]);
     expect(JSON.parse(stderr.split('\n').at(-1))).toMatchObject({ event: 'exited', name: 'worker', code: 140 });
   });
 
