@@ -1,24 +1,9 @@
+import type { Counters } from './counters.ts';
 import type { Cancel, Host } from './host.ts';
+import { type Logger, type LogMethod, rareWarnings } from './log.ts';
 import { BEATS_PER_TIMEOUT, type Settings } from './settings.ts';
+import { syncWaiter, type WhenSynced } from './sync.ts';
 import type { Member } from './view.ts';
-
-export type DropReason = 'malformed' | 'version' | 'cluster' | 'secret' | 'replayed' | 'reflected' | 'misaddressed';
-
-export interface Counters {
-  packetsSent: number;
-  packetsReceived: number;
-  retransmissions: number;
-  stalls: number;
-  viewChanges: number;
-  dropped: Record<DropReason, number>;
-}
-
-export function zeroCounters(): Counters {
-  const dropped = { malformed: 0, version: 0, cluster: 0, secret: 0, replayed: 0, reflected: 0, misaddressed: 0 };
-  return { packetsSent: 0, packetsReceived: 0, retransmissions: 0, stalls: 0, viewChanges: 0, dropped };
-}
-
-export type Log = Record<'debug' | 'info' | 'warn' | 'error', (fields: object, message: string) => void>;
 
 export interface Timer {
   readonly armed: boolean;
@@ -31,7 +16,7 @@ export interface Environment {
   readonly self: Member;
   readonly settings: Settings;
   readonly host: Host;
-  readonly log: Log;
+  readonly log: Logger;
   readonly counters: Counters;
   /** No layer is in mid-step, so user code may run. */
   onSettled(): void;
@@ -41,11 +26,6 @@ export interface Environment {
   onHungDisk(): void;
 }
 
-const WARNING_INTERVAL_MS = 60_000;
-/** It is counted off in checks, so that a pause of the whole process does not use it up. */
-export const HUNG_DISK_MS = 15_000;
-const DISK_CHECK_MS = 1000;
-
 /**
  * What the layers of one stack share. It runs them in turns: an event from outside, then the jobs that the event
  * left behind, then the packets that all of those wrote.
@@ -54,20 +34,20 @@ export class Context {
   readonly self: Member;
   readonly settings: Settings;
   readonly host: Host;
-  readonly log: Log;
+  readonly log: Logger;
   readonly counters: Counters;
   readonly timeoutMs: number;
   readonly beatMs: number;
   readonly startedAt: number;
   readonly bornMs: number;
+  readonly warnRarely: LogMethod;
+  /** Runs a step once all that was written to the journal is durable. */
+  readonly whenSynced: WhenSynced;
 
   private readonly environment: Environment;
   private readonly timers = new Set<Cancel>();
-  private readonly warnedAt = new Map<string, number>();
   private readonly jobs: (() => void)[] = [];
   private readonly lastJobs: (() => void)[] = [];
-  private readonly disk = { waiting: 0, checks: 0 };
-  private readonly diskCheck = this.timer(() => this.checkDisk());
   private busy = false;
   private deferred = false;
   private stopped = false;
@@ -83,6 +63,11 @@ export class Context {
     this.beatMs = this.timeoutMs / BEATS_PER_TIMEOUT;
     this.startedAt = this.now();
     this.bornMs = this.host.clock.wallMs();
+    this.warnRarely = rareWarnings(this.log, this.host.clock);
+    this.whenSynced = syncWaiter(this, () => {
+      this.stop();
+      environment.onHungDisk();
+    });
   }
 
   now(): number {
@@ -152,32 +137,6 @@ export class Context {
       this.turn(onTime);
     };
     return timer;
-  }
-
-  /** Runs `step` once all that was written to the journal is durable. */
-  whenSynced(step: () => void): void {
-    if (!this.host.journal) return step();
-    if (this.disk.waiting++ === 0) this.diskCheck.set(DISK_CHECK_MS);
-    this.host.journal.whenSynced(() => {
-      this.disk.checks = 0;
-      if (--this.disk.waiting === 0) this.diskCheck.cancel();
-      this.turn(step);
-    });
-  }
-
-  /** A voter whose disk hangs still answers heartbeats, and would hold up every commit. It has to stop. */
-  private checkDisk(): void {
-    if (++this.disk.checks < HUNG_DISK_MS / DISK_CHECK_MS) return this.diskCheck.set(DISK_CHECK_MS);
-    this.stop();
-    this.environment.onHungDisk();
-  }
-
-  /** For trouble that others can cause at any rate. `message` must be one of a fixed few. */
-  warnRarely(fields: object, message: string): void {
-    const now = this.now();
-    if (now < (this.warnedAt.get(message) ?? -Infinity) + WARNING_INTERVAL_MS) return;
-    this.warnedAt.set(message, now);
-    this.log.warn(fields, message);
   }
 
   stop(): void {

@@ -8,7 +8,7 @@ import type { Cut, Delivered } from './reliable/cut.ts';
 import type { Cause, Member, Peer, Proposal, View } from './view.ts';
 
 /** Whom a reliable message is for. 64 to 127 are free for layers of your own. */
-export const Topic = { application: 0, bytes: 1, service: 2, order: 3, registry: 4, membership: 5 } as const;
+export const TOPIC = { application: 0, bytes: 1, service: 2, order: 3, registry: 4, membership: 5 } as const;
 
 /** The queues that can fill up: these two, and one for each member, named by its id. */
 export const GROUP_QUEUE = '*';

@@ -23,10 +23,6 @@ export function oneOf<const T>(...choices: T[]): Shape<T> {
   return (value): value is T => choices.includes(value as T);
 }
 
-export function either<A, B>(first: Shape<A>, second: Shape<B>): Shape<A | B> {
-  return (value): value is A | B => first(value) || second(value);
-}
-
 export function optional<T>(shape: Shape<T>): Shape<T | undefined> {
   return (value): value is T | undefined => value === undefined || shape(value);
 }

@@ -1,4 +1,5 @@
-export type { Context, Counters } from '../protocols/context.ts';
+export type { Context } from '../protocols/context.ts';
+export type { Counters } from '../protocols/counters.ts';
 export type { Down, Up } from '../protocols/events.ts';
 export type { Clock } from '../protocols/host.ts';
 export { Layer, type LayerClass } from '../protocols/layer.ts';

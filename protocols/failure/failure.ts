@@ -1,16 +1,12 @@
 import type { Down, Up, UpOf } from '../events.ts';
-import type { Cancel } from '../host.ts';
 import { Layer } from '../layer.ts';
 import { coordinatorOf, type Peer, type View, viewless } from '../view.ts';
+import { changeMs, Exits } from './exits.ts';
 import { watchlist } from './watchlist.ts';
 
 /** After how many beats of silence a peer is late, and is asked more often. */
 const LATE_BEATS = 2.5;
 const PINGS_PER_BEAT_WHEN_LATE = 3;
-/** A generous guess at what each member adds to a view change when all share one busy host. */
-const CHANGE_MS_PER_MEMBER = 10;
-/** In a view up to this size, new exit watches are too few to slow anything down. */
-const SMALL_VIEW = 8;
 
 /**
  * Finds members that have exited or fallen silent. While all is well the coordinator pings, and the others only
@@ -21,7 +17,7 @@ export class Failure extends Layer {
   private view: View = viewless(this.context.self);
   private seniority = new Map<string, number>();
   private readonly suspects = new Set<string>();
-  private readonly exitWatches = new Map<string, Cancel>();
+  private readonly exits = new Exits(this.context, this.suspects, (id) => this.suspect(id, 'crash'));
   private monitored = new Map<string, { peer: Peer; heardAt: number }>();
   /** The proposer of another view, whose ballot this member is held up in. */
   private stranger: Peer | undefined;
@@ -29,8 +25,6 @@ export class Failure extends Layer {
   private leaving = false;
   private dueAt = Infinity;
   private readonly ticker = this.context.timer(() => this.tick());
-  private readonly watchSoon = this.context.job(() => this.watchExits(), 'last');
-  private readonly watchLater = this.context.timer(() => this.watchExits());
 
   override down(event: Down): void {
     if (event.type === 'shun') return this.shun(event.id);
@@ -66,11 +60,6 @@ export class Failure extends Layer {
     return this.coordinator.id === this.context.self.id;
   }
 
-  /** For this long after a failure, the view change is left to itself: what all members do at once would hold it up. */
-  private get changeMs(): number {
-    return Math.min(this.view.members.length * CHANGE_MS_PER_MEMBER, 2 * this.context.beatMs);
-  }
-
   private install(view: View): void {
     this.view = view;
     this.seniority = new Map(view.members.map((member, index) => [member.id, index]));
@@ -79,8 +68,7 @@ export class Failure extends Layer {
     this.stranger = undefined;
     this.alarm = false;
     this.monitor(this.context.now());
-    if (view.members.length <= SMALL_VIEW) this.watchSoon();
-    else if (!this.watchLater.armed) this.watchLater.set(this.changeMs);
+    this.exits.install(view.members);
     // The first ping of a view tells its members to install it.
     if (this.coordinating) this.ping();
     this.schedule(this.context.beatMs * (this.coordinating ? 1 : LATE_BEATS));
@@ -134,7 +122,7 @@ export class Failure extends Layer {
       if (now - heardAt >= timeoutMs) this.suspect(id, 'timeout');
       else oldest = Math.min(oldest, heardAt);
     }
-    if (this.suspects.size > 1) this.watchExits();
+    if (this.suspects.size > 1) this.exits.watch();
 
     if (!this.coordinating && !this.alarm && !this.stranger) return this.schedule(oldest + LATE_BEATS * beatMs - now);
     this.ping();
@@ -170,26 +158,6 @@ export class Failure extends Layer {
     for (const { peer } of this.monitored.values()) this.sendFrame(peer, { type: 'ping', view: this.view.id });
   }
 
-  private watchExits(): void {
-    const { context, exitWatches } = this;
-    for (const [id, cancel] of exitWatches) {
-      if (this.seniority.has(id)) continue;
-      cancel();
-      exitWatches.delete(id);
-    }
-    for (const member of watchlist(this.view.members, context.self.id, this.suspects)) {
-      if (exitWatches.has(member.id)) continue;
-      const onExit = () => context.turn(() => this.suspect(member.id, 'crash'));
-      exitWatches.set(member.id, context.host.watchExit(member, { onExit, delayMs: () => this.turnToProve(member) }));
-    }
-  }
-
-  /** Only the next proposer needs the proof. Members that share its host would slow it down by seeking their own. */
-  private turnToProve(exited: Peer): number {
-    const next = this.view.members.find(({ id }) => id !== exited.id && !this.suspects.has(id));
-    return next?.id === this.context.self.id && !this.suspects.has(exited.id) ? 0 : this.changeMs;
-  }
-
   private suspect(id: string, cause: UpOf<'suspect'>['cause']): void {
     this.monitored.delete(id);
     this.above.up({ type: 'suspect', id, cause });
@@ -203,7 +171,8 @@ export class Failure extends Layer {
 
   /** Soon, but after the view change that usually follows at once. */
   private hurry(): void {
-    if (this.dueAt > this.context.now() + this.changeMs) this.schedule(this.changeMs);
+    const delayMs = changeMs(this.context, this.view.members);
+    if (this.dueAt > this.context.now() + delayMs) this.schedule(delayMs);
   }
 
   private schedule(delayMs: number): void {

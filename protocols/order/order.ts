@@ -1,4 +1,4 @@
-import { type Down, type DownOf, TOTAL_QUEUE, Topic, type Up, type UpOf } from '../events.ts';
+import { type Down, type DownOf, TOPIC, TOTAL_QUEUE, type Up, type UpOf } from '../events.ts';
 import { Layer } from '../layer.ts';
 import { Queue } from '../queue.ts';
 import { ID_LENGTH } from '../transport/packet.ts';
@@ -32,7 +32,7 @@ export class Order extends Layer {
   }
 
   override up(event: Up): void {
-    if (event.type === 'message' && event.topic === Topic.order) return this.receive(event);
+    if (event.type === 'message' && event.topic === TOPIC.order) return this.receive(event);
     if (event.type === 'view') {
       this.view = event.view;
       this.members = byId(event.view.members);
@@ -47,13 +47,13 @@ export class Order extends Layer {
     envelope.write(this.context.self.id, ORIGIN_AT, 'latin1');
     envelope[TOPIC_AT] = topic;
     envelope.set(body, ENVELOPE_BYTES);
-    this.below.down({ type: 'send', to: coordinatorOf(this.view).id, topic: Topic.order, body: envelope });
+    this.below.down({ type: 'send', to: coordinatorOf(this.view).id, topic: TOPIC.order, body: envelope });
   }
 
   private receive({ body, multicast }: UpOf<'message'>): void {
     const envelope = Buffer.from(body.buffer, body.byteOffset, body.length);
     if (envelope.readUIntBE(0, ORIGIN_AT) !== this.view.id) return;
-    if (!multicast) return this.below.down({ type: 'send', to: undefined, topic: Topic.order, body });
+    if (!multicast) return this.below.down({ type: 'send', to: undefined, topic: TOPIC.order, body });
     const from = this.members.get(envelope.toString('latin1', ORIGIN_AT, TOPIC_AT)) as Member;
     const topic = envelope[TOPIC_AT] as number;
     this.above.up({ type: 'message', from, topic, body: envelope.subarray(ENVELOPE_BYTES), multicast });

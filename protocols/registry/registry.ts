@@ -1,5 +1,5 @@
 import { decode, encode } from '../codec.ts';
-import { type Down, type Installed, Topic, type Up, type UpOf } from '../events.ts';
+import { type Down, type Installed, TOPIC, type Up, type UpOf } from '../events.ts';
 import { Layer } from '../layer.ts';
 import { votes } from '../primary/inheritance.ts';
 import type { Terms } from '../primary/messages.ts';
@@ -15,7 +15,7 @@ import { Download, Uploads } from './transfer.ts';
 /** One small replicated store, which every service is built on. Nothing is shown before every voter has it. */
 export class Registry extends Layer {
   private readonly send: Send = (to, message) =>
-    this.below.down({ type: 'send', to, topic: Topic.registry, body: encode(message) });
+    this.below.down({ type: 'send', to, topic: TOPIC.registry, body: encode(message) });
   private readonly replica = new Replica(this.context.self.id, this.context.host.journal);
   private readonly requests = new Requests(this.context);
   private readonly uploads = new Uploads(this.replica, this.send);
@@ -62,7 +62,7 @@ export class Registry extends Layer {
   override up(event: Up): void {
     switch (event.type) {
       case 'message':
-        return event.topic === Topic.registry ? this.onMessage(event.from.id, decode(event.body)) : super.up(event);
+        return event.topic === TOPIC.registry ? this.onMessage(event.from.id, decode(event.body)) : super.up(event);
       case 'prepare':
         return this.report(event.proposal);
       case 'reconcile':

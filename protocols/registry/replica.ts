@@ -7,9 +7,11 @@ import { type Effects, Store } from './store.ts';
 
 /** Applied batches are kept up to this much, so that a member that is a little behind needs no snapshot. */
 const HISTORY_BYTES = 4 * 2 ** 20;
-export const BATCH_OVERHEAD_BYTES = 512;
+const BATCH_OVERHEAD_BYTES = 512;
 /** A snapshot up to this size rides in the view change. */
 const INLINE_SNAPSHOT_BYTES = 64 * 1024;
+
+export const costOfBatch = (batch: Uint8Array) => batch.length + BATCH_OVERHEAD_BYTES;
 
 type DiskRecord =
   | readonly [kind: 'chunk', chunk: Uint8Array]
@@ -51,8 +53,7 @@ export class Replica {
   }
 
   append(batch: Uint8Array): void {
-    this.batches.push(batch);
-    this.keptBytes += batch.length + BATCH_OVERHEAD_BYTES;
+    this.keep(batch);
     this.journal?.append(encode(['batch', batch, this.applied] satisfies DiskRecord));
     if (this.journal?.overgrown) this.journal.compact(this.records());
   }
@@ -63,7 +64,7 @@ export class Replica {
       this.store.apply(decode<Batch>(this.batches.at(this.applied - this.base) as Uint8Array), this.selfId, effects);
     }
     for (; this.keptBytes > HISTORY_BYTES && this.base < this.applied; this.base++) {
-      this.keptBytes -= (this.batches.shift() as Uint8Array).length + BATCH_OVERHEAD_BYTES;
+      this.keptBytes -= costOfBatch(this.batches.shift() as Uint8Array);
     }
     return effects;
   }
@@ -82,7 +83,7 @@ export class Replica {
   get recent(): Patch {
     let from = this.applied;
     for (let bytes = 0; from > this.base && bytes < INLINE_SNAPSHOT_BYTES; from--) {
-      bytes += (this.batches.at(from - 1 - this.base) as Uint8Array).length + BATCH_OVERHEAD_BYTES;
+      bytes += costOfBatch(this.batches.at(from - 1 - this.base) as Uint8Array);
     }
     return { from, batches: this.batches.toArray(from - this.base), token: this.token };
   }
@@ -105,16 +106,16 @@ export class Replica {
       this.base = this.applied = from;
       this.keptBytes = 0;
     }
-    for (const dropped of this.batches.toArray(from - this.base)) {
-      this.keptBytes -= dropped.length + BATCH_OVERHEAD_BYTES;
-    }
+    for (const dropped of this.batches.toArray(from - this.base)) this.keptBytes -= costOfBatch(dropped);
     this.batches.truncate(from - this.base);
-    for (const batch of batches) {
-      this.batches.push(batch);
-      this.keptBytes += batch.length + BATCH_OVERHEAD_BYTES;
-    }
+    for (const batch of batches) this.keep(batch);
     if (state) this.journal?.rewrite(this.records());
     else this.journal?.append(encode(['image', image] satisfies DiskRecord));
+  }
+
+  private keep(batch: Uint8Array): void {
+    this.batches.push(batch);
+    this.keptBytes += costOfBatch(batch);
   }
 
   private records(): Iterable<Uint8Array> {

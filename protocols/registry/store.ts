@@ -22,12 +22,12 @@ export interface Change {
   readonly previous: Entry | undefined;
 }
 
-export type Failure = 'full' | 'not-a-number' | 'out-of-range' | 'not-applied' | 'unknown';
+export type Rejection = 'full' | 'not-a-number' | 'out-of-range' | 'not-applied' | 'unknown';
 /** For a write: its last version, or 0 if a condition failed; and how many entries it removed. */
 export type Result = readonly Entry[] | number | { readonly version: number; readonly removed: number };
 export interface Outcome {
   readonly id: number;
-  readonly result: Result | Failure;
+  readonly result: Result | Rejection;
 }
 
 export interface Effects {
@@ -112,7 +112,7 @@ export class Store {
     return changes;
   }
 
-  private run(operation: Operation, origin: string, changes: Change[]): Result | Failure {
+  private run(operation: Operation, origin: string, changes: Change[]): Result | Rejection {
     switch (operation[0]) {
       case 'get':
         return [this.get(operation[1]) ?? []].flat();
@@ -128,7 +128,7 @@ export class Store {
     }
   }
 
-  private add(key: string, amount: number, changes: Change[]): number | Failure {
+  private add(key: string, amount: number, changes: Change[]): number | Rejection {
     const previous = this.get(key);
     if (typeof previous?.value === 'object') return 'not-a-number';
     const value = (previous?.value ?? 0) + amount;
@@ -140,7 +140,7 @@ export class Store {
     return value;
   }
 
-  private write(writes: readonly Write[], origin: string, changes: Change[]): Result | Failure {
+  private write(writes: readonly Write[], origin: string, changes: Change[]): Result | Rejection {
     let growth = 0;
     for (const [key, value] of writes) {
       const previous = this.get(key);

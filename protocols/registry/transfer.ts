@@ -1,5 +1,5 @@
 import type { Image, MessageOf, Send } from './messages.ts';
-import { BATCH_OVERHEAD_BYTES, type Replica } from './replica.ts';
+import { costOfBatch, type Replica } from './replica.ts';
 import { Store } from './store.ts';
 
 // A large state is copied after the view change, one chunk for each request, while the cluster runs on.
@@ -55,7 +55,7 @@ export class Download {
   hold(message: MessageOf<'batch' | 'commit'>): void {
     this.committed = message.committed;
     if (message.type === 'commit') return;
-    this.heldBytes += message.batch.length + BATCH_OVERHEAD_BYTES;
+    this.heldBytes += costOfBatch(message.batch);
     if (this.overtaken) this.held.length = 0;
     else this.held.push(message);
   }

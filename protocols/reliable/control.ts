@@ -1,5 +1,5 @@
 import type { Timer } from '../context.ts';
-import { Topic } from '../events.ts';
+import { TOPIC } from '../events.ts';
 import type { FrameOf } from '../frames.ts';
 import type { Layer } from '../layer.ts';
 import { MAX_MEMBERS } from '../settings.ts';
@@ -45,7 +45,7 @@ export class Control {
       out = this.keep(this.outgoing, peer.id, { stream, box, usedAt: 0 });
     }
     out.usedAt = this.layer.context.now();
-    out.box.push(Topic.membership, body);
+    out.box.push(TOPIC.membership, body);
     this.incoming.get(peer.id)?.box.ackNow();
   }
 

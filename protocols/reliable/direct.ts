@@ -1,11 +1,10 @@
 import type { FrameOf } from '../frames.ts';
 import type { Layer } from '../layer.ts';
 import { type Member, NO_VIEW } from '../view.ts';
-import { MAX_STREAM_MESSAGE_BYTES } from './group.ts';
 import type { Inbox } from './inbox.ts';
 import type { Outbox } from './outbox.ts';
 import { inboxFrom, outboxTo } from './pair.ts';
-import { Joiner } from './segments.ts';
+import { Joiner, MAX_STREAM_MESSAGE_BYTES } from './segments.ts';
 
 /**
  * Unicast streams between members. Each lasts while the two stay together, and is numbered by the view in which

@@ -1,20 +1,16 @@
 import type { Timer } from '../context.ts';
 import type { FrameOf } from '../frames.ts';
 import type { Layer } from '../layer.ts';
-import { MAX_MESSAGE_BYTES } from '../settings.ts';
 import { byId, type Member, type Peer, type View } from '../view.ts';
 import type { Cut, Delivered } from './cut.ts';
 import { Inbox, MAX_MISSING } from './inbox.ts';
 import { Outbox, type Segment } from './outbox.ts';
 import type { Reach } from './reach.ts';
-import { type Cutter, Joiner } from './segments.ts';
+import { type Cutter, Joiner, MAX_STREAM_MESSAGE_BYTES } from './segments.ts';
 
 const FETCH_AGAIN_MS = 10;
 /** Less than this is not worth a packet to free it. */
 const WORTH_FREEING_BYTES = 65_536;
-
-/** Leaves room for the envelopes that the layers above put around a payload. */
-export const MAX_STREAM_MESSAGE_BYTES = MAX_MESSAGE_BYTES + 1024;
 
 /** The multicast streams of one view, and the flush that ends them at the same point on every member. */
 export class Group {

@@ -1,4 +1,4 @@
-import { type Down, type DownOf, GROUP_QUEUE, Topic, type Up, type UpOf } from '../events.ts';
+import { type Down, type DownOf, GROUP_QUEUE, TOPIC, type Up, type UpOf } from '../events.ts';
 import { Layer } from '../layer.ts';
 import { NO_VIEW, type View, viewless } from '../view.ts';
 import { Control } from './control.ts';
@@ -11,7 +11,7 @@ import { Cutter } from './segments.ts';
 const MESSAGE_OVERHEAD_BYTES = 16;
 
 /** Their messages count only in the view that they were sent for, and their layers send them again in the next. */
-const VIEW_BOUND_TOPICS = [Topic.order, Topic.registry];
+const VIEW_BOUND_TOPICS = [TOPIC.order, TOPIC.registry];
 
 /** Messages of any size, once each and in their sender's order: to the group, to one member, or to membership. */
 export class Reliable extends Layer {
@@ -35,6 +35,11 @@ export class Reliable extends Layer {
       this.above.up({ type: 'message', from: context.self, topic, body, multicast: false });
     }
     this.progressed(context.self.id);
+  });
+
+  /** Members that are gone hold nothing up any more. The layers above hear of the view first. */
+  private readonly recheck = this.context.job(() => {
+    for (const queue of [GROUP_QUEUE, ...this.full]) this.progressed(queue);
   });
 
   override down(event: Down): void {
@@ -127,11 +132,6 @@ export class Reliable extends Layer {
     this.reach.retain(this.group.members);
     this.recheck();
   }
-
-  /** Members that are gone hold nothing up any more. The layers above hear of the view first. */
-  private readonly recheck = this.context.job(() => {
-    for (const queue of [GROUP_QUEUE, ...this.full]) this.progressed(queue);
-  });
 
   private openGroup(view: View): Group {
     return new Group(this, view, this.waiting, this.reach, () => this.progressed(GROUP_QUEUE));

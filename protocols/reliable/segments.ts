@@ -1,11 +1,14 @@
-import { Topic } from '../events.ts';
+import { TOPIC } from '../events.ts';
 import { Queue } from '../queue.ts';
+import { MAX_MESSAGE_BYTES } from '../settings.ts';
 
 // A stream is cut into segments that each fit a packet. Small messages share a segment and large ones span many,
 // so bundling and fragmenting are one mechanism. Each piece: length (2) | topic, top bit set if more follows (1) | bytes.
 // Every hand-over waits for the registry, so its pieces go first, even in the middle of another topic's message.
 const PIECE_HEADER_BYTES = 3;
 const MORE = 0x80;
+/** Leaves room for the envelopes that the layers above put around a payload. */
+export const MAX_STREAM_MESSAGE_BYTES = MAX_MESSAGE_BYTES + 1024;
 
 class Line extends Queue<{ readonly topic: number; readonly body: Uint8Array }> {
   /** How much of the first message is already cut. */
@@ -19,7 +22,7 @@ export class Cutter {
   private readonly ordinary = new Line();
 
   push(topic: number, body: Uint8Array): void {
-    (topic === Topic.registry ? this.urgent : this.ordinary).push({ topic, body });
+    (topic === TOPIC.registry ? this.urgent : this.ordinary).push({ topic, body });
     this.bytes += PIECE_HEADER_BYTES + body.length;
   }
 
@@ -99,7 +102,7 @@ export class Joiner {
       const tag = segment[at++] as number;
       if (at + length > end) return;
       const piece = segment.subarray(at, at + length);
-      const message = (tag & ~MORE) === Topic.registry ? this.urgent : this.ordinary;
+      const message = (tag & ~MORE) === TOPIC.registry ? this.urgent : this.ordinary;
       at += length;
       if (tag < MORE && message.bytes === 0) this.deliver(tag, piece);
       else this.gather(message, tag, piece);

@@ -1,4 +1,4 @@
-import type { DropReason } from '../context.ts';
+import type { DropReason } from '../counters.ts';
 import type { Down, DownOf, Up, UpOf } from '../events.ts';
 import type { Frame } from '../frames.ts';
 import type { Cipher } from '../host.ts';

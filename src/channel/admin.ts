@@ -1,8 +1,9 @@
 import type { Petition } from '../../protocols/primary/messages.ts';
 import { CoterieError } from '../common/errors.ts';
-import type { WaitOptions } from '../common/wait.ts';
+import { A_NAME, readName } from '../common/names.ts';
+import { countdown, type WaitOptions } from '../common/wait.ts';
 import type { Channel } from './channel.ts';
-import { FIELDS, MAX_VOTERS, readName } from './fields.ts';
+import { MAX_VOTERS } from './fields.ts';
 
 const DEFAULT_TIMEOUTS = 10;
 
@@ -51,8 +52,9 @@ export class Admin {
     const channel = this.#channel;
     const name = readName(given);
     const refuse = (why: string) => new CoterieError('INVALID_ARGUMENT', why);
-    if (name === undefined) throw refuse(`A voter has ${FIELDS.name.takes}`);
-    await channel.ready(this.#bound(options));
+    if (name === undefined) throw refuse(`A voter has ${A_NAME}`);
+    const left = countdown(channel.clock, options);
+    await channel.ready(this.#bound(left()));
     const { voters } = channel.status();
     if (!voters) throw refuse('This cluster has no voters');
     const listed = () => channel.status().voters?.some((voter) => voter.name === name);
@@ -64,7 +66,7 @@ export class Admin {
       throw refuse('After this change, no majority of the voters would be running. Start more of them first');
     }
     const petition = add ? { force: false, add: name } : { force: false, remove: name };
-    await this.#insist(petition, () => listed() === add, options, `${add ? 'adding' : 'removing'} the voter ${name}`);
+    await this.#insist(petition, () => listed() === add, left(), `${add ? 'adding' : 'removing'} the voter ${name}`);
   }
 
   /** A petition may be lost, or meet a view change, so it is repeated ever more slowly. */

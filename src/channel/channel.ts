@@ -1,10 +1,11 @@
-import { zeroCounters } from '../../protocols/context.ts';
+import { zeroCounters } from '../../protocols/counters.ts';
 import type { Installed, Up } from '../../protocols/events.ts';
 import type { Clock } from '../../protocols/host.ts';
 import { NO_QUORUM_SETTING } from '../../protocols/primary/rules.ts';
 import { Emitter } from '../common/emitter.ts';
 import { CoterieError } from '../common/errors.ts';
 import type { Logger } from '../common/logger.ts';
+import { A_NAME, readName } from '../common/names.ts';
 import { Conditions, checkWait, type WaitOptions, within } from '../common/wait.ts';
 import { nodePlatform } from '../node/platform.ts';
 import type { SealedStream } from '../node/sealed-stream.ts';
@@ -12,9 +13,8 @@ import { Operator } from '../operator/operator.ts';
 import { Admin } from './admin.ts';
 import { type Config, configure } from './config.ts';
 import { Connection } from './connection.ts';
-import { FIELDS, readName } from './fields.ts';
 import { type Lease, LeaseKeeper } from './lease.ts';
-import { Operations } from './operations.ts';
+import { channelClosed, Operations } from './operations.ts';
 import type { ChannelOptions } from './options.ts';
 import type { Platform } from './platform.ts';
 import { Post } from './post.ts';
@@ -102,7 +102,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     this.#sender = new Sender(
       clock,
       (event) => this.#connection?.down(event),
-      (member) => this.#views.members.has(member),
+      (member) => this.member(member),
     );
     this.#post = new Post({
       logger: this.logger,
@@ -155,7 +155,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   async connect(cluster: string, options: WaitOptions = {}): Promise<void> {
     const name = readName(cluster);
     if (name === undefined) {
-      throw new CoterieError('INVALID_ARGUMENT', `connect() takes the cluster's name: ${FIELDS.name.takes}`);
+      throw new CoterieError('INVALID_ARGUMENT', `connect() takes the cluster's name: ${A_NAME}`);
     }
     this.#checkOpen();
     if (this.#state !== 'new') throw new CoterieError('INVALID_ARGUMENT', 'connect() has been called already');
@@ -362,7 +362,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   }
 
   #halt(): void {
-    const error = this.#failure ?? new CoterieError('CLOSED', 'The channel was closed');
+    const error = this.#failure ?? channelClosed();
     this.#serving = false;
     this.#connection?.halt(error);
     this.#leases.close();

@@ -2,9 +2,10 @@ import { inspect } from 'node:util';
 import type { LayerClass } from '../../protocols/layer.ts';
 import type { Quorum } from '../../protocols/settings.ts';
 import { defaultLayers } from '../../protocols/stack.ts';
-import { familyOf, type HostPort, isLoopback } from '../common/addresses.ts';
+import { describeSeed, familyOf, type HostPort, isLoopback } from '../common/addresses.ts';
 import { defaultLogger, type Logger } from '../common/logger.ts';
-import { describeSeed, FIELDS, type Field, invalid } from './fields.ts';
+import { invalid, refuseUnknown } from '../common/options.ts';
+import { FIELDS, type Field } from './fields.ts';
 import type { ChannelOptions, Environment, MulticastOptions } from './options.ts';
 
 /** The options and the environment, checked against each other. */
@@ -31,11 +32,7 @@ export interface Config {
 type Given = { [K in keyof typeof FIELDS]: ReturnType<(typeof FIELDS)[K]['read']> };
 
 export function configure(options: ChannelOptions, environment: Environment): Config {
-  if (typeof options !== 'object' || options === null) throw invalid('The options must be an object');
-  const known = [...Object.keys(FIELDS), 'stack', 'logger'];
-  const unknown = Object.keys(options).find((key) => !known.includes(key));
-  if (unknown !== undefined) throw invalid(`There is no option ${inspect(unknown)}. There are: ${known.join(', ')}`);
-
+  refuseUnknown('A channel', options, [...Object.keys(FIELDS), 'stack', 'logger']);
   const given = readAll(options, environment);
   const bind = bindOf(given, environment);
   const loopback = isLoopback(bind);

@@ -1,7 +1,8 @@
-import { type Counters, HUNG_DISK_MS } from '../../protocols/context.ts';
+import type { Counters } from '../../protocols/counters.ts';
 import type { Down, Up } from '../../protocols/events.ts';
 import { predecessorOn } from '../../protocols/primary/chronicle.ts';
 import { Stack } from '../../protocols/stack.ts';
+import { HUNG_DISK_MS } from '../../protocols/sync.ts';
 import { CoterieError } from '../common/errors.ts';
 import { Conditions, within } from '../common/wait.ts';
 import type { Endpoint, Opening, Platform } from './platform.ts';

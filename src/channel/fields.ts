@@ -1,5 +1,7 @@
-import { formatAddress, type HostPort, isMulticast, parseAddress } from '../common/addresses.ts';
-import { CoterieError } from '../common/errors.ts';
+import { MAX_MEMBERS } from '../../protocols/settings.ts';
+import { type HostPort, isMulticast, parseAddress } from '../common/addresses.ts';
+import { A_NAME, readName } from '../common/names.ts';
+import { isWhole } from '../common/options.ts';
 import type { MulticastOptions } from './options.ts';
 
 // How each option is read. A value may come from code, or as text that a person typed into the environment.
@@ -11,37 +13,20 @@ export interface Field<T> {
   read(value: unknown): T | undefined;
 }
 
-export function invalid(message: string): CoterieError {
-  return new CoterieError('INVALID_OPTION', message);
-}
-
 export const MAX_VOTERS = 15;
-const MAX_NAME_LENGTH = 200;
 const MAX_DESCRIPTION_BYTES = 2048;
-
-export function readName(value: unknown): string | undefined {
-  const name = typeof value === 'string' ? value.trim() : '';
-  return name !== '' && name.length <= MAX_NAME_LENGTH && name.isWellFormed() && !/\p{Cc}/u.test(name)
-    ? name
-    : undefined;
-}
 
 const readText = (value: unknown) => (typeof value === 'string' && value.trim()) || undefined;
 
 function readInteger(value: unknown, least: number, most: number): number | undefined {
   const number = typeof value === 'string' && /^\s*\d+\s*$/.test(value) ? Number(value) : value;
-  return typeof number === 'number' && Number.isInteger(number) && number >= least && number <= most
-    ? number
-    : undefined;
+  return isWhole(number, least, most) ? number : undefined;
 }
 
 function readFlag(value: unknown): boolean | undefined {
   const word = String(value).trim().toLowerCase();
-  return ['true', 'on', 'yes', '1'].includes(word)
-    ? true
-    : ['false', 'off', 'no', '0'].includes(word)
-      ? false
-      : undefined;
+  if (['true', 'on', 'yes', '1'].includes(word)) return true;
+  return ['false', 'off', 'no', '0'].includes(word) ? false : undefined;
 }
 
 function readList<T>(
@@ -73,8 +58,8 @@ function readMulticast(value: unknown): MulticastOptions | false | undefined {
   const good =
     Object.keys(unknown).length === 0 &&
     (address === undefined || isMulticast(String(address))) &&
-    (port === undefined || readInteger(port, 1, 65_535) === port) &&
-    (ttl === undefined || readInteger(ttl, 0, 255) === ttl);
+    (port === undefined || isWhole(port, 1, 65_535)) &&
+    (ttl === undefined || isWhole(ttl, 0, 255));
   return good ? { address, port, ttl } : undefined;
 }
 
@@ -87,10 +72,8 @@ function readMeta(value: unknown): Record<string, string> | undefined {
   return plain && Object.values(value).every((item) => typeof item === 'string') ? small({ ...value }) : undefined;
 }
 
-const NAME = `up to ${MAX_NAME_LENGTH} characters, with no control characters`;
-
 export const FIELDS = {
-  name: { variable: 'COTERIE_NAME', takes: `a name of ${NAME}`, read: readName },
+  name: { variable: 'COTERIE_NAME', takes: A_NAME, read: readName },
   bind: {
     variable: 'COTERIE_BIND',
     takes: "'loopback', an interface name, one of this host's addresses, or a CIDR range",
@@ -124,8 +107,9 @@ export const FIELDS = {
   },
   quorum: {
     variable: 'COTERIE_QUORUM',
-    takes: "'seeds', or a whole number from 1 to 2000",
-    read: (value) => (readText(value)?.toLowerCase() === 'seeds' ? ('seeds' as const) : readInteger(value, 1, 2000)),
+    takes: `'seeds', or a whole number from 1 to ${MAX_MEMBERS}`,
+    read: (value) =>
+      readText(value)?.toLowerCase() === 'seeds' ? ('seeds' as const) : readInteger(value, 1, MAX_MEMBERS),
   },
   voters: {
     variable: 'COTERIE_VOTERS',
@@ -149,7 +133,3 @@ export const FIELDS = {
   maxDatagramBytes: { takes: 'a whole number from 512 to 65507', read: (value) => readInteger(value, 512, 65_507) },
   exitWatch: { variable: 'COTERIE_EXIT_WATCH', takes: 'true or false', read: readFlag },
 } satisfies Record<string, Field<unknown>>;
-
-export function describeSeed({ host, port }: HostPort): string {
-  return port === 0 ? host : formatAddress(host, port);
-}

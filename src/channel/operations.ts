@@ -2,7 +2,7 @@ import type { Down } from '../../protocols/events.ts';
 import type { Cancel, Clock } from '../../protocols/host.ts';
 import type { Operation } from '../../protocols/registry/messages.ts';
 import { weightOf } from '../../protocols/registry/requests.ts';
-import { type Failure, MAX_REGISTRY_BYTES, type Outcome, type Result } from '../../protocols/registry/store.ts';
+import { MAX_REGISTRY_BYTES, type Outcome, type Rejection, type Result } from '../../protocols/registry/store.ts';
 import { CoterieError } from '../common/errors.ts';
 import { checkWait, onGiveUp, type WaitOptions } from '../common/wait.ts';
 
@@ -20,6 +20,8 @@ interface Pending {
   disarm?: Cancel;
   gaveUp?: CoterieError;
 }
+
+export const channelClosed = () => new CoterieError('CLOSED', 'The channel was closed');
 
 export interface OperationsHost {
   readonly clock: Clock;
@@ -87,7 +89,7 @@ export class Operations {
 
   close(): void {
     this.#cancelSweep?.();
-    const closed = new CoterieError('CLOSED', 'The channel was closed');
+    const closed = channelClosed();
     for (const [id, pending] of this.#pending) {
       pending.gaveUp = closed;
       this.settle({ id, result: this.#down ? 'unknown' : 'not-applied' });
@@ -96,7 +98,7 @@ export class Operations {
 
   /** The stack knows which of them it has passed on. */
   withdrawAll(): void {
-    for (const id of [...this.#pending.keys()]) this.#giveUp(id, new CoterieError('CLOSED', 'The channel was closed'));
+    for (const id of [...this.#pending.keys()]) this.#giveUp(id, channelClosed());
   }
 
   #sweep(): void {
@@ -121,10 +123,10 @@ export class Operations {
     else this.settle({ id, result: 'not-applied' });
   }
 
-  #errorFor(failure: Failure, { operation, gaveUp: cause }: Pending): CoterieError {
+  #errorFor(rejection: Rejection, { operation, gaveUp: cause }: Pending): CoterieError {
     const key = JSON.stringify(operation[1]);
     const context = () => [cause?.message, cause?.code === 'TIMEOUT' && this.#host.whyNot()].filter(Boolean).join('. ');
-    switch (failure) {
+    switch (rejection) {
       case 'not-applied':
         return new CoterieError('NOT_APPLIED', `The operation was not applied. ${context()}`, { cause });
       case 'unknown':

@@ -1,5 +1,5 @@
 import { Buffer } from 'node:buffer';
-import { Topic as Kind, type UpOf } from '../../protocols/events.ts';
+import { TOPIC, type UpOf } from '../../protocols/events.ts';
 import type { Logger } from '../common/logger.ts';
 import { copyOf, decodePayload, encodePayload } from '../common/payload.ts';
 import type { Sender, SendOptions } from './sender.ts';
@@ -28,20 +28,20 @@ export class Post {
 
   send(payload: unknown, options: SendOptions | undefined): Promise<void> {
     // Bytes are their own encoding, and msgpack would triple what a small message costs.
-    return this.#send(payload instanceof Buffer ? Kind.bytes : Kind.application, payload, options);
+    return this.#send(payload instanceof Buffer ? TOPIC.bytes : TOPIC.application, payload, options);
   }
 
   receive({ from: { id }, topic, body, multicast }: UpOf<'message'>): void {
     const office = this.#office;
     const from = office.views.members.get(id);
-    if (!from || topic > Kind.service) return;
+    if (!from || topic > TOPIC.service) return;
     let payload: never;
     try {
-      payload = topic === Kind.bytes ? (copyOf(body) as never) : decodePayload(body);
+      payload = topic === TOPIC.bytes ? (copyOf(body) as never) : decodePayload(body);
     } catch (err) {
       return office.logger.error({ err, from: from.name }, 'A message could not be decoded');
     }
-    if (topic === Kind.service) this.topics.deliver({ from, payload, multicast });
+    if (topic === TOPIC.service) this.topics.deliver({ from, payload, multicast });
     else office.deliver({ from, payload, multicast });
   }
 
@@ -49,7 +49,7 @@ export class Post {
     const office = this.#office;
     try {
       office.check();
-      const body = kind === Kind.bytes ? copyOf(payload as Buffer) : encodePayload(payload);
+      const body = kind === TOPIC.bytes ? copyOf(payload as Buffer) : encodePayload(payload);
       return office.awaited(office.sender.send(kind, body, options));
     } catch (error) {
       return Promise.reject(error);

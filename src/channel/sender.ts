@@ -3,7 +3,7 @@ import type { Clock } from '../../protocols/host.ts';
 import { MAX_MESSAGE_BYTES } from '../../protocols/settings.ts';
 import { CoterieError } from '../common/errors.ts';
 import { checkWait, onGiveUp, type WaitOptions } from '../common/wait.ts';
-import type { Member } from './view.ts';
+import { type Member, recipient } from './view.ts';
 
 export interface SendOptions extends WaitOptions {
   /** One member, or its id. By default all, this one included. */
@@ -27,16 +27,16 @@ const SENT = Promise.resolve();
 export class Sender {
   readonly #clock: Clock;
   readonly #down: (event: Down) => void;
-  readonly #isMember: (id: string) => boolean;
+  readonly #find: (id: string) => Member | undefined;
   readonly #full = new Set<string>();
   readonly #waiting = new Map<string, Set<Waiting>>();
   #waitingBytes = 0;
   #onIdle: (() => void) | undefined;
 
-  constructor(clock: Clock, down: (event: Down) => void, isMember: (id: string) => boolean) {
+  constructor(clock: Clock, down: (event: Down) => void, find: (id: string) => Member | undefined) {
     this.#clock = clock;
     this.#down = down;
-    this.#isMember = isMember;
+    this.#find = find;
   }
 
   send(topic: number, body: Uint8Array, options: SendOptions | undefined): Promise<void> {
@@ -90,10 +90,7 @@ export class Sender {
       throw new CoterieError('INVALID_ARGUMENT', "order takes 'sender', or for a message to all, 'total'");
     }
     if (to === undefined) return order === 'total' ? TOTAL_QUEUE : GROUP_QUEUE;
-    const id: unknown = typeof to === 'string' ? to : to?.id;
-    if (typeof id !== 'string') throw new CoterieError('INVALID_ARGUMENT', "to takes a member, or a member's id");
-    if (this.#isMember(id)) return id;
-    throw new CoterieError('MEMBER_LEFT', `${typeof to === 'string' ? `The id ${to}` : to.name} is not in the view`);
+    return recipient(to, this.#find).id;
   }
 
   #wait(name: string, event: Down, length: number, options: WaitOptions): Promise<void> {

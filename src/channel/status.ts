@@ -1,4 +1,4 @@
-import type { Counters } from '../../protocols/context.ts';
+import type { Counters } from '../../protocols/counters.ts';
 import type { Reason, Verdict } from '../../protocols/primary/messages.ts';
 import { NO_QUORUM_SETTING } from '../../protocols/primary/rules.ts';
 import type { Member, View } from './view.ts';

@@ -1,4 +1,4 @@
-import { Topic as Kind } from '../../protocols/events.ts';
+import { TOPIC } from '../../protocols/events.ts';
 import { guarded } from '../common/emitter.ts';
 import type { Logger } from '../common/logger.ts';
 import type { SendOptions } from './sender.ts';
@@ -38,7 +38,7 @@ export class Topics {
   open<T>(name: string): Topic<T> {
     return {
       send: (payload, options, receipt) =>
-        this.#send(Kind.service, receipt === undefined ? [name, payload] : [name, payload, receipt], options),
+        this.#send(TOPIC.service, receipt === undefined ? [name, payload] : [name, payload, receipt], options),
       listen: (listener) => this.#listen(name, listener),
       onUnheard: (listener) => this.#listen(receiptsOf(name), listener),
     };
@@ -51,7 +51,7 @@ export class Topics {
     }
     if (listeners || receipt === undefined) return;
     // It fails if either member is leaving, which the other learns from the view.
-    this.#send(Kind.service, [receiptsOf(name), receipt], { to: from }).catch(() => {});
+    this.#send(TOPIC.service, [receiptsOf(name), receipt], { to: from }).catch(() => {});
   }
 
   #listen(name: string, listener: Listener): () => void {

@@ -1,5 +1,6 @@
 import type { Installed } from '../../protocols/events.ts';
 import type { Cause } from '../../protocols/view.ts';
+import { CoterieError } from '../common/errors.ts';
 
 export interface Member {
   /** Random, and new each time that a process starts. */
@@ -13,6 +14,15 @@ export interface Member {
 
 export function freezeMember({ id, name, address, roles, meta }: Member): Member {
   return Object.freeze({ id, name, address, roles: Object.freeze([...roles]), meta: Object.freeze({ ...meta }) });
+}
+
+/** The member of the view that a caller named, by itself or by its id. */
+export function recipient(to: Member | string, find: (id: string) => Member | undefined): Member {
+  const id: unknown = typeof to === 'string' ? to : to?.id;
+  if (typeof id !== 'string') throw new CoterieError('INVALID_ARGUMENT', "A recipient is a member, or a member's id");
+  const member = find(id);
+  if (member) return member;
+  throw new CoterieError('MEMBER_LEFT', `${typeof to === 'string' ? `The id ${to}` : to.name} is not in the view`);
 }
 
 const NOBODY = freezeMember({ id: '', name: '', address: '', roles: [], meta: {} });

@@ -1,9 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { type Command, Option } from 'commander';
 import { type Config, configure } from '../channel/config.ts';
-import { FIELDS, invalid, readName } from '../channel/fields.ts';
+import { FIELDS } from '../channel/fields.ts';
 import type { ChannelOptions } from '../channel/options.ts';
 import { CoterieError } from '../common/errors.ts';
+import { A_NAME, readName } from '../common/names.ts';
+import { invalid } from '../common/options.ts';
 
 /** Flag, description, and whether a command that only asks has any use for it. */
 const CHANNEL_FLAGS = {
@@ -83,7 +85,7 @@ export function clusterOf(flags: Flags): string {
   const given = flags.cluster ?? (process.env.COTERIE_CLUSTER?.trim() || undefined);
   if (given === undefined) throw invalid('Name the cluster with --cluster, or in COTERIE_CLUSTER');
   const name = readName(given);
-  if (name === undefined) throw invalid(`--cluster takes ${FIELDS.name.takes}`);
+  if (name === undefined) throw invalid(`--cluster takes ${A_NAME}`);
   return name;
 }
 

@@ -34,3 +34,7 @@ export function isLoopback(name: string): boolean {
 export function isMulticast(address: string): boolean {
   return familyOf(address) === 6 ? /^ff/i.test(address) : familyOf(address) === 4 && /^2(2[4-9]|3\d)\./.test(address);
 }
+
+export function describeSeed({ host, port }: HostPort): string {
+  return port === 0 ? host : formatAddress(host, port);
+}

@@ -1,10 +1,8 @@
 import { createRequire } from 'node:module';
-import { CoterieError } from './errors.ts';
+import type { Logger, LogMethod } from '../../protocols/log.ts';
+import { invalid } from './options.ts';
 
-type LogMethod = (fields: object, message: string) => void;
-
-/** The part of pino that Coterie uses. */
-export type Logger = Record<'debug' | 'info' | 'warn' | 'error', LogMethod>;
+export type { Logger };
 
 const LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'];
 
@@ -12,7 +10,7 @@ const LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'];
 export function defaultLogger(levelSetting: string | undefined): Logger {
   const level = levelSetting?.trim().toLowerCase() || 'warn';
   if (!LEVELS.includes(level)) {
-    throw new CoterieError('INVALID_OPTION', `COTERIE_LOG_LEVEL takes one of ${LEVELS.join(', ')}`);
+    throw invalid(`COTERIE_LOG_LEVEL takes one of ${LEVELS.join(', ')}`);
   }
   let logger: Logger | undefined;
   const method = (name: keyof Logger): LogMethod => {

@@ -36,6 +36,15 @@ export function onGiveUp(
   return disarm;
 }
 
+/** For a call of several steps: gives each the time that the earlier ones have left of the caller's `timeoutMs`. */
+export function countdown(clock: Clock, options: WaitOptions = {}): () => WaitOptions {
+  const { signal, timeoutMs } = options;
+  checkWait({ timeoutMs }, 'the call');
+  if (timeoutMs === undefined) return () => options;
+  const endsAt = clock.now() + timeoutMs;
+  return () => ({ signal, timeoutMs: Math.max(0, Math.round(endsAt - clock.now())) });
+}
+
 /** Settles as `work` does, unless the time is up or the signal fires first. */
 export function within<T>(clock: Clock, options: WaitOptions, what: string, work: Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
-import { chmod, mkdir, readFile, stat } from 'node:fs/promises';
-import { dirname, join, resolve } from 'node:path';
+import { chmod, readFile, stat } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
 import type { Journal } from '../../protocols/host.ts';
 import { type CoterieError, hasCode } from '../common/errors.ts';
 import { asDiskError, folderError } from './errors.ts';
@@ -8,7 +8,7 @@ import { run } from './files.ts';
 import { DiskJournal } from './journal.ts';
 import { lockFolder } from './lock.ts';
 import { type Folder, LOG, type OpenLog, type Owner, openLog } from './log.ts';
-import { RealFiles, syncFolder } from './real-files.ts';
+import { makeFolder, RealFiles } from './real-files.ts';
 
 const SIZES = { sectorBytes: 4096, chunkBytes: 256 * 1024, slackBytes: 16 * 1024 * 1024 };
 const STICKY = 0o1000;
@@ -35,10 +35,7 @@ export async function openJournal(options: JournalOptions): Promise<OpenJournal>
 }
 
 async function makePrivate(path: string): Promise<void> {
-  const firstMade = await mkdir(path, { recursive: true, mode: 0o700 });
-  for (let made = path; firstMade && made.length >= firstMade.length; made = dirname(made)) {
-    await syncFolder(dirname(made));
-  }
+  await makeFolder(path);
   const { mode } = await stat(path);
   if ((mode & 0o077) === 0) return;
   const refusal = (reason: string, options?: ErrorOptions) =>

@@ -1,5 +1,5 @@
-import { type FileHandle, open, rename, rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { type FileHandle, mkdir, open, rename, rm } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import type { Done, Files } from './files.ts';
 
 export class RealFiles implements Files {
@@ -82,6 +82,14 @@ export class RealFiles implements Files {
       this.#running.delete(outcome);
       done(error);
     });
+  }
+}
+
+/** Makes a private folder and its parents, so that they are there after a crash. The path is absolute. */
+export async function makeFolder(path: string): Promise<void> {
+  const firstMade = await mkdir(path, { recursive: true, mode: 0o700 });
+  for (let made = path; firstMade && made.length >= firstMade.length; made = dirname(made)) {
+    await syncFolder(dirname(made));
   }
 }
 

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { inspect } from 'node:util';
 import clean from 'semver/functions/clean.js';
-import { invalid } from '../channel/fields.ts';
 import { isLoopback } from '../common/addresses.ts';
+import { invalid, isWhole, refuseUnknown } from '../common/options.ts';
 import type { AnyChannel } from '../services/service.ts';
 import { isObject } from './config/config.ts';
 import { tokenFor } from './http/token.ts';
@@ -75,7 +75,7 @@ const keysOf = (path: unknown) => (typeof path === 'string' ? path.split('.').ma
 const FLAG: Check = ['true or false', (value) => typeof value === 'boolean'];
 const whole = (least: number, most: number): Check => [
   `a whole number from ${least} to ${most}`,
-  (value) => Number.isInteger(value) && (value as number) >= least && (value as number) <= most,
+  (value) => isWhole(value, least, most),
 ];
 
 const OPTIONS: Record<keyof DomainOptions, Check> = {
@@ -152,16 +152,13 @@ function httpSettingsOf(options: HttpOptions): HttpSettings {
   return { port: options.port, host, token, standby: options.standby ?? false, url: options.url?.trim() };
 }
 
-function checkEach(options: unknown, checks: Record<string, Check>, prefix: string): void {
-  if (!isObject(options)) throw invalid('The options must be an object');
+function checkEach(options: object, checks: Record<string, Check>, prefix: string): void {
+  refuseUnknown(prefix ? 'The option http' : 'A DomainHost', options, Object.keys(checks));
   for (const [key, value] of Object.entries(options)) {
-    const check = Object.hasOwn(checks, key) ? checks[key] : undefined;
-    if (!check) {
-      throw invalid(`There is no option ${inspect(prefix + key)}. There are: ${Object.keys(checks).join(', ')}`);
-    }
-    if (value === undefined || check[1](value)) continue;
+    const [takes, holds] = checks[key] as Check;
+    if (value === undefined || holds(value)) continue;
     // These could show the token.
     const shown = key === 'token' || key === 'http' ? '' : `, not ${inspect(value, { maxStringLength: 60 })}`;
-    throw invalid(`The option ${prefix}${key} takes ${check[0]}${shown}`);
+    throw invalid(`The option ${prefix}${key} takes ${takes}${shown}`);
   }
 }

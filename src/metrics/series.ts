@@ -1,4 +1,4 @@
-import type { Counters } from '../../protocols/context.ts';
+import type { Counters } from '../../protocols/counters.ts';
 import { locksOf, singletonsOf, someOf } from '../operator/inventory.ts';
 import type { AnyChannel } from '../services/service.ts';
 

@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, readlinkSync, renameSync, rmSync 
 import { join } from 'node:path';
 import type { Peer } from '../../protocols/view.ts';
 import { hasCode } from '../common/errors.ts';
-import { isListening, listen, shortAlias } from './unix-socket.ts';
+import { holdsSocket, isListening, listen, shortAlias, socketsNamed } from './unix-socket.ts';
 
 const WINDOWS_PIPES = '\\\\.\\pipe\\';
 const onWindows = process.platform === 'win32';
@@ -20,26 +20,30 @@ interface Folder {
 export class Census {
   readonly #folder: Folder;
   readonly #prefix: string;
+  /** Of the name that a socket is made with. The kernel knows it by that name for good. */
+  readonly #draftPrefix: string;
   #own: { file: string; stop(): Promise<void> } | undefined;
 
-  private constructor(folder: Folder, prefix: string) {
+  private constructor(folder: Folder, prefix: string, draftPrefix: string) {
     this.#folder = folder;
     this.#prefix = prefix;
+    this.#draftPrefix = draftPrefix;
   }
 
   static async open(home: string, cluster: string): Promise<Census> {
-    const scope = createHash('sha256').update([onWindows ? home : '', ...loopbackIdentity(), cluster].join('\n'));
-    const prefix = `c${scope.digest('hex').slice(0, 16)},`;
-    if (onWindows) return new Census({ path: WINDOWS_PIPES, release: async () => {} }, prefix);
+    const scope = [...loopbackIdentity(), cluster];
+    const draftPrefix = `d${digest([home, ...scope])},`;
+    if (onWindows) return new Census({ path: WINDOWS_PIPES, release: async () => {} }, draftPrefix, draftPrefix);
     const path = join(home, 'members');
     mkdirSync(path, { recursive: true, mode: 0o700 });
-    return new Census(await shortAlias(path), prefix);
+    return new Census(await shortAlias(path), `c${digest(scope)},`, draftPrefix);
   }
 
   async enrol({ id, address }: Peer): Promise<void> {
-    const file = `${this.#prefix}${id},${process.pid},${address}`;
+    const fields = `${id},${process.pid},${address}`;
+    const file = this.#prefix + fields;
     // A socket exists an instant before it listens, and must not be taken for a dead one.
-    const draft = onWindows ? file : `draft,${id}`;
+    const draft = this.#draftPrefix + fields;
     this.#own = { file, stop: await listen(this.#pathOf(draft)) };
     if (!onWindows) renameSync(this.#pathOf(draft), this.#pathOf(file));
   }
@@ -51,12 +55,22 @@ export class Census {
     if (this.#own && !files.includes(this.#own.file)) throw new Error("This member's socket has been removed");
     const alive = await Promise.all(files.map((file) => this.#isAlive(file)));
     for (const file of files.filter((_, index) => !alive[index])) rmSync(this.#pathOf(file), { force: true });
-    return files.filter((_, index) => alive[index]).map((file) => file.split(',')[3] as string);
+    return files.filter((_, index) => alive[index]).map((file) => fieldsOf(file).address);
+  }
+
+  /** As `take`, and on Linux also those whose files were deleted under them. It costs more, so it is for a founding. */
+  async callRoll(): Promise<string[]> {
+    const listed = await this.take();
+    const sockets = process.platform === 'linux' ? socketsNamed(this.#draftPrefix) : [];
+    const hidden = sockets
+      .map(({ name, inode }) => ({ ...fieldsOf(name), inode }))
+      .filter(({ address, pid, inode }) => !listed.includes(address) && holdsSocket(pid, inode));
+    return [...new Set([...listed, ...hidden.map(({ address }) => address)])];
   }
 
   /** A member with no socket here may run as another user, so only a dead socket is proof. */
   async isDead(id: string): Promise<boolean> {
-    const file = this.#files().find((name) => name.split(',')[1] === id);
+    const file = this.#files().find((name) => fieldsOf(name).id === id);
     return file !== undefined && !(await this.#isAlive(file));
   }
 
@@ -73,12 +87,21 @@ export class Census {
   async #isAlive(file: string): Promise<boolean> {
     if (file === this.#own?.file || (await isListening(this.#pathOf(file)))) return true;
     // macOS refuses a connection when a paused process has too many waiting.
-    return process.platform === 'darwin' && processExists(Number(file.split(',')[2]));
+    return process.platform === 'darwin' && processExists(fieldsOf(file).pid);
   }
 
   #pathOf(file: string): string {
     return onWindows ? WINDOWS_PIPES + file : join(this.#folder.path, file);
   }
+}
+
+function fieldsOf(name: string) {
+  const [, id, pid, address = ''] = name.split(',');
+  return { id, pid: Number(pid), address };
+}
+
+function digest(parts: readonly string[]): string {
+  return createHash('sha256').update(parts.join('\n')).digest('hex').slice(0, 16);
 }
 
 /** Hosts and containers may share a home folder, but not a loopback. */

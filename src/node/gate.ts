@@ -13,19 +13,19 @@ const KEEP_ALIVE_MS = 30_000;
 export type Purpose = 'watch' | 'operator';
 
 export class Gate {
-  /** Who takes each kind of connection. A watcher needs nothing but that it stays open. */
-  readonly purposes = new Map<unknown, (stream: SealedStream) => void>([['watch', () => {}]]);
   readonly #server = createServer({ keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS }, (socket) =>
     this.#accept(socket),
   );
   readonly #keyring: Keyring;
   readonly #memberId: string;
+  readonly #onOperator: (stream: SealedStream) => void;
   readonly #streams = new Set<SealedStream>();
   readonly #unproven = new Set<SealedStream>();
 
-  constructor(keyring: Keyring, memberId: string) {
+  constructor(keyring: Keyring, memberId: string, onOperator: (stream: SealedStream) => void) {
     this.#keyring = keyring;
     this.#memberId = memberId;
+    this.#onOperator = onOperator;
     this.#server.maxConnections = 2 * MAX_MEMBERS + MAX_UNPROVEN;
   }
 
@@ -61,11 +61,11 @@ export class Gate {
     stream.onMessage = () => {
       stream.send(this.#memberId);
       stream.onMessage = (purpose) => {
-        const take = this.purposes.get(purpose);
-        if (!take) return stream.reset();
+        if (purpose !== 'watch' && purpose !== 'operator') return stream.reset();
         proven();
         stream.onMessage = () => {};
-        take(stream);
+        // A watcher needs nothing but that the connection stays open.
+        if (purpose === 'operator') this.#onOperator(stream);
       };
     };
   }

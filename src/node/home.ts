@@ -3,6 +3,7 @@ import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, statSync, writeF
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { CoterieError, hasCode } from '../common/errors.ts';
+import { invalid } from '../common/options.ts';
 
 /** The user's own folder. It is not a temporary one, as those differ between a shell, cron and a service. */
 export function homeFolder(): string {
@@ -19,14 +20,11 @@ export function localSecret(home: string): string {
   if (!existsSync(path)) create(home, path);
   const { mode, uid } = statSync(path);
   if (process.getuid && (uid !== process.getuid() || (mode & 0o077) !== 0)) {
-    throw new CoterieError('INVALID_OPTION', `${path} is open to other users. Delete it, and a private one is made`);
+    throw invalid(`${path} is open to other users. Delete it, and a private one is made`);
   }
   const secret = readFileSync(path, 'utf8').trim();
   if (secret.length >= 16) return secret;
-  throw new CoterieError(
-    'INVALID_OPTION',
-    `${path} must hold at least 16 characters. Delete it, and a new one is made`,
-  );
+  throw invalid(`${path} must hold at least 16 characters. Delete it, and a new one is made`);
 }
 
 /** A link appears whole or not at all, so processes that start together all read the first one's secret. */
@@ -40,5 +38,16 @@ function create(home: string, path: string): void {
     if (!hasCode(error, 'EEXIST')) throw error;
   } finally {
     rmSync(draft);
+  }
+}
+
+export async function inHome<T>(step: (home: string) => T | Promise<T>): Promise<T> {
+  const home = homeFolder();
+  try {
+    return await step(home);
+  } catch (cause) {
+    if (cause instanceof CoterieError) throw cause;
+    const message = `On loopback Coterie needs the folder ${home}, or another that COTERIE_HOME names: ${(cause as Error).message}`;
+    throw new CoterieError('DISK', message, { cause });
   }
 }

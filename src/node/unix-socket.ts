@@ -1,9 +1,12 @@
 // A listening Unix socket is the kernel's word that a process lives, paused or not.
-import { randomUUID } from 'node:crypto';
+
 import { once } from 'node:events';
+import { readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
 import { open, rm, symlink } from 'node:fs/promises';
 import { connect, createServer } from 'node:net';
+import { basename } from 'node:path';
 import { hasCode } from '../common/errors.ts';
+import { newId } from './ids.ts';
 
 export type Release = () => Promise<void>;
 
@@ -37,7 +40,35 @@ export async function shortAlias(folder: string): Promise<{ path: string; releas
     const handle = await open(folder, 'r');
     return { path: `/proc/self/fd/${handle.fd}`, release: () => handle.close() };
   }
-  const path = `/tmp/coterie-${randomUUID()}`;
+  const path = `/tmp/coterie-${newId()}`;
   await symlink(folder, path);
   return { path, release: () => rm(path, { force: true }) };
+}
+
+/** On Linux: the sockets of this network namespace that were made with such a name, also if their files are gone. */
+export function socketsNamed(prefix: string): { name: string; inode: string }[] {
+  return readFileSync('/proc/self/net/unix', 'utf8')
+    .split('\n')
+    .flatMap((line) => {
+      const [inode = '', path = ''] = line.split(/ +/).slice(6);
+      const name = basename(path);
+      return name.startsWith(prefix) ? [{ name, inode }] : [];
+    });
+}
+
+/** On Linux: whether a process of this user holds the socket. Other users can make one of any name. */
+export function holdsSocket(pid: number, inode: string): boolean {
+  const descriptors = `/proc/${pid}/fd`;
+  const own = unlessGone(() => statSync(`/proc/${pid}`).uid) === process.geteuid?.();
+  const numbers = (own && unlessGone(() => readdirSync(descriptors))) || [];
+  return numbers.some((number) => unlessGone(() => readlinkSync(`${descriptors}/${number}`)) === `socket:[${inode}]`);
+}
+
+function unlessGone<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (hasCode(error, 'ENOENT', 'ESRCH')) return undefined;
+    throw error;
+  }
 }

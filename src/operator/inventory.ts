@@ -1,22 +1,14 @@
 // What the services keep in the registry, as plain JSON. It is read from the member's own copy, so it costs the
 // cluster nothing and needs no primary view. Only a member with a lease can know who holds what.
 import type { Entry } from '../channel/registry.ts';
-import { unescapeName } from '../services/names.ts';
+import { byService } from '../services/names.ts';
 import { statusOf } from '../services/processor/control.ts';
 import { readState } from '../services/processor/state.ts';
 import { type AnyChannel, prefixOf } from '../services/service.ts';
 import { KINDS, recordsOf, type SingletonKind } from '../services/singleton/records.ts';
 import { type Standing, survey, whyNowhere } from '../services/singleton/standing.ts';
 
-/** The entries of every service of one kind, by its name. */
-function entriesByName(channel: AnyChannel, kind: string): [name: string, entries: Entry[]][] {
-  const named = new Map<string, Entry[]>();
-  for (const entry of channel.registry.peekAll(`${kind}/`)) {
-    const name = unescapeName(entry.key.split('/')[1] ?? '');
-    if (!named.get(name)?.push(entry)) named.set(name, [entry]);
-  }
-  return [...named];
-}
+const entriesByName = ({ registry }: AnyChannel, kind: string) => byService(registry.peekAll(`${kind}/`));
 
 export function standingOf(channel: AnyChannel, kind: SingletonKind, name: string, entries?: Entry[]): Standing {
   const prefix = prefixOf(kind, name);

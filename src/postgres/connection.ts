@@ -1,6 +1,7 @@
 import type { Client, QueryResult, QueryResultRow } from 'pg';
 import { CoterieError } from '../common/errors.ts';
 import { loadOptional } from '../common/optional.ts';
+import { invalid } from '../common/options.ts';
 import { within } from '../common/wait.ts';
 import { systemClock } from '../node/clock.ts';
 import { describe, isLostRace, isMissingDatabase, isRefusal } from './failures.ts';
@@ -23,7 +24,7 @@ export class Connection {
     try {
       this.#database = new this.driver.Client(url).database ?? '';
     } catch (error) {
-      throw new CoterieError('INVALID_OPTION', `DatabaseLock: url cannot be used: ${describe(error)}`);
+      throw invalid(`DatabaseLock: url cannot be used: ${describe(error)}`);
     }
   }
 

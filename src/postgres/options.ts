@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import { CoterieError } from '../common/errors.ts';
 import { defaultLogger, type Logger } from '../common/logger.ts';
-import { refuseUnknown } from '../common/options.ts';
+import { isWhole, refuseUnknown } from '../common/options.ts';
 
 export interface DatabaseLockOptions {
   /** `postgres://user:password@host:5432/database` */
@@ -36,7 +36,7 @@ export function readOptions(options: DatabaseLockOptions) {
   if (!table) throw invalid('table takes a name of up to 56 letters, digits, "_" and "-", or schema.name');
 
   const { leaseMs = DEFAULT_LEASE_MS } = options;
-  if (!Number.isInteger(leaseMs) || leaseMs < SHORTEST_LEASE_MS || leaseMs > LONGEST_LEASE_MS) {
+  if (!isWhole(leaseMs, SHORTEST_LEASE_MS, LONGEST_LEASE_MS)) {
     throw invalid(`leaseMs takes a whole number from ${SHORTEST_LEASE_MS} to ${LONGEST_LEASE_MS}`);
   }
   return {

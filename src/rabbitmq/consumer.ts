@@ -1,8 +1,7 @@
 import type { Message } from 'amqplib';
-import { CoterieError } from '../common/errors.ts';
 import type { Delivery } from '../services/processor/store.ts';
 import type { Broker, Link } from './broker.ts';
-import { idOf, payloadOf, toDeadLetter } from './message.ts';
+import { RabbitDelivery } from './delivery.ts';
 import type { Publisher } from './publisher.ts';
 
 /** One consumer at the broker, on one link after another. The broker sends it one message at a time. */
@@ -67,76 +66,5 @@ export class Consumer<T> {
     };
     await link.channel.prefetch(1);
     await link.channel.consume(this.#queue, onMessage, { exclusive });
-  }
-}
-
-class RabbitDelivery<T> implements Delivery<T> {
-  readonly id: string;
-  readonly #link: Link;
-  readonly #message: Message;
-  readonly #deadLetters: Publisher;
-  readonly #takenBack = new AbortController();
-  #held = true;
-
-  constructor(link: Link, message: Message, deadLetters: Publisher) {
-    this.id = idOf(message);
-    this.#link = link;
-    this.#message = message;
-    this.#deadLetters = deadLetters;
-    link.broken.addEventListener('abort', this.#onTakenBack);
-  }
-
-  get signal(): AbortSignal {
-    return this.#takenBack.signal;
-  }
-
-  read(): T {
-    return payloadOf(this.#message);
-  }
-
-  async acknowledge(): Promise<void> {
-    this.#checkHeld();
-    try {
-      this.#link.channel.ack(this.#message);
-    } catch (cause) {
-      this.#link.cut(cause);
-      throw this.signal.reason;
-    }
-    this.#letGo();
-  }
-
-  async deadLetter(reason: string): Promise<void> {
-    this.#checkHeld();
-    try {
-      await this.#deadLetters.publish(toDeadLetter(this.#message, reason), { signal: this.signal });
-    } catch (error) {
-      throw this.signal.reason ?? error;
-    }
-    await this.acknowledge();
-  }
-
-  giveBack(): void {
-    if (!this.#held) return;
-    this.#onTakenBack();
-    try {
-      this.#link.channel.nack(this.#message);
-    } catch (cause) {
-      this.#link.cut(cause);
-    }
-  }
-
-  readonly #onTakenBack = () => {
-    this.#letGo();
-    const cause = this.#link.broken.reason;
-    this.#takenBack.abort(new CoterieError('STORE', `Message ${this.id} went back to the queue`, { cause }));
-  };
-
-  #letGo(): void {
-    this.#held = false;
-    this.#link.broken.removeEventListener('abort', this.#onTakenBack);
-  }
-
-  #checkHeld(): void {
-    if (!this.#held) throw this.signal.reason ?? new CoterieError('STORE', `Message ${this.id} is already settled`);
   }
 }

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { CoterieError } from '../common/errors.ts';
 import { defaultLogger, type Logger } from '../common/logger.ts';
-import { refuseUnknown } from '../common/options.ts';
+import { invalid, refuseUnknown } from '../common/options.ts';
 import { checkWait, type WaitOptions, within } from '../common/wait.ts';
 import { systemClock } from '../node/clock.ts';
 import type { ConsumeOptions, Delivery, MessageStore, PutOptions } from '../services/processor/store.ts';
@@ -129,7 +129,7 @@ function closed(): CoterieError {
 function readUrl(text: string): string {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (!url?.hostname || !/^amqps?:$/.test(url.protocol)) {
-    throw new CoterieError('INVALID_OPTION', 'RabbitStore: url takes the form amqp://user:password@host/vhost');
+    throw invalid('RabbitStore: url takes the form amqp://user:password@host/vhost');
   }
   if (!url.searchParams.has('heartbeat')) url.searchParams.set('heartbeat', String(HEARTBEAT_SECONDS));
   return url.href;
@@ -140,7 +140,7 @@ function readQueue(text: unknown): string {
   const maxBytes = MAX_NAME_BYTES - DEAD_SUFFIX.length;
   // The broker drops line ends from a name that it declares, but not from one that it routes to.
   if (!/^\P{Cc}+$/u.test(queue) || Buffer.byteLength(queue) > maxBytes) {
-    throw new CoterieError('INVALID_OPTION', `RabbitStore: queue takes a printable name of 1 to ${maxBytes} bytes`);
+    throw invalid(`RabbitStore: queue takes a printable name of 1 to ${maxBytes} bytes`);
   }
   return queue;
 }

@@ -1,5 +1,5 @@
 import { checkInteger } from '../channel/registry.ts';
-import type { WaitOptions } from '../common/wait.ts';
+import { countdown, type WaitOptions } from '../common/wait.ts';
 import { type AnyChannel, Service } from './service.ts';
 
 /** A safe integer that the whole cluster shares. It starts at 0. */
@@ -37,14 +37,15 @@ export class Counter extends Service {
 
   /** Resolves to whether the value was `expected`, and so was replaced. */
   async compareAndSet(expected: number, value: number, options?: WaitOptions): Promise<boolean> {
-    const { registry } = this.channel;
+    const { registry, clock } = this.channel;
+    const left = countdown(clock, options);
     checkInteger(expected);
     checkInteger(value);
     for (;;) {
       this.checkOpen();
-      const entry = await registry.getEntry<number>(this.#key, options);
+      const entry = await registry.getEntry<number>(this.#key, left());
       if ((entry?.value ?? 0) !== expected) return false;
-      if (await registry.compareAndSet(this.#key, entry?.version, value, options)) return true;
+      if (await registry.compareAndSet(this.#key, entry?.version, value, left())) return true;
     }
   }
 }

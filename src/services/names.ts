@@ -1,18 +1,24 @@
 // Names as parts of registry keys. Slashes are escaped, so that no name can reach into another's keys.
-import { FIELDS, readName } from '../channel/fields.ts';
+
 import type { Entry } from '../channel/registry.ts';
 import { CoterieError } from '../common/errors.ts';
+import { A_NAME, readName } from '../common/names.ts';
 
 export const escapeName = (name: string) => name.replace(/[%/]/g, encodeURIComponent);
 export const unescapeName = (part: string) => part.replace(/%25|%2F/g, decodeURIComponent);
 
 export function readServiceName(kind: string, given: string): string {
   const name = readName(given);
-  if (name === undefined) throw new CoterieError('INVALID_ARGUMENT', `A ${kind} takes ${FIELDS.name.takes}`);
+  if (name === undefined) throw new CoterieError('INVALID_ARGUMENT', `A ${kind} takes ${A_NAME}`);
   return name;
 }
 
-/** The services that these entries, all of one kind, belong to. */
-export function serviceNames(entries: readonly Entry[]): string[] {
-  return [...new Set(entries.map(({ key }) => unescapeName(key.split('/')[1] ?? '')))];
+/** Entries of one kind of service, by the name of the service that they belong to. */
+export function byService(entries: readonly Entry[]): [name: string, entries: Entry[]][] {
+  const named = new Map<string, Entry[]>();
+  for (const entry of entries) {
+    const name = unescapeName(entry.key.split('/')[1] ?? '');
+    if (!named.get(name)?.push(entry)) named.set(name, [entry]);
+  }
+  return [...named];
 }

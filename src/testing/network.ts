@@ -1,6 +1,9 @@
+import { invalid } from '../common/options.ts';
 import type { SimulatedProcess } from './process.ts';
 import type { Random } from './random.ts';
 import type { Scheduler } from './scheduler.ts';
+
+const MAX_DELAY_MS = 3_600_000;
 
 export interface NetworkFaults {
   /** The chance that a packet is lost, for each recipient. */
@@ -13,6 +16,19 @@ export interface NetworkFaults {
   jitterMs: number;
   /** False for a network on which multicast has died. */
   multicast: boolean;
+}
+
+/** Those that are given. A test with `loss: 5`, meant as a percentage, would lose every packet. */
+export function readFaults(faults: Partial<NetworkFaults>): Partial<NetworkFaults> {
+  const given = Object.entries(faults).filter(([, value]) => value !== undefined);
+  for (const [key, value] of given) {
+    const most = key.endsWith('Ms') ? MAX_DELAY_MS : 1;
+    const good =
+      key === 'multicast' ? typeof value === 'boolean' : typeof value === 'number' && value >= 0 && value <= most;
+    if (!good)
+      throw invalid(`The option ${key} takes ${key === 'multicast' ? 'true or false' : `a number from 0 to ${most}`}`);
+  }
+  return Object.fromEntries(given);
 }
 
 export interface SimulatedPacket {

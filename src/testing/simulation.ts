@@ -2,9 +2,10 @@ import { Channel } from '../channel/channel.ts';
 import type { ChannelOptions } from '../channel/options.ts';
 import { CoterieError } from '../common/errors.ts';
 import type { Logger } from '../common/logger.ts';
+import { invalid, refuseUnknown } from '../common/options.ts';
 import { SimulatedDisk } from './disk.ts';
 import { Driver } from './driver.ts';
-import { Network, type NetworkFaults, type SimulatedPacket } from './network.ts';
+import { Network, type NetworkFaults, readFaults, type SimulatedPacket } from './network.ts';
 import { type ClockFaults, SimulatedProcess, type World } from './process.ts';
 import { Random } from './random.ts';
 import { Scheduler } from './scheduler.ts';
@@ -54,11 +55,13 @@ export class Simulation {
   readonly #tenants = new Map<string, AnyChannel>();
   readonly #disks = new Map<string, Map<string, SimulatedDisk>>();
 
-  constructor({ seed = 1, ...faults }: SimulationOptions = {}) {
-    if (!Number.isSafeInteger(seed)) throw new CoterieError('INVALID_OPTION', 'The option seed takes a whole number');
+  constructor(options: SimulationOptions = {}) {
+    refuseUnknown('A simulation', options, ['seed', 'loss', 'duplication', 'delayMs', 'jitterMs', 'multicast']);
+    const { seed = 1, ...faults } = options;
+    if (!Number.isSafeInteger(seed)) throw invalid('The option seed takes a whole number');
     this.random = new Random(seed);
     this.#network = new Network(this.#scheduler, this.random);
-    this.network = Object.assign(this.#network.faults, faults);
+    this.network = Object.assign(this.#network.faults, readFaults(faults));
     this.#world = {
       scheduler: this.#scheduler,
       network: this.#network,

@@ -118,7 +118,7 @@ describe('messages', () => {
       [Symbol(), undefined, coded('INVALID_ARGUMENT', 'cannot be encoded')],
       [Buffer.alloc(100_000_001), undefined, coded('TOO_LARGE', '100000000')],
       [1, { to: b.self }, coded('MEMBER_LEFT', 'b is not in the view')],
-      [1, { to: null }, coded('INVALID_ARGUMENT', 'to takes')],
+      [1, { to: null }, coded('INVALID_ARGUMENT', 'A recipient is a member')],
       [1, { order: 'fifo' }, coded('INVALID_ARGUMENT', 'order takes')],
       [1, { order: 'total', to: a.self }, coded('INVALID_ARGUMENT', 'order takes')],
       [1, { timeoutMs: -1 }, coded('INVALID_ARGUMENT', 'timeoutMs')],

@@ -111,7 +111,7 @@ describe('a bad value is refused at once, with its name and what it takes', () =
 });
 
 test.each([
-  ['options that are no object', 'orders', {}, 'must be an object'],
+  ['options that are no object', 'orders', {}, 'an object of options'],
   ['a misspelt option', { failureTimeout: 500 }, {}, 'failureTimeoutMs'],
   ['an interface with no secret', { bind: 'eth0' }, {}, 'needs a secret'],
   ['no bind in production', {}, { NODE_ENV: 'Production ' }, 'NODE_ENV'],

@@ -16,7 +16,7 @@ describe('a start that cannot work fails in the constructor', () => {
     [voter, { candidate: true, ignore: ['x'] }, /cannot have the option ignore/],
     [voter, { candidate: true, version: '1.0' }, /semantic version/],
     [voter, { candidate: true, promote: true }, /needs the option fixed/],
-    [voter, { candidat: true }, /no option 'candidat'/],
+    [voter, { candidat: true }, /no option candidat\./],
     [voter, { candidate: true, http: { port: 99_999 } }, /http.port takes/],
     [voter, { candidate: true, http: { port: 1, host: '0.0.0.0' } }, /needs a token/],
     [voter, { candidate: true, http: { port: 1, token: 'short' } }, /at least 16/],

@@ -2,7 +2,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { encode } from '../../protocols/codec.ts';
-import { zeroCounters } from '../../protocols/context.ts';
+import { zeroCounters } from '../../protocols/counters.ts';
 import { frameShape } from '../../protocols/frames.ts';
 import { Stack } from '../../protocols/stack.ts';
 import { writeHeader } from '../../protocols/transport/packet.ts';

@@ -1,5 +1,5 @@
 // Real processes on loopback. With a failure time-out of ten minutes, whatever happens here did not wait for a timer.
-import { chmodSync, readdirSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { HASTY_MS, leaderAmong, realCluster, untilPrimary } from './support.ts';
@@ -54,6 +54,22 @@ test('a newcomer does not lead while the only other member is paused', async () 
   a.child.kill('SIGSTOP');
   const b = await start('b');
   expect(await b.ask('status')).toMatchObject({ primary: false, why: expect.stringContaining('alive on this host') });
+  await a.kill();
+  await leaderAmong(b);
+});
+
+test.runIf(process.platform === 'linux').each([
+  ['the whole folder', ''],
+  ['the sockets', 'members'],
+])('a newcomer does not lead beside a paused member after %s was deleted', async (_, part) => {
+  const { start, env } = realCluster({ failureTimeoutMs: 500 });
+  const a = await start('a');
+  await leaderAmong(a);
+  const { self } = await a.ask('status');
+  a.child.kill('SIGSTOP');
+  rmSync(join(env.COTERIE_HOME, part), { recursive: true });
+  const b = await start('b');
+  expect([b.view.primary, (await b.ask('status')).why]).toEqual([false, expect.stringContaining(self.address)]);
   await a.kill();
   await leaderAmong(b);
 });

@@ -27,15 +27,14 @@ function watch(port, watcher) {
 }
 
 test('an exit is proved though the watcher stalls just after the close', async () => {
-  const [gate, port] = [new Gate(keyring, 'member'), await freePort()];
+  const [gate, port] = [new Gate(keyring, 'member', () => {}), await freePort()];
   await gate.listen('127.0.0.1', port);
-  const watched = new Promise((resolve) => gate.purposes.set('watch', resolve));
   const stall = () => {
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 600);
     return 0;
   };
-  const { onExit } = watch(port, { delayMs: stall });
-  await watched;
+  const { onExit, onAnswer } = watch(port, { delayMs: stall });
+  await expect.poll(() => onAnswer).toHaveBeenCalled();
   await gate.close();
   await expect.poll(() => onExit).toHaveBeenCalledOnce();
 });

@@ -1,6 +1,7 @@
 import { describe, expect, test, vi } from 'vitest';
 import { ClusterStore, CoterieError, MessageProcessor } from '../../src/index.ts';
-import { deactivateProcessor, listProcessors } from '../../src/services/processor/control.ts';
+import { processorsOf } from '../../src/operator/inventory.ts';
+import { deactivateProcessor } from '../../src/services/processor/control.ts';
 import { CLUSTER, cluster, primary, simulate } from '../support/cluster.ts';
 import { drain } from '../support/store-suite.ts';
 
@@ -220,7 +221,8 @@ test('any member lists and controls processors, with no object of its own', asyn
   const { channels } = await setUp();
   new MessageProcessor(channels.a, '50%/off', { tasks: 3 });
   await deactivateProcessor(channels.m, 'forwarder');
-  expect(await listProcessors(channels.a)).toMatchObject([
+  await channels.a.registry.get('anything');
+  expect(processorsOf(channels.a)).toMatchObject([
     { name: '50%/off', active: true, tasks: 3, workers: [] },
     { name: 'forwarder', active: false, role: 'worker' },
   ]);

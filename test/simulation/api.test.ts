@@ -104,3 +104,17 @@ test('refuses a bad seed, and a channel of another simulation', () => {
   expect(() => new Simulation({ seed: 0.5 })).toThrow(coded('INVALID_OPTION', 'seed'));
   expect(() => simulate().crash(simulate().channel())).toThrow(coded('INVALID_ARGUMENT'));
 });
+
+test.each([
+  [{ los: 0.1 }, 'no option los'],
+  [{ loss: 5 }, 'loss takes a number from 0 to 1'],
+  [{ delayMs: '5' }, 'delayMs takes a number'],
+  [{ multicast: 'no' }, 'true or false'],
+  [{ seed: 0.5 }, 'whole number'],
+])('refuses %o', (options, why) => {
+  expect(() => new Simulation(options)).toThrow(coded('INVALID_OPTION', why));
+});
+
+test('an option that is undefined keeps its default', () => {
+  expect(simulate({ delayMs: undefined }).network).toEqual(simulate().network);
+});

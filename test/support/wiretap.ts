@@ -1,6 +1,6 @@
 // Layers that show a test what arrives at each member, so that a fault can strike at an exact step of the protocol.
 import { decode } from '../../protocols/codec.ts';
-import { Topic } from '../../protocols/events.ts';
+import { TOPIC } from '../../protocols/events.ts';
 import { Membership } from '../../protocols/membership/membership.ts';
 import { Transport } from '../../protocols/transport/transport.ts';
 import { Layer } from '../../src/index.ts';
@@ -45,7 +45,7 @@ export class Wiretap {
     }
     class Messages extends Layer {
       up(event) {
-        if (event.type === 'control' || (event.type === 'message' && event.topic === Topic.registry)) {
+        if (event.type === 'control' || (event.type === 'message' && event.topic === TOPIC.registry)) {
           const message = decode(event.body);
           tap.onMessage({ at: this.context.self.name, from: tap.names.get(event.from.id), message });
         }

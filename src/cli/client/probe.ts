@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { type DropReason, zeroCounters } from '../../../protocols/context.ts';
+import { type DropReason, zeroCounters } from '../../../protocols/counters.ts';
 import type { Up } from '../../../protocols/events.ts';
 import type { Host, Keyring } from '../../../protocols/host.ts';
 import { Stack } from '../../../protocols/stack.ts';

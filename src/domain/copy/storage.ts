@@ -1,8 +1,8 @@
-import { link, mkdir, open, readdir, rename, rm, statfs } from 'node:fs/promises';
+import { link, open, readdir, rename, rm, statfs } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { hasCode } from '../../common/errors.ts';
 import { asDiskError, folderError } from '../../disk/errors.ts';
-import { syncFolder } from '../../disk/real-files.ts';
+import { makeFolder, syncFolder } from '../../disk/real-files.ts';
 
 export type Chunks = AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 
@@ -83,10 +83,7 @@ export class DiskStorage implements Storage {
   /** The path for a new file, in a folder that is sure to be there after a crash. */
   async #place(name: string): Promise<string> {
     const path = join(this.path, name);
-    const firstMade = await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-    for (let made = dirname(path); firstMade && made.length >= firstMade.length; made = dirname(made)) {
-      await syncFolder(dirname(made));
-    }
+    await makeFolder(dirname(path));
     return path;
   }
 

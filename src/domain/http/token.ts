@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { invalid } from '../../channel/fields.ts';
+import { invalid } from '../../common/options.ts';
 import { homeFolder, localSecret } from '../../node/home.ts';
 
 /** The token of the management interface. On loopback, hosts and the command can share one through a private file. */

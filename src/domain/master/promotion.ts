@@ -1,4 +1,4 @@
-import { invalid } from '../../channel/fields.ts';
+import { invalid } from '../../common/options.ts';
 import type { Board } from '../board.ts';
 import type { Copy } from '../copy/copy.ts';
 import type { Settings } from '../options.ts';

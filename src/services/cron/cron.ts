@@ -1,6 +1,6 @@
 import type { Member } from '../../channel/view.ts';
 import { CoterieError, hasCode } from '../../common/errors.ts';
-import { refuseUnknown } from '../../common/options.ts';
+import { invalid, refuseUnknown } from '../../common/options.ts';
 import type { Term } from '../../common/term.ts';
 import { sleep } from '../../common/wait.ts';
 import { type AnyChannel, Service } from '../service.ts';
@@ -53,7 +53,7 @@ export class Cron extends Service {
     const { timezone, policy, lateMs = Math.max(DEFAULT_LATE_MS, 5 * channel.failureTimeoutMs) } = options;
     refuseUnknown('A cron job', options, ['timezone', 'lateMs', 'policy']);
     if (!Number.isFinite(lateMs) || lateMs < LEAST_LATE_MS) {
-      throw new CoterieError('INVALID_OPTION', `lateMs takes a number of milliseconds, ${LEAST_LATE_MS} or more`);
+      throw invalid(`lateMs takes a number of milliseconds, ${LEAST_LATE_MS} or more`);
     }
     if (typeof job !== 'function') throw new CoterieError('INVALID_ARGUMENT', 'A cron job takes a function');
     this.#schedule = readSchedule(pattern, timezone);

@@ -2,8 +2,7 @@
 
 import type { Entry } from '../../channel/registry.ts';
 import { CoterieError } from '../../common/errors.ts';
-import type { WaitOptions } from '../../common/wait.ts';
-import { serviceNames } from '../names.ts';
+import { countdown, type WaitOptions } from '../../common/wait.ts';
 import { type AnyChannel, prefixOf } from '../service.ts';
 import { type ProcessorSettings, readSetting } from './settings.ts';
 import { type Failure, readState, runningClaims, type State } from './state.ts';
@@ -30,35 +29,30 @@ export interface RetrySettings {
   deadLetter?: boolean | null | undefined;
 }
 
-/** Every processor that a member has open, or that has something stored. */
-export async function listProcessors(channel: AnyChannel, options?: WaitOptions): Promise<ProcessorStatus[]> {
-  const entries = await channel.registry.list(`${KIND}/`, options);
-  return serviceNames(entries).map((name) => statusOf(name, readState(prefixOf(KIND, name), entries)));
-}
-
-/** As the other functions, it takes any name: `listProcessors` tells which exist. */
 export async function processorStatus(channel: AnyChannel, name: string, options?: WaitOptions) {
   return statusOf(name, await fetchState(channel, name, options));
 }
 
 /** Undoes `deactivate`, and gives every failed message a fresh set of attempts. */
 export async function activateProcessor(channel: AnyChannel, name: string, options?: WaitOptions): Promise<void> {
+  const left = countdown(channel.clock, options);
   for (;;) {
-    const { active, failures } = await fetchState(channel, name, options);
+    const { active, failures } = await fetchState(channel, name, left());
     if (active) return;
     const cleared = failures.filter(({ value }) => value.state !== 'discarding');
     const keys = [`${prefixOf(KIND, name)}deactivated`, ...cleared.map(({ key }) => key)];
-    if (await channel.registry.transact({ if: cleared, delete: keys }, options)) return;
+    if (await channel.registry.transact({ if: cleared, delete: keys }, left())) return;
   }
 }
 
 /** Resolves once every task has ended. */
 export async function deactivateProcessor(channel: AnyChannel, name: string, options?: WaitOptions): Promise<void> {
+  const left = countdown(channel.clock, options);
   const { registry } = channel;
   const prefix = prefixOf(KIND, name);
-  const version = await registry.put(`${prefix}deactivated`, true, options);
+  const version = await registry.put(`${prefix}deactivated`, true, left());
   const ended = () => registry.peekAll(`${prefix}tasks/`).every((claim) => claim.version > version);
-  await channel.until(ended, patient(options), `the last handlers of ${name} (it is deactivated)`);
+  await channel.until(ended, patient(left()), `the last handlers of ${name} (it is deactivated)`);
 }
 
 export function setProcessorTasks(channel: AnyChannel, name: string, tasks: number | null, options?: WaitOptions) {
@@ -80,27 +74,29 @@ export async function setProcessorRetry(
 
 /** Gives a failed message, or without `id` each of them, a fresh set of attempts. Resolves to their ids. */
 export async function retryFailed(channel: AnyChannel, name: string, id?: string, options?: WaitOptions) {
+  const left = countdown(channel.clock, options);
   for (;;) {
-    const failed = pickFailed(await fetchState(channel, name, options), name, id, ['failed']);
+    const failed = pickFailed(await fetchState(channel, name, left()), name, id, ['failed']);
     const transaction = { if: failed, delete: failed.map(({ key }) => key) };
-    if (await channel.registry.transact(transaction, options)) return failed.map(({ value }) => value.id);
+    if (await channel.registry.transact(transaction, left())) return failed.map(({ value }) => value.id);
   }
 }
 
 /** Has a member with the store remove a failed message, or without `id` each of them. Resolves to their ids. */
 export async function discardFailed(channel: AnyChannel, name: string, id?: string, options?: WaitOptions) {
+  const left = countdown(channel.clock, options);
   const { registry } = channel;
   for (;;) {
-    const state = await fetchState(channel, name, options);
+    const state = await fetchState(channel, name, left());
     const failed = pickFailed(state, name, id, ['failed', 'discarding']);
     if (!state.participants.some(({ value }) => value.hasStore)) {
       throw new CoterieError('NOT_RUNNING', `No member has the store of ${name}, so nothing can be discarded`);
     }
     const unmarked = failed.filter(({ value }) => value.state === 'failed');
     const put = unmarked.map(({ key, value }) => ({ key, value: { ...value, state: 'discarding' } }));
-    if (!(await registry.transact({ if: failed, put }, options))) continue;
+    if (!(await registry.transact({ if: failed, put }, left()))) continue;
     const gone = () => failed.every(({ key }) => registry.peek<Failure>(key)?.value.state !== 'discarding');
-    await channel.until(gone, patient(options), `the store of ${name} (discarding goes on)`);
+    await channel.until(gone, patient(left()), `the store of ${name} (discarding goes on)`);
     return failed.map(({ value }) => value.id);
   }
 }
@@ -152,6 +148,6 @@ function pickFailed({ failures }: State, name: string, id: string | undefined, s
   throw new CoterieError('INVALID_ARGUMENT', `${name} has no failed message${which}`);
 }
 
-function patient(options: WaitOptions | undefined): WaitOptions {
-  return { signal: options?.signal, timeoutMs: options?.timeoutMs ?? HANDLERS_TIMEOUT_MS };
+function patient({ signal, timeoutMs = HANDLERS_TIMEOUT_MS }: WaitOptions): WaitOptions {
+  return { signal, timeoutMs };
 }

@@ -1,6 +1,6 @@
 import type { Lease } from '../../channel/lease.ts';
-import { CoterieError } from '../../common/errors.ts';
-import type { WaitOptions } from '../../common/wait.ts';
+import { invalid } from '../../common/options.ts';
+import { countdown, type WaitOptions } from '../../common/wait.ts';
 import { type AnyChannel, Service } from '../service.ts';
 import * as control from './control.ts';
 import { readStated, type Stated } from './settings.ts';
@@ -33,10 +33,10 @@ export class MessageProcessor<T = unknown> extends Service<ProcessorEvents> {
     super(channel, control.KIND, name);
     channel.requireQuorum();
     if (handler !== undefined && typeof handler !== 'function') {
-      throw new CoterieError('INVALID_OPTION', 'handler takes a function');
+      throw invalid('handler takes a function');
     }
     if ((handler || store) && typeof store?.consume !== 'function') {
-      throw new CoterieError('INVALID_OPTION', 'store takes a MessageStore, and a handler needs one');
+      throw invalid('store takes a MessageStore, and a handler needs one');
     }
     this.#duties = { channel, name: this.name, prefix: this.prefix, stated: readStated(settings), store, handler };
     this.attach();
@@ -50,9 +50,10 @@ export class MessageProcessor<T = unknown> extends Service<ProcessorEvents> {
   async status(options: WaitOptions = {}): Promise<control.ProcessorStatus> {
     this.checkOpen();
     const { channel } = this;
+    const left = countdown(channel.clock, options);
     // This member's own settings are written when its lease begins.
     await channel.ready({ ...options, timeoutMs: options.timeoutMs ?? READY_TIMEOUTS * channel.failureTimeoutMs });
-    return control.processorStatus(channel, this.name, options);
+    return control.processorStatus(channel, this.name, left());
   }
 
   /** Undoes `deactivate()`, and gives every failed message a fresh set of attempts. */

@@ -1,6 +1,7 @@
 import { inspect } from 'node:util';
-import { FIELDS, readName } from '../../channel/fields.ts';
 import { CoterieError, type ErrorCode } from '../../common/errors.ts';
+import { A_NAME, readName } from '../../common/names.ts';
+import { isWhole, refuseUnknown } from '../../common/options.ts';
 
 const MAX_TASKS = 256;
 const MAX_RETRY_DELAY_MS = 86_400_000;
@@ -29,8 +30,7 @@ export const DEFAULTS: ProcessorSettings = {
   role: undefined,
 };
 
-const between = (least: number, most: number) => (value: unknown) =>
-  Number.isInteger(value) && Number(value) >= least && Number(value) <= most ? value : undefined;
+const between = (least: number, most: number) => (value: unknown) => (isWhole(value, least, most) ? value : undefined);
 
 const RULES: Record<keyof ProcessorSettings, { takes: string; read(value: unknown): unknown }> = {
   tasks: { takes: `a whole number from 1 to ${MAX_TASKS}`, read: between(1, MAX_TASKS) },
@@ -40,7 +40,7 @@ const RULES: Record<keyof ProcessorSettings, { takes: string; read(value: unknow
   },
   retryDelayMs: { takes: `a whole number from 0 to ${MAX_RETRY_DELAY_MS}`, read: between(0, MAX_RETRY_DELAY_MS) },
   deadLetter: { takes: 'true or false', read: (value) => (typeof value === 'boolean' ? value : undefined) },
-  role: { takes: FIELDS.name.takes, read: readName },
+  role: { takes: A_NAME, read: readName },
 };
 
 export function readSetting(name: keyof ProcessorSettings, value: unknown, code: ErrorCode): unknown {
@@ -51,11 +51,9 @@ export function readSetting(name: keyof ProcessorSettings, value: unknown, code:
 
 /** Only the settings that are given, checked. */
 export function readStated(options: Stated): Stated {
+  refuseUnknown('A processor', options, ['store', 'handler', ...Object.keys(RULES)]);
   const given = Object.entries(options).filter(([, value]) => value !== undefined);
   return Object.fromEntries(
-    given.map(([name, value]) => {
-      if (!Object.hasOwn(RULES, name)) throw new CoterieError('INVALID_OPTION', `A processor has no option ${name}`);
-      return [name, readSetting(name as keyof ProcessorSettings, value, 'INVALID_OPTION')];
-    }),
+    given.map(([name, value]) => [name, readSetting(name as keyof ProcessorSettings, value, 'INVALID_OPTION')]),
   );
 }

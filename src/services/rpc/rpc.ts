@@ -1,6 +1,6 @@
-import type { Member, View } from '../../channel/view.ts';
+import { type Member, recipient, type View } from '../../channel/view.ts';
 import { CoterieError } from '../../common/errors.ts';
-import { refuseUnknown } from '../../common/options.ts';
+import { invalid, isWhole, refuseUnknown } from '../../common/options.ts';
 import { decodePayload, encodePayload } from '../../common/payload.ts';
 import { checkWait, onGiveUp, type WaitOptions } from '../../common/wait.ts';
 import { type AnyChannel, Service } from '../service.ts';
@@ -46,8 +46,8 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
     refuseUnknown('An Rpc', given, ['concurrency']);
     const { concurrency = 1 } = given;
     const table = readHandlers(handlers ?? {});
-    if (!(concurrency >= 1 && (Number.isInteger(concurrency) || concurrency === Infinity))) {
-      throw new CoterieError('INVALID_OPTION', 'concurrency takes a whole number, 1 or more');
+    if (concurrency !== Infinity && !isWhole(concurrency, 1)) {
+      throw invalid('concurrency takes a whole number, 1 or more');
     }
     const names = served.get(channel) ?? new Set();
     if (table.size > 0 && names.has(this.prefix)) {
@@ -69,8 +69,9 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
     let id = 0;
     const answer = new Promise((resolve, reject) => {
       this.#check(method, options);
+      const member = recipient(to, (wanted) => this.channel.member(wanted));
       id = this.#client.nextId();
-      this.#client.ask(['call', id, method, argument], { member: this.#find(to), resolve, reject });
+      this.#client.ask(['call', id, method, argument], { member, resolve, reject });
     });
     if (options && id) {
       const giveUp = (error: CoterieError) => this.#client.cancel(id)?.reject(error);
@@ -133,14 +134,6 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
     if (this.channel.view.members.length === 0) {
       throw new CoterieError('NOT_CONNECTED', 'Await connect() before calling');
     }
-  }
-
-  #find(to: Member | string): Member {
-    const id: unknown = typeof to === 'string' ? to : to?.id;
-    if (typeof id !== 'string') throw new CoterieError('INVALID_ARGUMENT', "call() takes a member, or a member's id");
-    const member = this.channel.member(id);
-    if (member) return member;
-    throw new CoterieError('MEMBER_LEFT', `${typeof to === 'string' ? `The id ${to}` : to.name} is not in the view`);
   }
 }
 

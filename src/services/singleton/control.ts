@@ -2,7 +2,7 @@
 import type { Member } from '../../channel/view.ts';
 import { CoterieError } from '../../common/errors.ts';
 import type { WaitOptions } from '../../common/wait.ts';
-import { readServiceName, serviceNames } from '../names.ts';
+import { byService, readServiceName } from '../names.ts';
 import { patiently } from '../patiently.ts';
 import { type AnyChannel, prefixOf } from '../service.ts';
 import { type Policy, readPolicy, type SharedPolicy } from './policy.ts';
@@ -33,16 +33,15 @@ export interface ControlOptions extends WaitOptions {
 /** Every singleton, election and cron job that has a provider, or a policy that was set. */
 export async function listSingletons(channel: AnyChannel, options?: WaitOptions): Promise<SingletonStatus[]> {
   const lists = await Promise.all(KINDS.map((kind) => channel.registry.list(`${kind}/`, options)));
-  return KINDS.flatMap((kind, index) => {
-    const entries = lists[index] ?? [];
-    return serviceNames(entries).flatMap((name) => {
+  return KINDS.flatMap((kind, index) =>
+    byService(lists[index] ?? []).flatMap(([name, entries]) => {
       const standing = survey(recordsOf(prefixOf(kind, name), entries), channel.view);
       const { holder, seatVersion, providers, policy, overridden } = standing;
       if (providers.length === 0 && !overridden) return [];
       const token = holder && seatVersion;
       return [{ kind, name, primaryProvider: holder?.member, token, providers, policy, overridden }];
-    });
-  });
+    }),
+  );
 }
 
 /** Replaces the whole policy, quorum included, on every member. `null` restores the one in the code. */

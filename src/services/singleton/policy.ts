@@ -1,5 +1,6 @@
-import { invalid, readName } from '../../channel/fields.ts';
 import type { Member } from '../../channel/view.ts';
+import { readName } from '../../common/names.ts';
+import { invalid } from '../../common/options.ts';
 
 /** Which provider runs a singleton. `prefer` is tried first; then one of `position`, `random` and `choose` decides. */
 export interface Policy {

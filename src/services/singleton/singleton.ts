@@ -1,7 +1,6 @@
-import { invalid } from '../../channel/fields.ts';
 import type { Lease } from '../../channel/lease.ts';
 import type { Member, View } from '../../channel/view.ts';
-import { refuseUnknown } from '../../common/options.ts';
+import { invalid, refuseUnknown } from '../../common/options.ts';
 import type { Term } from '../../common/term.ts';
 import { type WaitOptions, within } from '../../common/wait.ts';
 import { patiently } from '../patiently.ts';
@@ -209,9 +208,6 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
 }
 
 function checkOptions(options: SingletonOptions): void {
-  if (typeof options !== 'object' || options === null) {
-    throw invalid('A singleton takes { start, stop, value, policy }');
-  }
   refuseUnknown('A singleton', options, ['start', 'stop', 'value', 'policy']);
   for (const key of ['start', 'stop', 'value'] as const) {
     if (options[key] !== undefined && typeof options[key] !== 'function') {

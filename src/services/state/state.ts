@@ -1,6 +1,7 @@
 import type { Topic } from '../../channel/topics.ts';
 import type { Member, View } from '../../channel/view.ts';
-import { CoterieError, hasCode } from '../../common/errors.ts';
+import { hasCode } from '../../common/errors.ts';
+import { invalid } from '../../common/options.ts';
 import { encodePayload } from '../../common/payload.ts';
 import { Conditions, checkWait, sleep, type WaitOptions } from '../../common/wait.ts';
 import type { CallContext } from '../rpc/invocation.ts';
@@ -54,7 +55,7 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
     super(channel, KIND, name);
     for (const option of ['apply', 'snapshot', 'restore'] as const) {
       if (typeof options?.[option] !== 'function') {
-        throw new CoterieError('INVALID_OPTION', `${option} takes a function`);
+        throw invalid(`${option} takes a function`);
       }
     }
     this.#replica = new Replica(channel, options);

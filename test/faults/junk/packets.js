@@ -1,7 +1,7 @@
 // The kinds of datagram that are thrown at a member. Sealed ones come from ids that are in no view.
 import assert from 'node:assert';
 import { encode } from '../../../dist/protocols/codec.js';
-import { Topic } from '../../../dist/protocols/events.js';
+import { TOPIC } from '../../../dist/protocols/events.js';
 import { frameShape } from '../../../dist/protocols/frames.js';
 import { messageShape } from '../../../dist/protocols/membership/messages.js';
 import { Cutter } from '../../../dist/protocols/reliable/segments.js';
@@ -54,12 +54,13 @@ export function packetKinds({ random, keyring, wild, overheard }) {
   };
   // Wild frames spoil their senders' streams, so control messages have a sender of their own.
   const controller = new Stranger(keyring);
+  const joiners = Array.from({ length: 5 }, () => new Stranger(keyring));
   let streams = 0;
-  const control = (to, body) => {
+  const control = (to, body, from = controller) => {
     const cutter = new Cutter();
-    cutter.push(Topic.membership, body);
+    cutter.push(TOPIC.membership, body);
     const segment = { type: 'segment', view: -1, lane: 'control', stream: streams++, seq: 0, stable: 0, probe: false };
-    return seal(to, encodeFrame({ ...segment, bytes: cutter.cut(60_000) }), controller);
+    return seal(to, encodeFrame({ ...segment, bytes: cutter.cut(60_000) }), from);
   };
   const nested = Buffer.alloc(20_000, 0x91);
   // An array, a map, a string and bytes that each claim 2^32 - 1 items.
@@ -76,5 +77,9 @@ export function packetKinds({ random, keyring, wild, overheard }) {
     'wild frame': (to) => seal(to, encodeFrame(shaped(frameShape, wild.frame()))),
     'mutated control': (to) => control(to, mutate(encode(wild.misshapen(wild.message())))),
     'wild control': (to) => control(to, encode(shaped(messageShape, wild.message()))),
+    'idle join'(to) {
+      const from = random.pick(joiners);
+      return control(to, encode(shaped(messageShape, wild.join(from.id))), from);
+    },
   };
 }

@@ -108,5 +108,19 @@ export function wildValues(random, known) {
   const anything = () => pick([integer, real, text, bytes, flag, frame, () => null, () => NaN, () => list(text)])();
   /** The same value, with one field of any type at all. */
   const misshapen = (value) => ({ ...value, [pick(Object.keys(value))]: anything() });
-  return { frame, message, anything, misshapen };
+  /** A request that is good enough to start a ballot. */
+  const join = (id) => {
+    const members = [{ ...member(), id }];
+    return {
+      type: 'join',
+      view: -1,
+      primary: false,
+      members,
+      bornMs: real(),
+      promised: integer(),
+      voters: [],
+      founding: '',
+    };
+  };
+  return { frame, message, join, anything, misshapen };
 }

@@ -1,7 +1,6 @@
-import type { DropReason } from '../../../../protocols/context.ts';
+import type { DropReason } from '../../../../protocols/counters.ts';
 import { NO_VIEW } from '../../../../protocols/view.ts';
-import { describeSeed } from '../../../channel/fields.ts';
-import { formatAddress } from '../../../common/addresses.ts';
+import { describeSeed, formatAddress } from '../../../common/addresses.ts';
 import { DEFAULT_GROUP } from '../../../node/datagrams.ts';
 import { NEEDED_RECEIVE_BUFFER_BYTES } from '../../../node/endpoint.ts';
 import type { Report } from '../../../operator/report.ts';

@@ -1,4 +1,4 @@
-import type { DropReason } from '../../../../protocols/context.ts';
+import type { DropReason } from '../../../../protocols/counters.ts';
 import { formatAddress } from '../../../common/addresses.ts';
 import { CoterieError } from '../../../common/errors.ts';
 import { listInterfaces, type Nic } from '../../../node/interfaces.ts';

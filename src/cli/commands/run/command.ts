@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { FIELDS, readName } from '../../../channel/fields.ts';
+import { A_NAME, readName } from '../../../common/names.ts';
 import { type Flags, joiningCommand, usageError, wholeNumber } from '../../flags.ts';
 
 const DEFAULT_GRACE_MS = 5000;
@@ -42,7 +42,7 @@ export function addRun(program: Command): void {
 async function run(given: string, command: string[], flags: RunFlags): Promise<void> {
   const name = readName(given);
   const [file, ...args] = command;
-  if (name === undefined) throw usageError(`run takes ${FIELDS.name.takes}`);
+  if (name === undefined) throw usageError(`run takes ${A_NAME}`);
   // Without the dashes, the program's flags would be taken for ours.
   if (!file || process.argv.at(-command.length - 1) !== '--') {
     throw usageError('Put -- before the program: coterie run NAME [options] -- COMMAND');

@@ -1,4 +1,4 @@
-import { invalid } from '../../../channel/fields.ts';
+import { invalid } from '../../../common/options.ts';
 import { DatabaseLock } from '../../../postgres/index.ts';
 import { DEFAULT_LEASE_MS } from '../../../postgres/options.ts';
 import { EXIT } from '../../exit.ts';

@@ -1,8 +1,8 @@
 import { CoterieError } from '../../../common/errors.ts';
-import { refuseUnknown } from '../../../common/options.ts';
+import { invalid, isWhole, refuseUnknown } from '../../../common/options.ts';
 import { encodePayload } from '../../../common/payload.ts';
 import { Scope } from '../../../common/scope.ts';
-import type { WaitOptions } from '../../../common/wait.ts';
+import { countdown, type WaitOptions } from '../../../common/wait.ts';
 import { uniqueId } from '../../owned.ts';
 import { type AnyChannel, prefixOf, Service } from '../../service.ts';
 import type { ConsumeOptions, Delivery, MessageStore, PutOptions } from '../store.ts';
@@ -38,16 +38,15 @@ export class ClusterStore<T = unknown> extends Service implements MessageStore<T
     refuseUnknown('A ClusterStore', options, ['volatile', 'maxMessages', 'maxBytes']);
     const { volatile, maxMessages = 10_000, maxBytes = 16 * 2 ** 20 } = options;
     if (!channel.durable && volatile !== true) {
-      throw new CoterieError(
-        'INVALID_OPTION',
+      throw invalid(
         `This cluster keeps nothing on disk, so the messages of ${this.name} would be lost when all members stop. ` +
           'Give the channel voters and dataDir, or the store volatile: true',
       );
     }
     this.#limits = { maxMessages, maxBytes };
     for (const [option, value] of Object.entries(this.#limits)) {
-      if (!Number.isInteger(value) || value < 1) {
-        throw new CoterieError('INVALID_OPTION', `${option} takes a whole number, 1 or more`);
+      if (!isWhole(value, 1)) {
+        throw invalid(`${option} takes a whole number, 1 or more`);
       }
     }
   }
@@ -100,11 +99,12 @@ export class ClusterStore<T = unknown> extends Service implements MessageStore<T
     const { registry } = this.channel;
     const queue = this.#queue();
     if (typeof id !== 'string') throw new CoterieError('INVALID_ARGUMENT', "discard() takes a message's id");
+    const left = countdown(this.channel.clock, { signal, timeoutMs });
     // Any read brings this member's copy up to date.
-    await registry.get(queue.prefix, { signal, timeoutMs });
+    await registry.get(queue.prefix, left());
     for (let message = queue.firstFree(id); message; message = queue.firstFree(id)) {
       const removal = { if: queue.unchanged(message), delete: [message.key, message.holdKey] };
-      if (await registry.transact(removal, { signal, timeoutMs })) return true;
+      if (await registry.transact(removal, left())) return true;
       this.checkOpen();
     }
     return false;

@@ -1,0 +1,38 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Census } from '../../src/node/census.ts';
+import { newId } from '../../src/node/ids.ts';
+import { listen, shortAlias } from '../../src/node/unix-socket.ts';
+import { temporaryFolder } from '../support/processes.ts';
+
+const MACOS_PATH_BYTES = 103;
+const ADDRESS = '127.255.255.254:65535';
+const onLinux = process.platform === 'linux';
+
+/** Resolves to the census, and the path that the kernel knows its socket by. */
+async function enrolled() {
+  const [census, id] = [await Census.open(temporaryFolder(), 'orders'), newId()];
+  onTestFinished(() => census.close());
+  await census.enrol({ id, address: ADDRESS });
+  const paths = readFileSync('/proc/self/net/unix', 'utf8').split(/\s/);
+  return { census, path: paths.find((path) => path.includes(id)) };
+}
+
+test.runIf(onLinux)('the path of a socket is short enough for macOS', async () => {
+  const platform = vi.spyOn(process, 'platform', 'get').mockReturnValue('darwin');
+  onTestFinished(() => platform.mockRestore());
+  const { path } = await enrolled();
+  expect(path).toMatch(/^\/tmp\/coterie-/);
+  expect(path.length).toBeLessThanOrEqual(MACOS_PATH_BYTES);
+});
+
+test.runIf(onLinux)('a socket outside the folder counts only if the process that it names holds it', async () => {
+  const { census, path } = await enrolled();
+  const [prefix] = path.split('/').at(-1).split(',');
+  const elsewhere = await shortAlias(temporaryFolder());
+  onTestFinished(elsewhere.release);
+  onTestFinished(await listen(join(elsewhere.path, `${prefix},liar,${process.ppid},127.0.0.1:1`)));
+  onTestFinished(await listen(join(elsewhere.path, `${prefix},honest,${process.pid},127.0.0.1:2`)));
+  expect(await census.callRoll()).toEqual([ADDRESS, '127.0.0.1:2']);
+});
