@@ -174,6 +174,10 @@ test('processor shows where tasks run, and controls them', async () => {
   await expect
     .poll(async () => (await cluster.run('processor', 'forwarder')).stdout)
     .toMatch(/State +failed.*no \\u001b\[2Jgood/s);
+  const { failed } = await forwarder();
+  await forwarder('attempts', '2');
+  await forwarder('retry', failed[0].id);
+  await expect.poll(async () => (await forwarder()).failed).toMatchObject([{ id: failed[0].id, attempts: 2 }]);
   expect(await forwarder('discard')).toMatchObject({ active: true, failed: [] });
 });
 

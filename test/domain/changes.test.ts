@@ -1,5 +1,8 @@
 import { buffer } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
+import { KEYS } from '../../src/domain/board.ts';
+import { coded } from '../support/errors.ts';
+import { upTo } from '../support/stage.ts';
 import { Fleet, hashOf } from './support.ts';
 
 async function running() {
@@ -124,6 +127,15 @@ describe('content', () => {
     await expect(master.upload(stalled, { timeoutMs: 100 })).rejects.toMatchObject({ code: 'TIMEOUT' });
     await expect(master.upload(7)).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
     expect([...fleet.files(fleet.masters).keys()]).toEqual(['copy.json']);
+  });
+
+  test('past the thousandth piece is refused', async () => {
+    const { fleet, master } = await running();
+    const known = await fleet.upload('app');
+    const put = upTo(999).map((index) => ({ key: KEYS.content(hashOf(`${index}`)), value: { size: 1 } }));
+    await fleet.channels[fleet.masters].registry.transact({ put });
+    await expect(master.upload('one more')).rejects.toEqual(coded('TOO_LARGE', '1000 pieces'));
+    expect(await fleet.upload('app')).toEqual(known);
   });
 
   test('that is damaged on a disk is never handed out whole, and is fetched again', async () => {

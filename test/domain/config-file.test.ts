@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { parseConfig } from '../../src/domain/config/config-file.ts';
 import { readConfigFile } from '../../src/domain/index.ts';
+import { coded } from '../support/errors.ts';
 import { configFile } from './support.ts';
 
 const CONFIG = { name: 'Zoë', pool: { threads: 8, hosts: ['a', 'b'] } };
@@ -63,4 +64,9 @@ test('a file that is missing, too large, or that aliases blow up is refused', ()
   const doubling = Array.from({ length: 40 }, (_, n) => `a${n + 1}: &a${n + 1} [*a${n}, *a${n}]`).join('\n');
   expect(() => readConfigFile(configFile(`a0: &a0 x\n${doubling}`, 'c.yaml'))).toThrow(/line \d+: .*alias/);
   expect(() => readConfigFile(configFile(`{"a": ${'['.repeat(20_000)}${']'.repeat(20_000)}}`))).toThrow(/line 1/);
+});
+
+test('a file past its limit is refused unread', () => {
+  const path = configFile(`${' '.repeat(4_000_000)}{}`);
+  expect(() => readConfigFile(path)).toThrow(coded('TOO_LARGE', path, '4000000'));
 });

@@ -179,6 +179,7 @@ describe('policies', () => {
   test.each([
     [{ policy: { prefer: 'a' } }, /prefer takes a list/],
     [{ policy: { prefer: [''] } }, /prefer takes a list/],
+    [{ policy: { prefer: Array(257).fill('a') } }, /up to 256 names/],
     [{ policy: { position: 0.5 } }, /position takes/],
     [{ policy: { quorum: 0 } }, /quorum takes/],
     [{ policy: { random: 'yes' } }, /random takes/],
@@ -187,7 +188,7 @@ describe('policies', () => {
     [{ policy: 'random' }, /is an object/],
     [{ start: true }, /start takes a function/],
     [{ quorum: 2 }, /no option quorum/],
-  ])('%j is refused', (options, message) => {
+  ])('case %# is refused: $1', (options, message) => {
     expect(() => new Singleton(simulate().channel(), 'mailer', options)).toThrow(message);
   });
 

@@ -1,5 +1,7 @@
 import { expect, test } from 'vitest';
+import { Scope } from '../../src/common/scope.ts';
 import { ReplicatedState } from '../../src/index.ts';
+import { Backlog } from '../../src/services/state/backlog.ts';
 import { CLUSTER, cluster, LAN, recordingLogger, simulate, together } from '../support/cluster.ts';
 
 const delay = (channel, ms) => new Promise((resolve) => channel.clock.after(ms, resolve));
@@ -203,4 +205,17 @@ test.each(range(Number(process.env.SEEDS ?? 4)))('replicas agree after random fa
   for (const list of lists) expect([list.state.current, list.items]).toEqual([true, items]);
   expect(new Set(items).size).toBe(items.length);
   expect(items).toEqual(expect.arrayContaining(['first', ...range(4).map((index) => `last ${index}`)]));
+});
+
+test('a snapshot that holds up 128 MiB of updates is given up, and they go on in order', async () => {
+  const sim = simulate();
+  const backlog = new Backlog(sim.channel().clock);
+  const [snapshot, applied] = [new Scope(), []];
+  backlog.hold(snapshot, () => new Promise(() => {}));
+  backlog.add(() => applied.push('first'), 127 * 2 ** 20);
+  expect([snapshot.signal.aborted, applied]).toEqual([false, []]);
+  backlog.add(() => applied.push('second'), 2 ** 20);
+  expect(snapshot.signal.reason).toMatchObject({ code: 'QUEUE_FULL' });
+  await sim.until(() => applied.length === 2);
+  expect(applied).toEqual(['first', 'second']);
 });

@@ -1,0 +1,55 @@
+// The doctor's verdicts on facts that are hard to arrange on a real network.
+import { expect, test } from 'vitest';
+import { diagnose } from '../../src/cli/commands/doctor/diagnose.ts';
+
+const NIC = { name: 'eth0', address: '10.0.0.1', family: 4 };
+
+/** A member that is alone in its view, and answers on both ports. */
+function alone(name: string, address: string, report = {}) {
+  const self = { id: name, name, address };
+  const tcp = { view: 1, coordinator: name, members: [self], answeredBy: self, primary: true, ...report };
+  return { address, udp: true, tcp };
+}
+
+function troubles({ traffic = {}, visits = [], unresolved = [] }) {
+  const all = [alone('a', '10.0.0.2:7800'), ...visits];
+  const byGroup = new Set(all.map(({ address }) => address));
+  return diagnose({
+    interfaces: [NIC],
+    place: { cluster: 'orders', nic: NIC, config: { loopback: false }, multicast: {} },
+    expected: { living: [], seeds: [], unresolved },
+    traffic: { receiveBufferBytes: 2 ** 22, echoed: true, byGroup, dropped: new Map(), ...traffic },
+    visits: all,
+    unvisited: 0,
+  })
+    .filter(({ level }) => level !== 'ok')
+    .map(({ level, check, message }) => `${level} ${check}: ${message}`);
+}
+
+const OTHER = '10.0.0.3:7800';
+const silentAt = (tcp: string) => ({ visits: [{ address: OTHER, udp: false, tcp }] });
+
+test('a healthy member gives no warning', () => {
+  expect(troubles({})).toEqual([]);
+});
+
+test.each([
+  [/^warning buffer: .* 212992 bytes/, { traffic: { receiveBufferBytes: 212_992 } }],
+  [/^problem multicast: No such device/, { traffic: { joinError: 'No such device' } }],
+  [/^problem multicast: .* does not go out: EPERM/, { traffic: { echoed: false, sendError: 'EPERM' } }],
+  [/^problem multicast: .* does not come back/, { traffic: { echoed: false } }],
+  [/^problem seeds: The seed db:7800 does not resolve/, { unresolved: [{ host: 'db', port: 7800 }] }],
+  [/^warning version: 10.0.0.3:7800 /, { traffic: { dropped: new Map([[OTHER, 'version']]) } }],
+  [/^problem secret: .* another secret or cluster name/, silentAt('rejected')],
+  [/^problem unreachable: 10.0.0.3:7800 /, silentAt('unreachable')],
+  [/^warning absent: .* 10.0.0.3:7800/, silentAt('refused')],
+])('finds %s', (finding, facts) => {
+  expect(troubles(facts)).toEqual([expect.stringMatching(finding)]);
+});
+
+test('finds a split, and says why one side is not primary', () => {
+  expect(troubles({ visits: [alone('b', OTHER, { primary: false, why: 'It is a minority.' })] })).toEqual([
+    'problem primary: View 1 of b (1) is not primary. It is a minority.',
+    'problem split: The members are in 2 separate views',
+  ]);
+});
