@@ -10,9 +10,10 @@ import type { Cause, Member, Peer, Proposal, View } from './view.ts';
 /** Whom a reliable message is for. 64 to 127 are free for layers of your own. */
 export const TOPIC = { application: 0, bytes: 1, service: 2, order: 3, registry: 4, membership: 5 } as const;
 
-/** The queues that can fill up: these two, and one for each member, named by its id. */
+/** The queues that can fill up: these three, and one for each member, named by its id. */
 export const GROUP_QUEUE = '*';
 export const TOTAL_QUEUE = '#';
+export const REGISTRY_QUEUE = '@';
 
 /** What the layers above membership say of themselves in a view change. */
 export interface Report {
@@ -53,6 +54,7 @@ export type Up =
   // reliable
   | { type: 'message'; from: Member; topic: number; body: Uint8Array; multicast: boolean }
   | { type: 'control'; from: Peer; body: Uint8Array }
+  | { type: 'transferring'; id: string }
   | { type: 'pressure'; queue: string; full: boolean }
   | { type: 'stalled'; id: string }
   | { type: 'frozen'; delivered: Delivered }

@@ -108,6 +108,11 @@ export class Acceptor {
     if (this.isIn(from, id)) this.disengage();
   }
 
+  onTransfer(id: string): void {
+    if (this.engaged?.proposer.id !== id || !this.patience.armed) return;
+    this.patience.set(ABANDON_TIMEOUTS * this.layer.context.timeoutMs);
+  }
+
   onLost(id: string): void {
     if (this.engaged?.proposer.id === id) this.disengage();
   }

@@ -64,6 +64,9 @@ export class Membership extends Layer {
         return this.suspect(event.id, event.cause);
       case 'stalled':
         return this.complain(event.id);
+      case 'transferring':
+        this.acceptor.onTransfer(event.id);
+        return this.proposer.onTransfer(event.id);
       case 'frozen':
         return this.acceptor.onFrozen(event.delivered);
       case 'flushed':

@@ -50,6 +50,11 @@ export class Proposer {
     this.consider();
   }
 
+  /** A report or an attempt may carry megabytes of log. The wait for it counts from when that stops moving. */
+  onTransfer(id: string): void {
+    if (this.ballot?.waiting.has(id)) this.waited.beats = 0;
+  }
+
   onVerdict(verdict: DownOf<'verdict'>): void {
     if (!this.spoilt) this.ballot?.onVerdict(verdict);
   }

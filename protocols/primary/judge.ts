@@ -4,7 +4,7 @@ import type { Layer } from '../layer.ts';
 import type { CatchUp } from '../registry/messages.ts';
 import { wallToken } from '../registry/store.ts';
 import { idsOf, type Member } from '../view.ts';
-import { isOutlived, trace } from './lineage.ts';
+import { isOutlived, isOutsider, trace } from './lineage.ts';
 import type { Founding, Petition, Refusal, Terms, Verdict } from './messages.ts';
 import { CLOCK_DRIFT } from './promises.ts';
 import { CATCHING_UP, type Case, isHeir, objectionTo } from './rules.ts';
@@ -59,7 +59,11 @@ export class Judge {
 
     // The attempt is recorded only after the wait, so a member that holds a lease knows of every attempt.
     const binding = answers.filter(({ primary }) => founded || !isOutlived(primary, view.lineage));
-    const waitMs = Math.max(0, ...binding.map(({ primary }) => primary.waitMs)) * (1 + CLOCK_DRIFT);
+    // The state that goes on has no entry for what a member of another founding may still be stopping.
+    const waits = binding.map((answer) =>
+      isOutsider(answer, view.lineage.records) ? answer.primary.boundMs : answer.primary.waitMs,
+    );
+    const waitMs = Math.max(0, ...waits) * (1 + CLOCK_DRIFT);
     this.onTime = () => {
       const leftMs = collectedAt + waitMs - this.layer.context.now();
       if (leftMs > 0) this.timer.set(leftMs);

@@ -6,7 +6,7 @@ import { Chronicle } from './chronicle.ts';
 import { Judge } from './judge.ts';
 import { Leases } from './leases.ts';
 import { Listing } from './listing.ts';
-import type { History, Petition } from './messages.ts';
+import type { History, Petition, Terms } from './messages.ts';
 import { Promises } from './promises.ts';
 import { amend, seat } from './seats.ts';
 
@@ -19,6 +19,8 @@ export class Primary extends Layer {
   private readonly listing: Listing = new Listing(this.context, () => this.view.primary && this.leases.valid);
   private view: View = viewless(this.context.self);
   private proposal: Proposal | undefined;
+  /** Then the verdict on that report may be out of date. */
+  private discountedSinceReport = false;
 
   override down(event: Down): void {
     switch (event.type) {
@@ -80,6 +82,7 @@ export class Primary extends Layer {
   private report(position: Position): void {
     const { context, proposal } = this;
     if (!proposal) return;
+    this.discountedSinceReport = false;
     const primary = {
       ...this.history,
       waitMs: this.promises.waitMs(proposal),
@@ -102,14 +105,24 @@ export class Primary extends Layer {
       this.promises.install(record);
       this.listing.install(view);
       this.publishCharter();
+      this.checkTimeout(record.terms);
     }
     const settled =
       verdict.type === 'primary' || verdict.reason === 'catching-up' || verdict.reason === 'no-quorum-setting';
     if (settled) this.judge.cancel();
     else this.judge.review();
+    if (!record && this.discountedSinceReport) this.below.down({ type: 'reconsider' });
     this.leases.install(view, record);
     this.above.up(event);
     this.leases.renew();
+  }
+
+  /** A successor in this member's place would wait out only its own time-out, and not what this one has promised. */
+  private checkTimeout({ promiseMs }: Terms): void {
+    const { context } = this;
+    if (context.settings.quorum.kind !== 'count' || promiseMs <= context.timeoutMs) return;
+    const message = "With quorum: n, a failureTimeoutMs below the coordinator's allows two leaders. Make them equal";
+    context.warnRarely({ failureTimeoutMs: context.timeoutMs, coordinatorMs: promiseMs }, message);
   }
 
   private onFrame(event: UpOf<'frame'>): void {
@@ -130,6 +143,7 @@ export class Primary extends Layer {
     if (chronicle.counts(id) && (lastAnswer || this.leases.valid) && chronicle.discount(id, lastAnswer)) {
       // It can no longer keep its promises, so whoever discounts it takes them over.
       this.backAll();
+      this.discountedSinceReport = true;
       if (!this.view.primary) this.below.down({ type: 'reconsider' });
     }
     for (const dead of [id, ...(lastAnswer?.discounted ?? [])]) this.promises.bury(dead);

@@ -68,7 +68,7 @@ function rollRule({ settings, answers, roll, lineage }: Case): Refusal | undefin
     `This view does not carry on a primary one, and lacks ${some(absent)}, ${seeds ? 'listed in the seeds' : 'alive on this host'}.`,
     seeds
       ? `Start or reconnect them, or take them out of the seeds. ${FORCE}`
-      : 'Resume or end them, or give them the same secret.',
+      : 'If this lasts, resume or end them, or give them the same secret.',
   );
 }
 

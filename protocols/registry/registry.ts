@@ -1,5 +1,5 @@
 import { decode, encode } from '../codec.ts';
-import { type Down, type Installed, TOPIC, type Up, type UpOf } from '../events.ts';
+import { type Down, type Installed, REGISTRY_QUEUE, TOPIC, type Up, type UpOf } from '../events.ts';
 import { Layer } from '../layer.ts';
 import { votes } from '../primary/inheritance.ts';
 import type { Terms } from '../primary/messages.ts';
@@ -33,6 +33,7 @@ export class Registry extends Layer {
   /** Others in this view have yet to get the state, and this member may be the last that has it. */
   private awaited = false;
   private draining = false;
+  private congested = false;
 
   private readonly acknowledge = this.context.job(() => {
     const { view, replica } = this;
@@ -63,6 +64,10 @@ export class Registry extends Layer {
     switch (event.type) {
       case 'message':
         return event.topic === TOPIC.registry ? this.onMessage(event.from.id, decode(event.body)) : super.up(event);
+      case 'pressure':
+        if (event.queue !== REGISTRY_QUEUE) return super.up(event);
+        this.congested = event.full;
+        return this.sequencer?.flush();
       case 'prepare':
         return this.report(event.proposal);
       case 'reconcile':
@@ -121,6 +126,7 @@ export class Registry extends Layer {
         this.sequencer = new Sequencer(context, replica, view, this.terms, {
           send: this.send,
           commit: (index) => this.commit(index),
+          congested: () => this.congested,
         });
       }
       if (!this.requests.inDoubt) this.resumeRequests();
@@ -163,7 +169,9 @@ export class Registry extends Layer {
   }
 
   private commit(index: number): void {
-    this.publish(this.replica.commit(index));
+    const effects = this.replica.commit(index);
+    for (const { id } of effects.outcomes) this.requests.settle(id);
+    this.publish(effects);
     if (this.terms) this.issued = this.replica.store.version;
     if (typeof this.opening !== 'number' || this.replica.applied < this.opening) return;
     this.opening = 'applied';
@@ -200,7 +208,6 @@ export class Registry extends Layer {
   }
 
   private publish({ changes, outcomes }: Effects): void {
-    for (const { id } of outcomes) this.requests.settle(id);
     this.above.up({ type: 'applied', store: this.replica.store, changes, outcomes });
     this.finishDrain();
   }

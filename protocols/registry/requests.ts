@@ -23,6 +23,8 @@ const isRead = ([kind]: Operation) => kind === 'get' || kind === 'list';
 export class Requests {
   private queued = new Map<number, Operation>();
   private readonly sent = new Map<number, Operation>();
+  /** The weight of each operation that is on its way, also if its caller has given up on it. */
+  private readonly weights = new Map<number, number>();
   private sentBytes = 0;
   private outlet: ((submission: Uint8Array) => void) | undefined;
   private readonly flush: () => void;
@@ -47,15 +49,14 @@ export class Requests {
   withdraw(id: number): Outcome[] {
     const sent = this.sent.get(id);
     if (!sent) return this.queued.delete(id) ? [{ id, result: 'not-applied' }] : [];
-    this.settle(id);
+    this.sent.delete(id);
     return [{ id, result: isRead(sent) ? 'not-applied' : 'unknown' }];
   }
 
   settle(id: number): void {
-    const operation = this.sent.get(id);
-    if (!operation) return;
     this.sent.delete(id);
-    this.sentBytes -= weightOf(operation);
+    this.sentBytes -= this.weights.get(id) ?? 0;
+    this.weights.delete(id);
     if (this.queued.size > 0) this.flush();
   }
 
@@ -68,6 +69,7 @@ export class Requests {
     if (this.outlet) return;
     if (this.sent.size > 0) this.queued = new Map([...this.sent, ...this.queued]);
     this.sent.clear();
+    this.weights.clear();
     this.sentBytes = 0;
     this.outlet = outlet;
     this.flush();
@@ -87,7 +89,9 @@ export class Requests {
         operations.push(operation);
         this.queued.delete(id);
         this.sent.set(id, operation);
-        this.sentBytes += weightOf(operation);
+        const weight = weightOf(operation);
+        this.weights.set(id, weight);
+        this.sentBytes += weight;
         if (this.sentBytes >= limit) break;
       }
       this.outlet(encode([ids, operations] satisfies Submission));

@@ -15,10 +15,13 @@ const BATCH_BYTES = 256 * 1024;
 export interface SequencerOutlet {
   readonly send: Send;
   commit(index: number): void;
+  /** Batches wait for the network. A sole voter commits with no answer from anyone, so only this holds it back. */
+  congested(): boolean;
 }
 
 /** The coordinator's part, for one primary view: it puts operations in batches, and commits each that every voter has. */
 export class Sequencer {
+  readonly flush: () => void;
   private readonly context: Context;
   private readonly replica: Replica;
   private readonly outlet: SequencerOutlet;
@@ -26,7 +29,6 @@ export class Sequencer {
   private readonly terms: Terms;
   private readonly stored: Map<string, number>;
   private readonly waiting = new Queue<Batch['submissions'][number]>();
-  private readonly flush: () => void;
   private opened = false;
   private announced: number;
   private closed = false;
@@ -65,10 +67,15 @@ export class Sequencer {
     this.closed = true;
   }
 
+  private get due(): boolean {
+    const { end, applied } = this.replica;
+    return this.waiting.length > 0 && end - applied < PIPELINE_BATCHES && !this.outlet.congested();
+  }
+
   private sendWhatIsDue(): void {
     const { replica, context, view } = this;
     if (this.closed) return;
-    while (!this.opened || (this.waiting.length > 0 && replica.end - replica.applied < PIPELINE_BATCHES)) {
+    while (!this.opened || this.due) {
       const batch = this.cut();
       replica.append(batch);
       const index = replica.end;
@@ -85,7 +92,7 @@ export class Sequencer {
 
   private cut(): Uint8Array {
     const submissions: Batch['submissions'][number][] = [];
-    for (let bytes = 0; bytes < BATCH_BYTES && this.waiting.length > 0; ) {
+    for (let bytes = 0; bytes < BATCH_BYTES && this.due; ) {
       const submission = this.waiting.shift() as Batch['submissions'][number];
       submissions.push(submission);
       bytes += submission[1].length;

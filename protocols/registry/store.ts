@@ -47,6 +47,13 @@ export function sizeOf(key: string, value: Value | undefined): number {
   return ENTRY_OVERHEAD_BYTES + 2 * key.length + (typeof value === 'object' ? value.length : 0);
 }
 
+/** Two foundings may have given one version to different writes. */
+function isSame(a: Entry, b: Entry): boolean {
+  if (a.version !== b.version || a.owner !== b.owner) return false;
+  if (typeof a.value === 'number' || typeof b.value === 'number') return Object.is(a.value, b.value);
+  return Buffer.compare(a.value, b.value) === 0;
+}
+
 const folderOf = (key: string) => key.slice(0, key.lastIndexOf('/') + 1);
 
 /** The replicated state. It is a function of the batches alone, so every member computes the same results. */
@@ -107,7 +114,7 @@ export class Store {
     }
     for (const [key, entry] of this.entries) {
       const previous = old.get(key);
-      if (previous?.version !== entry.version) changes.push({ key, entry, previous });
+      if (!previous || !isSame(previous, entry)) changes.push({ key, entry, previous });
     }
     return changes;
   }

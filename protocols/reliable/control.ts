@@ -66,12 +66,19 @@ export class Control {
     }
     if (incoming.stream !== stream) return;
     incoming.usedAt = this.layer.context.now();
-    incoming.box.accept(segment);
+    const { box } = incoming;
+    const { delivered } = box;
+    box.accept(segment);
+    // A peer that hears nothing may repeat a long request for ever, and that is no progress.
+    const hearsUs = this.outgoing.get(peer.id)?.box.idle ?? true;
+    if (box.delivered > delivered && box.inMessage && hearsUs)
+      this.layer.above.up({ type: 'transferring', id: peer.id });
   }
 
   onAck(ack: FrameOf<'ack'>, from: Peer): void {
     const out = this.outgoing.get(from.id);
-    if (out?.stream === ack.stream) out.box.onAck(from.id, ack);
+    const progressed = out?.stream === ack.stream && out.box.onAck(from.id, ack);
+    if (progressed && !out.box.idle) this.layer.above.up({ type: 'transferring', id: from.id });
   }
 
   /** A sender also keeps trying for over a time-out. */

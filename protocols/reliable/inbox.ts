@@ -41,6 +41,11 @@ export class Inbox {
     this.timer = context.timer(() => this.onTimer());
   }
 
+  /** Whether part of a message has been handed on, and the rest is to come. */
+  get inMessage(): boolean {
+    return this.joiner.unfinished;
+  }
+
   /** Segments from `stable` on are kept after delivery, as another member may need them if the sender dies. */
   accept({ seq, stable, probe, bytes }: Segment): void {
     if (seq >= this.next + MAX_AHEAD) return;

@@ -56,8 +56,9 @@ export class Outbox {
     if (cutter.bytes > 0) this.pump();
   }
 
+  /** The registry's messages do not count, or a busy one would hold up every sender. */
   get full(): boolean {
-    return this.cutter.bytes >= this.context.settings.windowBytes / 2;
+    return this.cutter.ordinary.bytes >= this.context.settings.windowBytes / 2;
   }
 
   get idle(): boolean {

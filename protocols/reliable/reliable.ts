@@ -1,4 +1,4 @@
-import { type Down, type DownOf, GROUP_QUEUE, TOPIC, type Up, type UpOf } from '../events.ts';
+import { type Down, type DownOf, GROUP_QUEUE, REGISTRY_QUEUE, TOPIC, type Up, type UpOf } from '../events.ts';
 import { Layer } from '../layer.ts';
 import { NO_VIEW, type View, viewless } from '../view.ts';
 import { Control } from './control.ts';
@@ -104,7 +104,7 @@ export class Reliable extends Layer {
       this.toSelfBytes += body.length + MESSAGE_OVERHEAD_BYTES;
       this.loopBack();
     }
-    const queue = to ?? GROUP_QUEUE;
+    const queue = to ?? (topic === TOPIC.registry ? REGISTRY_QUEUE : GROUP_QUEUE);
     if (!this.isFull(queue) || this.full.has(queue)) return;
     this.full.add(queue);
     this.above.up({ type: 'pressure', queue, full: true });
@@ -112,6 +112,7 @@ export class Reliable extends Layer {
 
   private isFull(queue: string): boolean {
     if (queue === GROUP_QUEUE) return this.group.outbox.full;
+    if (queue === REGISTRY_QUEUE) return this.waiting.urgent.bytes >= this.context.settings.windowBytes;
     if (queue === this.context.self.id) return this.toSelfBytes >= this.context.settings.windowBytes;
     return this.direct.outboxes.get(queue)?.full ?? false;
   }
@@ -134,7 +135,10 @@ export class Reliable extends Layer {
   }
 
   private openGroup(view: View): Group {
-    return new Group(this, view, this.waiting, this.reach, () => this.progressed(GROUP_QUEUE));
+    return new Group(this, view, this.waiting, this.reach, () => {
+      this.progressed(REGISTRY_QUEUE);
+      this.progressed(GROUP_QUEUE);
+    });
   }
 
   private drain(): void {

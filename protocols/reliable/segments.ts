@@ -7,72 +7,97 @@ import { MAX_MESSAGE_BYTES } from '../settings.ts';
 // Every hand-over waits for the registry, so its pieces go first, even in the middle of another topic's message.
 const PIECE_HEADER_BYTES = 3;
 const MORE = 0x80;
+/** In one of this many segments the other topics go first, so that a busy registry does not starve them. */
+const ORDINARY_TURN = 8;
 /** Leaves room for the envelopes that the layers above put around a payload. */
 export const MAX_STREAM_MESSAGE_BYTES = MAX_MESSAGE_BYTES + 1024;
 
-class Line extends Queue<{ readonly topic: number; readonly body: Uint8Array }> {
-  /** How much of the first message is already cut. */
-  offset = 0;
-}
-
-/** The messages that wait to be sent. */
-export class Cutter {
+/** Messages that are cut one after another. */
+class Line {
+  /** What is left to cut, with a header for each message. */
   bytes = 0;
-  private readonly urgent = new Line();
-  private readonly ordinary = new Line();
+  private readonly messages = new Queue<{ readonly topic: number; readonly body: Uint8Array }>();
+  /** How much of the first message is already cut. */
+  private offset = 0;
 
   push(topic: number, body: Uint8Array): void {
-    (topic === TOPIC.registry ? this.urgent : this.ordinary).push({ topic, body });
+    this.messages.push({ topic, body });
     this.bytes += PIECE_HEADER_BYTES + body.length;
   }
 
-  cut(maxBytes: number): Uint8Array {
-    const segment = Buffer.allocUnsafe(Math.min(maxBytes, this.bytes));
-    const end = this.fill(segment, this.fill(segment, 0, this.urgent), this.ordinary);
-    return end === segment.length ? segment : segment.subarray(0, end);
-  }
-
-  /** Drops the waiting messages of these topics, but for those that are partly cut. */
   discard(topics: readonly number[]): void {
-    for (const line of [this.urgent, this.ordinary]) {
-      const messages = line.toArray(line.offset > 0 ? 1 : 0);
-      line.truncate(line.length - messages.length);
-      for (const message of messages) {
-        if (topics.includes(message.topic)) this.bytes -= PIECE_HEADER_BYTES + message.body.length;
-        else line.push(message);
-      }
+    const uncut = this.messages.toArray(this.offset > 0 ? 1 : 0);
+    this.messages.truncate(this.messages.length - uncut.length);
+    for (const message of uncut) {
+      if (topics.includes(message.topic)) this.bytes -= PIECE_HEADER_BYTES + message.body.length;
+      else this.messages.push(message);
     }
   }
 
-  /** Messages that were only partly cut start again, for a new stream. */
   rewind(): void {
-    for (const line of [this.urgent, this.ordinary]) {
-      this.bytes += line.offset;
-      line.offset = 0;
-    }
+    this.bytes += this.offset;
+    this.offset = 0;
   }
 
   /** Returns how far the segment is filled. */
-  private fill(segment: Uint8Array, from: number, line: Line): number {
+  fill(segment: Uint8Array, from: number): number {
+    const { messages } = this;
     let at = from;
-    for (let message = line.at(0); message; message = line.at(0)) {
+    for (let message = messages.at(0); message; message = messages.at(0)) {
       const { topic, body } = message;
-      const left = body.length - line.offset;
+      const left = body.length - this.offset;
       const length = Math.min(left, segment.length - at - PIECE_HEADER_BYTES);
       if (length < Math.min(left, 1)) break;
       segment[at++] = length >> 8;
       segment[at++] = length & 0xff;
       segment[at++] = topic | (length < left ? MORE : 0);
-      segment.set(length === body.length ? body : body.subarray(line.offset, line.offset + length), at);
+      segment.set(length === body.length ? body : body.subarray(this.offset, this.offset + length), at);
       at += length;
       this.bytes -= length;
-      line.offset += length;
+      this.offset += length;
       if (length < left) break;
-      line.shift();
-      line.offset = 0;
+      messages.shift();
+      this.offset = 0;
       this.bytes -= PIECE_HEADER_BYTES;
     }
     return at;
+  }
+}
+
+/** The messages that wait to be sent. */
+export class Cutter {
+  readonly urgent = new Line();
+  readonly ordinary = new Line();
+  private contested = 0;
+
+  get bytes(): number {
+    return this.urgent.bytes + this.ordinary.bytes;
+  }
+
+  push(topic: number, body: Uint8Array): void {
+    (topic === TOPIC.registry ? this.urgent : this.ordinary).push(topic, body);
+  }
+
+  cut(maxBytes: number): Uint8Array {
+    const { urgent, ordinary } = this;
+    const segment = Buffer.allocUnsafe(Math.min(maxBytes, this.bytes));
+    const yields = urgent.bytes > 0 && ordinary.bytes > 0 && ++this.contested % ORDINARY_TURN === 0;
+    const end = yields
+      ? urgent.fill(segment, ordinary.fill(segment, 0))
+      : ordinary.fill(segment, urgent.fill(segment, 0));
+    return end === segment.length ? segment : segment.subarray(0, end);
+  }
+
+  /** Drops the waiting messages of these topics, but for those that are partly cut. */
+  discard(topics: readonly number[]): void {
+    this.urgent.discard(topics);
+    this.ordinary.discard(topics);
+  }
+
+  /** Messages that were only partly cut start again, for a new stream. */
+  rewind(): void {
+    this.urgent.rewind();
+    this.ordinary.rewind();
   }
 }
 
@@ -93,6 +118,10 @@ export class Joiner {
   constructor(maxMessageBytes: number, deliver: Deliver) {
     this.maxMessageBytes = maxMessageBytes;
     this.deliver = deliver;
+  }
+
+  get unfinished(): boolean {
+    return this.urgent.bytes + this.ordinary.bytes > 0;
   }
 
   push(segment: Uint8Array): void {

@@ -74,7 +74,8 @@ export class Admin {
     const { clock, failureTimeoutMs } = this.#channel;
     let cancel = () => {};
     const ask = (againMs: number) => {
-      this.#petition(petition);
+      // The view change that it causes would start a copy of the state anew.
+      if (this.#channel.status().reason !== 'catching-up') this.#petition(petition);
       cancel = clock.after(againMs, () => ask(1.5 * againMs));
     };
     if (!granted()) ask(failureTimeoutMs / 4);

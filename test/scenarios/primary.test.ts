@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import { sleep } from '../../src/common/wait.ts';
 import { LeaderElection, Lock } from '../../src/index.ts';
-import { LAN, namesIn, primary, together } from '../support/cluster.ts';
+import { LAN, namesIn, primary, recordingLogger, together } from '../support/cluster.ts';
 import { Stage, TIMEOUT_MS, upTo, viewsOf, withVoters } from '../support/stage.ts';
 import { coordinatorDiesBeforeCommit, exitSeenWithoutLease, leaverKnowsOfLaterView } from './schedules.ts';
 
@@ -239,4 +239,62 @@ test("voters a and b commit, b's disk is wiped, and b and c meet: they wait for 
   stage.sim.heal();
   await stage.untilPrimary(a, wiped, c);
   expect(await stage.read(wiped)).toBe(1);
+});
+
+test.each(['before', 'in the middle of', 'after'])('a leave that arrives %s a ballot counts', async (when) => {
+  const seeds = [1, 2, 3, 4].map((host) => `127.0.0.${host}`);
+  const stage = new Stage({ ...LAN, quorum: 'seeds', seeds, exitWatch: false });
+  const [a, b, c, d] = await stage.cluster('abcd');
+  let leave: object;
+  stage.tap.onFrame = ({ at, from, frame }) => {
+    if (from !== 'a' || frame.type !== 'segment' || frame.lane !== 'control') return;
+    if (at === 'c') leave ??= frame;
+    return false;
+  };
+  const arrive = () => stage.tap.inject('c', { id: a.self.id, address: a.self.address }, leave);
+  if (when === 'in the middle of') stage.tap.before('d', 'attempt', arrive);
+  await a.close();
+  stage.crash(b, { silent: true });
+  if (when === 'before') arrive();
+  await stage.sim.until(() => together([c, d]));
+  if (when === 'after') arrive();
+  await stage.sim.advance(2 * TIMEOUT_MS);
+  expect(primary([c, d])).toBe(true);
+});
+
+test('a holder gets its time to stop when the state of another founding goes on in place of its own', async () => {
+  const stage = new Stage({ ...LAN, quorum: 2 });
+  const z = stage.start('z');
+  await stage.sim.advance(500);
+  stage.sim.skew(z, 3_600_000);
+  const y = stage.start('y');
+  await stage.untilPrimary(z, y);
+  await y.close();
+  await stage.contend(z);
+  stage.sim.skew(z, 0);
+
+  const [a, b] = [stage.start('a'), stage.start('b')];
+  stage.split([z], [a, b]);
+  await stage.untilPrimary(a, b);
+  await stage.contend(a);
+  await stage.sim.until(() => stage.holder === 'a');
+  await stage.sim.advance(100);
+  await b.close();
+  stage.sim.heal();
+  await stage.sim.until(() => stage.holder === 'z');
+  await stage.sim.advance(TIMEOUT_MS);
+  expect(stage.unsafe()).toEqual([]);
+});
+
+test("with quorum: n, a member warns if its time-out is below the coordinator's", async () => {
+  const loggers = { a: recordingLogger(), b: recordingLogger() };
+  const failureTimeoutMs = { a: 10_000, b: 2000 };
+  await new Stage((name) => ({
+    ...LAN,
+    quorum: 2,
+    logger: loggers[name],
+    failureTimeoutMs: failureTimeoutMs[name],
+  })).cluster('ab');
+  const warned = ({ lines }) => lines.some(({ message }) => message.includes('allows two leaders'));
+  expect([warned(loggers.a), warned(loggers.b)]).toEqual([false, true]);
 });

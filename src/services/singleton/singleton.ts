@@ -153,9 +153,10 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
     this.#undo.push(
       () => channel.off('view', refresh).off('lease', onLease),
       () => this.#lease?.signal.removeEventListener('abort', refresh),
-      channel.registry.watch(this.prefix, ({ key, entry }) => {
+      channel.registry.watch(this.prefix, ({ key, entry, previous }) => {
         // A batch is applied whole before its first change is told, so the rest are known by then.
-        if (this.#records?.entries.find((known) => known.key === key)?.version === entry?.version) return;
+        const known = this.#records?.entries.find((other) => other.key === key);
+        if (known?.version === entry?.version && entry?.version !== previous?.version) return;
         this.#records = undefined;
         refresh();
       }),

@@ -1,0 +1,18 @@
+import { expect, test } from 'vitest';
+import { encode } from '../../protocols/codec.ts';
+import { Store } from '../../protocols/registry/store.ts';
+
+function storeWith(value, owner?: string) {
+  const store = new Store();
+  store.load(encode([7, [['key', value, 7, owner]]]));
+  return store;
+}
+
+test.each([
+  ['another number', storeWith(1), storeWith(2), 1],
+  ['other bytes', storeWith(Buffer.from('a')), storeWith(Buffer.from('b')), 1],
+  ['another owner', storeWith(1, 'a'), storeWith(1, 'b'), 1],
+  ['the same bytes', storeWith(Buffer.from('a')), storeWith(Buffer.from('a')), 0],
+])("watchers hear of another founding's entry of the same version, only if it differs: %s", (_, old, fresh, count) => {
+  expect(fresh.changesSince(old)).toHaveLength(count);
+});
