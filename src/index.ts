@@ -1,3 +1,5 @@
+/// <reference types="node" preserve="true" />
+/// <reference lib="esnext.disposable" preserve="true" />
 export type { Context } from '../protocols/context.ts';
 export type { Counters } from '../protocols/counters.ts';
 export type { Down, Up } from '../protocols/events.ts';

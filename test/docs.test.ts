@@ -4,19 +4,25 @@ import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test } from 'vitest';
 import { FIELDS } from '../src/channel/fields.ts';
+import { ownCluster, startNode } from './support/processes.ts';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const read = (path: string) => readFileSync(join(root, path), 'utf8');
 const docs = readdirSync(join(root, 'docs')).filter((name) => name.endsWith('.md'));
 const pages = ['README.md', 'examples/README.md', ...docs.map((name) => `docs/${name}`)];
 
-test('the code in the README and the docs compiles', () => {
-  // Inside the package, so that `coterie` resolves to its build.
+/** Inside the package, so that `coterie` resolves to its build. */
+function scratchFolder() {
   mkdirSync(join(root, '.cache'), { recursive: true });
   const folder = mkdtempSync(join(root, '.cache', 'docs-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));
+  return folder;
+}
+
+test('the code in the README and the docs compiles', () => {
+  const folder = scratchFolder();
   const blocks = pages.flatMap((page) =>
-    [...read(page).matchAll(/^```ts\n(.*?)^```/gms)].map(([, code], index) => [
+    [...read(page).matchAll(/^```[jt]s\n(.*?)^```/gms)].map(([, code], index) => [
       `${page.replace(/\W/g, '-')}-${index}.ts`,
       code,
     ]),
@@ -39,6 +45,16 @@ test('the code in the README and the docs compiles', () => {
 
   const { stdout, status } = spawnSync(join(root, 'node_modules/.bin/tsc'), ['-p', folder], { encoding: 'utf8' });
   expect({ stdout, status }).toEqual({ stdout: '', status: 0 });
+});
+
+test('the first program runs as it is printed', async () => {
+  const [, code] = /^```js\n(.*?)^```/ms.exec(read('docs/getting-started.md'));
+  const path = join(scratchFolder(), 'ticker.mjs');
+  writeFileSync(path, code);
+  const ticker = startNode([path], ownCluster());
+  await expect.poll(() => ticker.lines[0] ?? ticker.errors.join('\n')).toMatch(/ticks with token \d+$/);
+  ticker.child.kill('SIGINT');
+  expect(await ticker.exited).toBe(0);
 });
 
 test('every link within the project leads somewhere', () => {

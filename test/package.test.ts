@@ -25,6 +25,19 @@ test('every entry point loads by import and by require, without the optional pee
   expect(node('-e', script).split('\n')).toEqual(entries.map(() => 'true'));
 });
 
+test.each(['coterie', 'coterie/domain', 'coterie/postgres', 'coterie/rabbitmq', 'coterie/testing'])(
+  'the types of %s need no setting in a project',
+  (entry) => {
+    writeFileSync(join(project, 'main.ts'), `export * from '${entry}';\n`);
+    const flags = '--noEmit --strict --module nodenext --target es2022 main.ts'.split(' ');
+    const { stdout, status } = spawnSync(join(root, 'node_modules/.bin/tsc'), flags, {
+      cwd: project,
+      encoding: 'utf8',
+    });
+    expect({ stdout, status }).toEqual({ stdout: '', status: 0 });
+  },
+);
+
 test('importing the core loads only msgpackr and eventemitter3', () => {
   const hooks = `
     import { appendFileSync } from 'node:fs';

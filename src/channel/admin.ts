@@ -1,7 +1,7 @@
 import type { Petition } from '../../protocols/primary/messages.ts';
 import { CoterieError } from '../common/errors.ts';
 import { A_NAME, readName } from '../common/names.ts';
-import { countdown, type WaitOptions } from '../common/wait.ts';
+import { countdown, type WaitOptions, waitOf } from '../common/wait.ts';
 import type { Channel } from './channel.ts';
 import { MAX_VOTERS } from './fields.ts';
 
@@ -78,11 +78,13 @@ export class Admin {
       if (this.#channel.status().reason !== 'catching-up') this.#petition(petition);
       cancel = clock.after(againMs, () => ask(1.5 * againMs));
     };
+    const limit = this.#bound(options);
     if (!granted()) ask(failureTimeoutMs / 4);
-    await this.#channel.until(granted, this.#bound(options), what).finally(() => cancel());
+    await this.#channel.until(granted, limit, what).finally(() => cancel());
   }
 
-  #bound({ signal, timeoutMs }: WaitOptions): WaitOptions {
+  #bound(options: WaitOptions): WaitOptions {
+    const { signal, timeoutMs } = waitOf(options);
     return { signal, timeoutMs: timeoutMs ?? DEFAULT_TIMEOUTS * this.#channel.failureTimeoutMs };
   }
 }

@@ -13,6 +13,7 @@ import { Operator } from '../operator/operator.ts';
 import { Admin } from './admin.ts';
 import { type Config, configure } from './config.ts';
 import { Connection } from './connection.ts';
+import { strayVariables } from './fields.ts';
 import { type Lease, LeaseKeeper } from './lease.ts';
 import { channelClosed, Operations } from './operations.ts';
 import type { ChannelOptions } from './options.ts';
@@ -96,14 +97,11 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     this.voters = config.quorum.kind === 'voters' ? Object.freeze(config.quorum.names) : undefined;
     this.dataDir = config.dataDir;
     this.durable = this.voters !== undefined;
+    for (const message of strayVariables(platform.environment)) this.#warn(message);
     this.#views = new Views(this.logger);
     this.#conditions = new Conditions(clock);
     this.#leases = new LeaseKeeper(clock, (lease, lapsed) => this.#onLease(lease, lapsed));
-    this.#sender = new Sender(
-      clock,
-      (event) => this.#connection?.down(event),
-      (member) => this.member(member),
-    );
+    this.#sender = new Sender(clock, (event) => this.#connection?.down(event), this.#views);
     this.#post = new Post({
       logger: this.logger,
       views: this.#views,
@@ -173,12 +171,18 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   /** Resolves once this member is in a primary view, and holds a lease there. */
   async ready(options: WaitOptions = {}): Promise<void> {
     this.requireQuorum();
+    // The call may come later. Without this, a program that forgot it would end or hang with no word.
+    const remind = () =>
+      this.#state === 'new' && this.#warn('Something waits for a primary view, but connect() has not been called');
+    const cancel = this.#state === 'new' ? this.clock.after(this.failureTimeoutMs, remind) : undefined;
     try {
       await this.until(() => this.lease !== undefined, options, 'waiting for a primary view');
     } catch (error) {
       if (!(error instanceof CoterieError) || error.code !== 'TIMEOUT') throw error;
       const { why, help } = this.status();
       throw new CoterieError('TIMEOUT', `${error.message}. ${why} ${help}`);
+    } finally {
+      cancel?.();
     }
   }
 

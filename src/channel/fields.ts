@@ -2,7 +2,8 @@ import { MAX_MEMBERS } from '../../protocols/settings.ts';
 import { type HostPort, isMulticast, parseAddress } from '../common/addresses.ts';
 import { A_NAME, readName } from '../common/names.ts';
 import { isWhole } from '../common/options.ts';
-import type { MulticastOptions } from './options.ts';
+import { expandHome } from '../common/paths.ts';
+import type { Environment, MulticastOptions } from './options.ts';
 
 // How each option is read. A value may come from code, or as text that a person typed into the environment.
 
@@ -119,7 +120,11 @@ export const FIELDS = {
       return names && names.length <= MAX_VOTERS && new Set(names).size === names.length ? names : undefined;
     },
   },
-  dataDir: { variable: 'COTERIE_DATA_DIR', takes: 'the path of a folder', read: readText },
+  dataDir: {
+    variable: 'COTERIE_DATA_DIR',
+    takes: 'the path of a folder',
+    read: (value) => readText(value) && expandHome(String(value).trim()),
+  },
   roles: {
     takes: `a list of names, ${MAX_DESCRIPTION_BYTES} bytes in all`,
     read: (value) => small(readList(value, readName)),
@@ -133,3 +138,14 @@ export const FIELDS = {
   maxDatagramBytes: { takes: 'a whole number from 512 to 65507', read: (value) => readInteger(value, 512, 65_507) },
   exitWatch: { variable: 'COTERIE_EXIT_WATCH', takes: 'true or false', read: readFlag },
 } satisfies Record<string, Field<unknown>>;
+
+/** Those that other parts of Coterie read or set. */
+const OTHER_VARIABLES = 'CLUSTER DATABASE_URL DOMAIN_TOKEN DOMAIN_URL HOME LOG_LEVEL RUN_MARKS SCHEDULED_AT TOKEN';
+
+/** A sentence on each variable that looks like ours and is not. Other programs may set such, so they are no error. */
+export function strayVariables(environment: Environment): string[] {
+  const known = Object.values<Field<unknown>>(FIELDS).map(({ variable }) => variable);
+  known.push(...OTHER_VARIABLES.split(' ').map((name) => `COTERIE_${name}`));
+  const stray = Object.keys(environment).filter((name) => /^COTERIE_/i.test(name) && !known.includes(name));
+  return stray.map((name) => `${name} is set, but is no variable of Coterie's, and has no effect`);
+}

@@ -55,7 +55,7 @@ export class Operations {
   run(operation: Operation, options: WaitOptions | undefined): Promise<Result> {
     const { clock, defaultTimeoutMs } = this.#host;
     this.#host.check();
-    if (options) checkWait(options, 'the operation');
+    if (options !== undefined) checkWait(options, 'the operation');
     const bytes = weightOf(operation) + PENDING_OVERHEAD_BYTES;
     if (bytes > MAX_OPERATION_BYTES) {
       throw new CoterieError('TOO_LARGE', `One operation may take ${MAX_OPERATION_BYTES} bytes`);

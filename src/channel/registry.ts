@@ -1,10 +1,13 @@
+import { inspect } from 'node:util';
 import type { Condition, Operation, Value, Write } from '../../protocols/registry/messages.ts';
 import type { Change, Result, Entry as Stored, StoreReader } from '../../protocols/registry/store.ts';
 import { guarded } from '../common/emitter.ts';
 import { CoterieError } from '../common/errors.ts';
 import type { Logger } from '../common/logger.ts';
+import { refuseUnknown } from '../common/options.ts';
 import { decodePayload, encodePayload } from '../common/payload.ts';
 import type { WaitOptions } from '../common/wait.ts';
+import { waitOf } from '../common/wait.ts';
 
 const MAX_KEY_LENGTH = 2048;
 const MAX_VALUE_BYTES = 2 ** 20;
@@ -69,7 +72,8 @@ export class Registry {
 
   /** Resolves to the new version. */
   async put(key: string, value: unknown, options?: WriteOptions): Promise<number> {
-    return (await this.#write([], [writeOf(key, value, options?.owned)], options)).version;
+    const wait = waitOf(options, 'owned');
+    return (await this.#write([], [writeOf(key, value, options?.owned)], wait)).version;
   }
 
   /** Resolves to whether there was an entry. */
@@ -83,17 +87,21 @@ export class Registry {
   }
 
   /** Writes if the entry has this version, or with undefined, if there is none. Resolves to the new version if it did. */
-  compareAndSet(
+  async compareAndSet(
     key: string,
     version: number | undefined,
     value: unknown,
     options?: WriteOptions,
   ): Promise<number | undefined> {
-    return this.transact({ if: [{ key, version }], put: [{ key, value, owned: options?.owned }] }, options);
+    return this.transact(
+      { if: [{ key, version }], put: [{ key, value, owned: options?.owned }] },
+      waitOf(options, 'owned'),
+    );
   }
 
   /** Makes all the writes or none. Resolves to the version that they share, or to undefined if a condition failed. */
   async transact(transaction: Transaction, options?: WaitOptions): Promise<number | undefined> {
+    checkTransaction(transaction);
     const conditions = (transaction.if ?? []).map(
       ({ key, version }): Condition => [checkKey(key), checkInteger(version ?? 0)],
     );
@@ -145,6 +153,20 @@ export class Registry {
   }
 }
 
+/** A condition that is misspelt must not leave a write unconditional. */
+function checkTransaction(transaction: Transaction): void {
+  refuseUnknown('A transaction', transaction, ['if', 'put', 'delete'], 'INVALID_ARGUMENT');
+  const { if: conditions = [], put = [], delete: keys = [] } = transaction;
+  if (
+    ![conditions, put, keys].every(Array.isArray) ||
+    !conditions.every((condition) => 'version' in Object(condition))
+  ) {
+    const shape = '{ if: [{ key, version }], put: [{ key, value }], delete: [key] }';
+    throw new CoterieError('INVALID_ARGUMENT', `A transaction has the shape ${shape}`);
+  }
+  for (const write of put) refuseUnknown('A write', write, ['key', 'value', 'owned'], 'INVALID_ARGUMENT');
+}
+
 function checkKey(key: string): string {
   if (typeof key !== 'string' || !key.isWellFormed()) {
     throw new CoterieError('INVALID_ARGUMENT', 'A key must be a well-formed string');
@@ -157,7 +179,7 @@ export function checkInteger(value: number): number {
   if (Number.isSafeInteger(value)) return value;
   throw new CoterieError(
     Number.isInteger(value) ? 'OUT_OF_RANGE' : 'INVALID_ARGUMENT',
-    `${String(value)} is not a safe integer`,
+    `${inspect(value)} is not a safe integer`,
   );
 }
 

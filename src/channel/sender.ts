@@ -4,10 +4,11 @@ import { MAX_MESSAGE_BYTES } from '../../protocols/settings.ts';
 import { CoterieError } from '../common/errors.ts';
 import { checkWait, onGiveUp, type WaitOptions } from '../common/wait.ts';
 import { type Member, recipient } from './view.ts';
+import type { Views } from './views.ts';
 
 export interface SendOptions extends WaitOptions {
   /** One member, or its id. By default all, this one included. */
-  to?: Member | string | undefined;
+  to?: Member | string;
   /** With `'total'`, all members get the message at the same place among other such messages. */
   order?: 'sender' | 'total' | undefined;
 }
@@ -27,16 +28,16 @@ const SENT = Promise.resolve();
 export class Sender {
   readonly #clock: Clock;
   readonly #down: (event: Down) => void;
-  readonly #find: (id: string) => Member | undefined;
+  readonly #views: Views;
   readonly #full = new Set<string>();
   readonly #waiting = new Map<string, Set<Waiting>>();
   #waitingBytes = 0;
   #onIdle: (() => void) | undefined;
 
-  constructor(clock: Clock, down: (event: Down) => void, find: (id: string) => Member | undefined) {
+  constructor(clock: Clock, down: (event: Down) => void, views: Views) {
     this.#clock = clock;
     this.#down = down;
-    this.#find = find;
+    this.#views = views;
   }
 
   send(topic: number, body: Uint8Array, options: SendOptions | undefined): Promise<void> {
@@ -46,7 +47,7 @@ export class Sender {
         `A message may take ${MAX_MESSAGE_BYTES} bytes, and this one takes ${body.length}`,
       );
     }
-    const queue = options ? this.#queueFor(options) : GROUP_QUEUE;
+    const queue = options !== undefined ? this.#queueFor(options) : GROUP_QUEUE;
     const to = queue === GROUP_QUEUE ? undefined : queue;
     const event: Down = queue === TOTAL_QUEUE ? { type: 'send-total', topic, body } : { type: 'send', to, topic, body };
     if (this.#full.has(queue) || this.#waiting.has(queue)) return this.#wait(queue, event, body.length, options ?? {});
@@ -84,13 +85,14 @@ export class Sender {
   }
 
   #queueFor(options: SendOptions): string {
+    checkWait(options, 'sending', 'to', 'order');
     const { to, order = 'sender' } = options;
-    checkWait(options, 'sending');
     if (order !== 'sender' && (order !== 'total' || to !== undefined)) {
       throw new CoterieError('INVALID_ARGUMENT', "order takes 'sender', or for a message to all, 'total'");
     }
-    if (to === undefined) return order === 'total' ? TOTAL_QUEUE : GROUP_QUEUE;
-    return recipient(to, this.#find).id;
+    // A search that found no member must not turn a private message into one for all.
+    if ('to' in options) return recipient(to, this.#views.current, (id) => this.#views.members.get(id)).id;
+    return order === 'total' ? TOTAL_QUEUE : GROUP_QUEUE;
   }
 
   #wait(name: string, event: Down, length: number, options: WaitOptions): Promise<void> {

@@ -1,3 +1,4 @@
+import { inspect } from 'node:util';
 import type { Installed } from '../../protocols/events.ts';
 import type { Cause } from '../../protocols/view.ts';
 import { CoterieError } from '../common/errors.ts';
@@ -17,12 +18,26 @@ export function freezeMember({ id, name, address, roles, meta }: Member): Member
 }
 
 /** The member of the view that a caller named, by itself or by its id. */
-export function recipient(to: Member | string, find: (id: string) => Member | undefined): Member {
+export function recipient(
+  to: Member | string | undefined,
+  view: View,
+  find: (id: string) => Member | undefined,
+): Member {
   const id: unknown = typeof to === 'string' ? to : to?.id;
-  if (typeof id !== 'string') throw new CoterieError('INVALID_ARGUMENT', "A recipient is a member, or a member's id");
+  if (typeof id !== 'string')
+    throw new CoterieError(
+      'INVALID_ARGUMENT',
+      `A recipient is a member, or a member's id, not ${inspect(to, { depth: 0 })}`,
+    );
   const member = find(id);
   if (member) return member;
-  throw new CoterieError('MEMBER_LEFT', `${typeof to === 'string' ? `The id ${to}` : to.name} is not in the view`);
+  if (view.members.some(({ name }) => name === id)) {
+    throw new CoterieError(
+      'INVALID_ARGUMENT',
+      `${id} is a member's name. Give the member from view.members, or its id`,
+    );
+  }
+  throw new CoterieError('MEMBER_LEFT', `${typeof to === 'string' ? `The id ${to}` : to?.name} is not in the view`);
 }
 
 const NOBODY = freezeMember({ id: '', name: '', address: '', roles: [], meta: {} });

@@ -14,7 +14,8 @@ import { addSingleton } from './commands/singleton.ts';
 import { addStatus } from './commands/status.ts';
 import { addVoters } from './commands/voters.ts';
 import { addWatch } from './commands/watch.ts';
-import { EXIT, exitCodeOf } from './exit.ts';
+import { exitCodeOf } from './exit.ts';
+import { usageError } from './flags.ts';
 import { safe, show, warn } from './output.ts';
 
 const program = new Command('coterie')
@@ -39,10 +40,8 @@ addRun(program);
 addSecret(program);
 addForcePrimary(program);
 
-let json = false;
-program.hook('preAction', (_, command) => {
-  json = command.optsWithGlobals().json === true;
-});
+// Read apart from the other flags, as it also counts when those are at fault. After `--` the words are a program's.
+const json = process.argv.find((word) => word === '--json' || word === '--') === '--json';
 
 // As in `coterie watch | head -1`.
 process.stdout.on('error', (error) => {
@@ -53,10 +52,16 @@ process.stdout.on('error', (error) => {
 try {
   await program.parseAsync();
 } catch (error) {
-  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? EXIT.fine : EXIT.usage;
-  else if (error instanceof CoterieError) {
-    process.exitCode = exitCodeOf(error);
+  if (error instanceof CommanderError) {
+    // Commander has printed the message, or the help that was asked for.
+    if (error.exitCode !== 0) fail(usageError(error.message.replace(/^error: /, '')));
+  } else if (error instanceof CoterieError) {
     warn(`coterie: ${error.message}`);
-    if (json) show({ json }, { error: { code: error.code, message: error.message } }, () => []);
+    fail(error);
   } else throw error;
+}
+
+function fail(error: CoterieError): void {
+  process.exitCode = exitCodeOf(error);
+  show({ json }, { error: { code: error.code, message: error.message } }, () => []);
 }

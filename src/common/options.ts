@@ -1,4 +1,4 @@
-import { CoterieError } from './errors.ts';
+import { CoterieError, type ErrorCode } from './errors.ts';
 
 export function invalid(message: string): CoterieError {
   return new CoterieError('INVALID_OPTION', message);
@@ -9,11 +9,19 @@ export function isWhole(value: unknown, least: number, most = Infinity): value i
 }
 
 /** A misspelt option would otherwise leave its default in force, unnoticed. */
-export function refuseUnknown(subject: string, options: object, known: readonly string[]): void {
-  if (typeof options !== 'object' || options === null || Array.isArray(options)) {
-    throw invalid(`${subject} takes an object of options`);
+export function refuseUnknown(
+  subject: string,
+  options: object,
+  known: readonly string[],
+  code: ErrorCode = 'INVALID_OPTION',
+): void {
+  // Not an array, a signal or a promise either.
+  if (Object.prototype.toString.call(options) !== '[object Object]') {
+    throw new CoterieError(code, `${subject} takes an object of options: ${listOf(known)}`);
   }
   const unknown = Object.keys(options).find((key) => !known.includes(key));
-  if (unknown === undefined) return;
-  throw invalid(`${subject} has no option ${unknown}. It takes ${new Intl.ListFormat('en-GB').format(known)}`);
+  if (unknown !== undefined)
+    throw new CoterieError(code, `${subject} has no option ${unknown}. It takes ${listOf(known)}`);
 }
+
+const listOf = (words: readonly string[]) => new Intl.ListFormat('en-GB').format(words);

@@ -9,9 +9,22 @@ const packr = new Packr({ moreTypes: true, structuredClone: false, copyBuffers: 
 /** The result is a view into a shared buffer: copy it before keeping it for long. */
 export function encodePayload(payload: unknown): Uint8Array {
   try {
+    checkCarried(payload);
     return packr.pack(payload);
   } catch (cause) {
     throw new CoterieError('INVALID_ARGUMENT', `The payload cannot be encoded: ${cause}`, { cause });
+  }
+}
+
+/** msgpackr would turn a function into undefined, and a promise into an empty object. */
+function checkCarried(value: unknown): void {
+  if (typeof value === 'function') throw new TypeError('It holds a function');
+  if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return;
+  if (Array.isArray(value) || value instanceof Set || value instanceof Map) {
+    for (const item of value) checkCarried(item);
+  } else if (value instanceof Promise) throw new TypeError('It holds a promise. Await that first');
+  else if (value.constructor === Object || !(value instanceof Error || 'toJSON' in value)) {
+    for (const item of Object.values(value)) checkCarried(item);
   }
 }
 

@@ -1,16 +1,30 @@
 import type { Clock } from '../../protocols/host.ts';
 import { CoterieError } from './errors.ts';
+import { refuseUnknown } from './options.ts';
 
 export interface WaitOptions {
   signal?: AbortSignal | undefined;
   timeoutMs?: number | undefined;
 }
 
-/** Refuses a bad time-out, and a signal that has already fired. */
-export function checkWait({ signal, timeoutMs }: WaitOptions, what: string): void {
+const WAIT_KEYS = ['signal', 'timeoutMs'];
+
+/** Checks the options of a call, which may have `others` too, and gives those that are about waiting. */
+export function waitOf(options: WaitOptions = {}, ...others: string[]): WaitOptions {
+  refuseUnknown('This call', options, [...others, ...WAIT_KEYS], 'INVALID_ARGUMENT');
+  const { signal, timeoutMs } = options;
   if (timeoutMs !== undefined && !(typeof timeoutMs === 'number' && timeoutMs >= 0)) {
     throw new CoterieError('INVALID_ARGUMENT', 'timeoutMs takes a number of milliseconds, 0 or more');
   }
+  if (signal !== undefined && typeof signal?.aborted !== 'boolean') {
+    throw new CoterieError('INVALID_ARGUMENT', 'signal takes an AbortSignal');
+  }
+  return { signal, timeoutMs };
+}
+
+/** As `waitOf`, and refuses a signal that has already fired. */
+export function checkWait(options: WaitOptions, what: string, ...others: string[]): void {
+  const { signal } = waitOf(options, ...others);
   if (signal?.aborted) throw aborted(what, signal);
 }
 
@@ -37,10 +51,9 @@ export function onGiveUp(
 }
 
 /** For a call of several steps: gives each the time that the earlier ones have left of the caller's `timeoutMs`. */
-export function countdown(clock: Clock, options: WaitOptions = {}): () => WaitOptions {
-  const { signal, timeoutMs } = options;
-  checkWait({ timeoutMs }, 'the call');
-  if (timeoutMs === undefined) return () => options;
+export function countdown(clock: Clock, options?: WaitOptions): () => WaitOptions {
+  const { signal, timeoutMs } = waitOf(options);
+  if (timeoutMs === undefined) return () => ({ signal });
   const endsAt = clock.now() + timeoutMs;
   return () => ({ signal, timeoutMs: Math.max(0, Math.round(endsAt - clock.now())) });
 }

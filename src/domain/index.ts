@@ -1,3 +1,5 @@
+/// <reference types="node" preserve="true" />
+/// <reference lib="esnext.disposable" preserve="true" />
 export type { DomainConfig, Json } from './config/config.ts';
 export { readConfigFile } from './config/config-file.ts';
 export type { Content } from './content/content-store.ts';

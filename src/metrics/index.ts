@@ -1,3 +1,5 @@
+/// <reference types="node" preserve="true" />
+/// <reference lib="esnext.disposable" preserve="true" />
 import type { Histogram, Registry } from 'prom-client';
 import { CoterieError } from '../common/errors.ts';
 import { loadOptional } from '../common/optional.ts';

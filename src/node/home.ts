@@ -1,13 +1,16 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { isAbsolute, join, resolve } from 'node:path';
 import { CoterieError, hasCode } from '../common/errors.ts';
 import { invalid } from '../common/options.ts';
+import { expandHome } from '../common/paths.ts';
 
 /** The user's own folder. It is not a temporary one, as those differ between a shell, cron and a service. */
 export function homeFolder(): string {
-  return resolve(process.env.COTERIE_HOME?.trim() || join(homedir(), '.coterie'));
+  const path = expandHome(process.env.COTERIE_HOME?.trim() || '~/.coterie');
+  // Members that start in different folders would not see each other, and would each lead.
+  if (!isAbsolute(path)) throw invalid(`COTERIE_HOME takes an absolute path, not ${JSON.stringify(path)}`);
+  return resolve(path);
 }
 
 export function newSecret(): string {

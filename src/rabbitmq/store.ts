@@ -5,7 +5,7 @@ import { invalid, refuseUnknown } from '../common/options.ts';
 import { checkWait, type WaitOptions, within } from '../common/wait.ts';
 import { systemClock } from '../node/clock.ts';
 import type { ConsumeOptions, Delivery, MessageStore, PutOptions } from '../services/processor/store.ts';
-import { checkId, STORE_TIMEOUT_MS } from '../services/processor/store-rules.ts';
+import { checkConsume, checkId, storeWait } from '../services/processor/store-rules.ts';
 import { Broker, type Link } from './broker.ts';
 import { Consumer } from './consumer.ts';
 import { idOf, toMessage } from './message.ts';
@@ -47,14 +47,17 @@ export class RabbitStore<T = unknown> implements MessageStore<T> {
 
   /** Resolves once the broker has the message on disk. Waits for 30 s by default. */
   async put(payload: T, options: PutOptions = {}): Promise<string> {
-    const { id = randomUUID(), signal, timeoutMs = STORE_TIMEOUT_MS } = options;
+    const { signal, timeoutMs } = storeWait(options, 'id');
+    const { id = randomUUID() } = options;
     this.#checkOpen();
     checkId(id);
     await this.#publisher.publish(toMessage(id, payload), { signal, timeoutMs });
     return id;
   }
 
-  async *consume({ exclusive = false, signal }: ConsumeOptions = {}): AsyncGenerator<Delivery<T>> {
+  async *consume(options: ConsumeOptions = {}): AsyncGenerator<Delivery<T>> {
+    checkConsume(options);
+    const { exclusive = false, signal } = options;
     this.#checkOpen();
     if (signal?.aborted) return;
     const consumer = new Consumer<T>(this.#broker, this.#queue, this.#deadLetters);
@@ -71,7 +74,8 @@ export class RabbitStore<T = unknown> implements MessageStore<T> {
   }
 
   /** Looks among the first 1,000 messages. Waits for 30 s by default. */
-  async discard(id: string, { signal, timeoutMs = STORE_TIMEOUT_MS }: WaitOptions = {}): Promise<boolean> {
+  async discard(id: string, options: WaitOptions = {}): Promise<boolean> {
+    const { signal, timeoutMs } = storeWait(options);
     const what = `discarding message ${id}`;
     this.#checkOpen();
     checkWait({ signal, timeoutMs }, what);

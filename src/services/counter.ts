@@ -1,5 +1,5 @@
 import { checkInteger } from '../channel/registry.ts';
-import { countdown, type WaitOptions } from '../common/wait.ts';
+import { countdown, type WaitOptions, waitOf } from '../common/wait.ts';
 import { type AnyChannel, Service } from './service.ts';
 
 /** A safe integer that the whole cluster shares. It starts at 0. */
@@ -32,7 +32,7 @@ export class Counter extends Service {
 
   async set(value: number, options?: WaitOptions): Promise<void> {
     this.checkOpen();
-    await this.channel.registry.put(this.#key, checkInteger(value), options);
+    await this.channel.registry.put(this.#key, checkInteger(value), waitOf(options));
   }
 
   /** Resolves to whether the value was `expected`, and so was replaced. */

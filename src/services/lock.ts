@@ -3,6 +3,7 @@ import { CoterieError, hasCode } from '../common/errors.ts';
 import { Scope } from '../common/scope.ts';
 import type { Term } from '../common/term.ts';
 import type { WaitOptions } from '../common/wait.ts';
+import { waitOf } from '../common/wait.ts';
 import { release, releaseOwned, uniqueId } from './owned.ts';
 import { patiently } from './patiently.ts';
 import { type AnyChannel, Service } from './service.ts';
@@ -37,8 +38,9 @@ export class Lock extends Service {
   async run<R>(callback: (hold: Hold) => R | Promise<R>, options: WaitOptions = {}): Promise<R> {
     this.checkOpen();
     if (typeof callback !== 'function') throw new CoterieError('INVALID_ARGUMENT', 'run() takes a function');
+    const wait = waitOf(options);
     this.attach();
-    const running = this.#acquire(options).then((ticket) => this.#hold(ticket, callback));
+    const running = this.#acquire(wait).then((ticket) => this.#hold(ticket, callback));
     this.#running.add(running);
     try {
       return await this.channel.within({}, 'the lock', running);

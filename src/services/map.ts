@@ -1,5 +1,6 @@
 import { CoterieError } from '../common/errors.ts';
 import type { WaitOptions } from '../common/wait.ts';
+import { waitOf } from '../common/wait.ts';
 import { escapeName, unescapeName } from './names.ts';
 import { type AnyChannel, Service } from './service.ts';
 
@@ -27,8 +28,10 @@ export class ReplicatedMap<V = unknown> extends Service<{ change: [change: MapCh
     return (await this.channel.registry.getEntry(this.#keyOf(key), options)) !== undefined;
   }
 
-  async set(key: string, value: V, options: WaitOptions = {}): Promise<void> {
-    await this.channel.registry.put(this.#keyOf(key), value, { signal: options.signal, timeoutMs: options.timeoutMs });
+  async set(key: string, value: V, options?: WaitOptions): Promise<void> {
+    if (value === undefined)
+      throw new CoterieError('INVALID_ARGUMENT', 'A value may not be undefined. Use null, or delete()');
+    await this.channel.registry.put(this.#keyOf(key), value, waitOf(options));
   }
 
   /** Resolves to whether the key was there. */

@@ -9,7 +9,7 @@ export const unescapeName = (part: string) => part.replace(/%25|%2F/g, decodeURI
 
 export function readServiceName(kind: string, given: string): string {
   const name = readName(given);
-  if (name === undefined) throw new CoterieError('INVALID_ARGUMENT', `A ${kind} takes ${A_NAME}`);
+  if (name === undefined) throw new CoterieError('INVALID_ARGUMENT', `The ${kind} takes ${A_NAME}`);
   return name;
 }
 

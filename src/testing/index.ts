@@ -1,3 +1,5 @@
+/// <reference types="node" preserve="true" />
+/// <reference lib="esnext.disposable" preserve="true" />
 export type * from './checkers/history.ts';
 export { checkers, violations } from './checkers/index.ts';
 export type { NetworkFaults, SimulatedPacket } from './network.ts';

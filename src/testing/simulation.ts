@@ -105,6 +105,7 @@ export class Simulation {
 
   /** Cuts one direction only. */
   block(from: readonly AnyChannel[], to: readonly AnyChannel[]): void {
+    if (![from, to].every(Array.isArray)) throw new CoterieError('INVALID_ARGUMENT', 'Each side is a list of channels');
     for (const a of from) for (const b of to) if (a !== b) this.#network.cut(this.#process(a).ip, this.#process(b).ip);
   }
 

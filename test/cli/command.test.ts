@@ -36,6 +36,11 @@ describe('usage', () => {
     expect(await coterie.run(args)).toMatchObject({ code: 2, stdout: '', stderr: expect.stringMatching(message) });
   });
 
+  test('with --json, a bad flag is an error in JSON too', async () => {
+    const error = { code: 'INVALID_ARGUMENT', message: expect.stringContaining('--jsno') };
+    expect(await coterie.run(['status', '--jsno', '--json'])).toMatchObject({ code: 2, json: { error } });
+  });
+
   test('a secret comes from a file, never from a flag, and is not printed', async () => {
     const { stdout: secret } = await coterie.run(['secret']);
     const cluster = clusterFor(coterie);
@@ -189,6 +194,8 @@ test('voters adds and removes one', async () => {
   await expect
     .poll(() => cluster.json('voters'))
     .toMatchObject({ voters: [{ name: 'a' }, { name: 'b', voting: true }] });
+  expect((await cluster.run('voters', 'add', 'typo')).stderr).toMatch(/^typo counts toward the majority/);
+  await cluster.run('voters', 'remove', 'typo');
   expect(await cluster.run('voters', 'remove', 'c')).toMatchObject({ code: 2, stderr: 'coterie: c is not a voter' });
   expect(await cluster.json('voters', 'remove', 'a')).toEqual({ voters: [{ name: 'b', voting: true }] });
 });

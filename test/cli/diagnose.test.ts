@@ -1,5 +1,7 @@
 // The doctor's verdicts on facts that are hard to arrange on a real network.
+
 import { expect, test } from 'vitest';
+import { strayVariables } from '../../src/channel/fields.ts';
 import { diagnose } from '../../src/cli/commands/doctor/diagnose.ts';
 
 const NIC = { name: 'eth0', address: '10.0.0.1', family: 4 };
@@ -11,11 +13,12 @@ function alone(name: string, address: string, report = {}) {
   return { address, udp: true, tcp };
 }
 
-function troubles({ traffic = {}, visits = [], unresolved = [] }) {
+function troubles({ traffic = {}, visits = [], unresolved = [], strays = [] }) {
   const all = [alone('a', '10.0.0.2:7800'), ...visits];
   const byGroup = new Set(all.map(({ address }) => address));
   return diagnose({
     interfaces: [NIC],
+    strays,
     place: { cluster: 'orders', nic: NIC, config: { loopback: false }, multicast: {} },
     expected: { living: [], seeds: [], unresolved },
     traffic: { receiveBufferBytes: 2 ** 22, echoed: true, byGroup, dropped: new Map(), ...traffic },
@@ -34,6 +37,7 @@ test('a healthy member gives no warning', () => {
 });
 
 test.each([
+  [/^warning settings: COTERIE_QOURUM/, { strays: strayVariables({ COTERIE_QOURUM: '2', COTERIE_HOME: '/h' }) }],
   [/^warning buffer: .* 212992 bytes/, { traffic: { receiveBufferBytes: 212_992 } }],
   [/^problem multicast: No such device/, { traffic: { joinError: 'No such device' } }],
   [/^problem multicast: .* does not go out: EPERM/, { traffic: { echoed: false, sendError: 'EPERM' } }],

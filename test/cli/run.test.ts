@@ -1,9 +1,10 @@
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { constants, readFileSync } from 'node:fs';
+import { constants, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { packed } from '../support/packed.ts';
-import { ownCluster, startNode } from '../support/processes.ts';
+import { ownCluster, startNode, temporaryFolder } from '../support/processes.ts';
 import { living, started, stateOf, stubbornProgram } from '../support/run.ts';
 
 const coterie = packed();
@@ -221,3 +222,10 @@ function socketsOf(pid: number) {
   const lines = execFileSync('ss', ['-Hlnptx'], { encoding: 'utf8' }).split('\n');
   return lines.filter((line) => line.includes(`pid=${pid},`)).map((line) => line.split(/\s+/)[4]);
 }
+
+test('a script with CRLF line ends is not said to be missing', async () => {
+  const script = join(temporaryFolder(), 'worker.sh');
+  writeFileSync(script, '#!/bin/sh\r\necho up\r\n', { mode: 0o755 });
+  const result = await coterie.run(['run', 'worker', '--', script], environment());
+  expect(result).toMatchObject({ code: 127, stderr: expect.stringContaining('ends in CRLF') });
+});

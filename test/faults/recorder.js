@@ -79,7 +79,7 @@ export class Recorder {
   async send(lane, bytes, to) {
     const seq = this.#serial++;
     write('send', { from: label(this.#channel.self), seq, lane, to: to && label(to) });
-    const options = { to, order: lane === 'total' ? 'total' : 'sender' };
+    const options = { ...(to && { to }), order: lane === 'total' ? 'total' : 'sender' };
     const sent = this.#channel.send([seq, lane, Buffer.alloc(bytes, seq % 251)], options);
     await sent.catch(expected('CLOSED', 'MEMBER_LEFT'));
   }

@@ -19,22 +19,24 @@ async function freePort() {
 
 const keyring = createKeyring(['a secret for the tests'], 'test');
 
+/** It calls as an operator, so that a test can tell when the gate has read all. A close before that would be a reset. */
 function watch(port, watcher) {
-  const seen = { onExit: vi.fn(), onUnreachable: vi.fn(), onAnswer: vi.fn() };
-  const dial = (onAnswer) => call('127.0.0.1', port, keyring, 'watch', (id) => seen.onAnswer(onAnswer(id)));
+  const seen = { onExit: vi.fn(), onUnreachable: vi.fn() };
+  const dial = (onAnswer) => call('127.0.0.1', port, keyring, 'operator', onAnswer);
   onTestFinished(watchExit({ id: 'member', retryMs: 10, call: dial, ...seen }, { ...seen, ...watcher }));
   return seen;
 }
 
 test('an exit is proved though the watcher stalls just after the close', async () => {
-  const [gate, port] = [new Gate(keyring, 'member', () => {}), await freePort()];
+  const onCall = vi.fn();
+  const [gate, port] = [new Gate(keyring, 'member', onCall), await freePort()];
   await gate.listen('127.0.0.1', port);
   const stall = () => {
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 600);
     return 0;
   };
-  const { onExit, onAnswer } = watch(port, { delayMs: stall });
-  await expect.poll(() => onAnswer).toHaveBeenCalled();
+  const { onExit } = watch(port, { delayMs: stall });
+  await expect.poll(() => onCall).toHaveBeenCalled();
   await gate.close();
   await expect.poll(() => onExit).toHaveBeenCalledOnce();
 });

@@ -33,7 +33,8 @@ test('takes any string as a key, and lists them in order', async () => {
 
 test('has() tells an empty value from none', async () => {
   const [map] = await maps('a');
-  await map.set('key', undefined);
+  await map.set('key', null);
+  await expect(map.set('other', undefined)).rejects.toEqual(coded('INVALID_ARGUMENT', 'delete()'));
   expect([await map.has('key'), await map.has('other')]).toEqual([true, false]);
 });
 

@@ -46,7 +46,7 @@ export class Recorder {
     const member = this.members.get(channel);
     const seq = member.sent++;
     member.events.push({ type: 'send', from: member.id, seq, lane, to: to && label(to) });
-    const options = { to, order: lane === 'total' ? 'total' : 'sender' } as const;
+    const options = { ...(to && { to }), order: lane === 'total' ? 'total' : 'sender' } as const;
     channel.send([seq, lane, Buffer.alloc(bytes, seq % 251)], options).catch(expected('CLOSED', 'MEMBER_LEFT'));
   }
 

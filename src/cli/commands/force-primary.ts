@@ -23,7 +23,10 @@ export function addForcePrimary(program: Command): void {
         const { views } = await client.survey();
         const { id, address } = client.chosenIn(views);
         const view = views.find(({ members }) => members.some((member) => member.id === id)) as Report;
-        if (view.primary) return view;
+        if (view.primary) {
+          warn('This view is primary already, so nothing was forced');
+          return view;
+        }
         refuseBesidePrimary(views);
         if (views.length > 1 && flags.member === undefined) {
           const coordinators = views.map(({ coordinator }) => coordinator).join(', ');

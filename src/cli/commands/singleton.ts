@@ -7,7 +7,7 @@ import { KINDS } from '../../services/singleton/records.ts';
 import { type Actions, readAction } from '../actions.ts';
 import { askCluster } from '../client/client.ts';
 import { askingCommand, type Flags, wholeNumber } from '../flags.ts';
-import { listed, show, table } from '../output.ts';
+import { listed, show, table, warn } from '../output.ts';
 
 const set = (policy: Policy): SingletonChange => ({ action: 'set', policy });
 
@@ -38,7 +38,11 @@ export function addSingleton(program: Command): void {
         return show(flags, all, ({ singletons }) => (singletons[0] ? singletonTable(singletons) : ['No singletons']));
       }
       const input = { name: name.trim(), kind: flags.kind, change: readAction(ACTIONS, words) };
-      show(flags, await askCluster<SingletonReport>(flags, 'singleton', input), describe);
+      const singleton = await askCluster<SingletonReport>(flags, 'singleton', input);
+      const absent = singleton.policy.prefer?.filter((member) => !singleton.providers.includes(member)) ?? [];
+      if (input.change?.action === 'set' && absent.length > 0)
+        warn(`Preferred, but no provider now: ${listed(absent)}`);
+      show(flags, singleton, describe);
     });
 }
 

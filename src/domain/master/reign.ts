@@ -1,7 +1,7 @@
 import { CoterieError } from '../../common/errors.ts';
 import { Scope } from '../../common/scope.ts';
 import type { Term } from '../../common/term.ts';
-import { checkWait, onGiveUp, sleep, type WaitOptions, within } from '../../common/wait.ts';
+import { checkWait, onGiveUp, sleep, type WaitOptions, waitOf, within } from '../../common/wait.ts';
 import { type Board, configEntry, KEYS } from '../board.ts';
 import { type DomainConfig, editionOf, encodeConfig } from '../config/config.ts';
 import type { Content, ContentStore } from '../content/content-store.ts';
@@ -37,7 +37,7 @@ export class Reign {
   /** Resolves to the new revision. */
   update(change: Change, options: UpdateOptions): Promise<number> {
     const board = this.#board;
-    return this.#bounded(options, 'the update', (signal, patience) =>
+    return this.#bounded(waitOf(options, 'revision'), 'the update', (signal, patience) =>
       this.#inTurn(signal, async () => {
         const { config } = board.latest;
         const conflict = () =>

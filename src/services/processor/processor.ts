@@ -52,7 +52,10 @@ export class MessageProcessor<T = unknown> extends Service<ProcessorEvents> {
     const { channel } = this;
     const left = countdown(channel.clock, options);
     // This member's own settings are written when its lease begins.
-    await channel.ready({ ...options, timeoutMs: options.timeoutMs ?? READY_TIMEOUTS * channel.failureTimeoutMs });
+    await channel.ready({
+      signal: options.signal,
+      timeoutMs: options.timeoutMs ?? READY_TIMEOUTS * channel.failureTimeoutMs,
+    });
     return control.processorStatus(channel, this.name, left());
   }
 

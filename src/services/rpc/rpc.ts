@@ -69,7 +69,7 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
     let id = 0;
     const answer = new Promise((resolve, reject) => {
       this.#check(method, options);
-      const member = recipient(to, (wanted) => this.channel.member(wanted));
+      const member = recipient(to, this.channel.view, (wanted) => this.channel.member(wanted));
       id = this.#client.nextId();
       this.#client.ask(['call', id, method, argument], { member, resolve, reject });
     });
@@ -84,7 +84,7 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
   /** Runs a handler on every member of the view, this one included. */
   callAll<M extends Method<H>>(method: M, ...rest: Rest<H[M], CallAllOptions>): Promise<Reply<Result<H[M]>>[]>;
   async callAll(method: string, argument?: unknown, options: CallAllOptions = {}): Promise<Reply<unknown>[]> {
-    this.#check(method, options);
+    this.#check(method, options, 'mode');
     const call = { method, argument, label: `${this.name}.${method}`, closing: this.closing };
     return this.channel.awaited(gather(this.channel, this.#client, call, options));
   }
@@ -127,10 +127,10 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
     for (const dispatcher of this.#dispatchers.values()) dispatcher.seek();
   };
 
-  #check(method: string, options: WaitOptions | undefined): void {
+  #check(method: string, options: WaitOptions | undefined, ...others: string[]): void {
     this.checkOpen();
     if (typeof method !== 'string') throw new CoterieError('INVALID_ARGUMENT', 'A handler is called by its name');
-    if (options) checkWait(options, `${this.name}.${method}`);
+    if (options !== undefined) checkWait(options, `${this.name}.${method}`, ...others);
     if (this.channel.view.members.length === 0) {
       throw new CoterieError('NOT_CONNECTED', 'Await connect() before calling');
     }

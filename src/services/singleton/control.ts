@@ -1,7 +1,9 @@
 // What an operator does to a singleton. Any member can, whether or not it has a Singleton of that name.
+
 import type { Member } from '../../channel/view.ts';
 import { CoterieError } from '../../common/errors.ts';
 import type { WaitOptions } from '../../common/wait.ts';
+import { waitOf } from '../../common/wait.ts';
 import { byService, readServiceName } from '../names.ts';
 import { patiently } from '../patiently.ts';
 import { type AnyChannel, prefixOf } from '../service.ts';
@@ -51,6 +53,7 @@ export async function setSingletonPolicy(
   policy: Policy | null,
   options: ControlOptions = {},
 ): Promise<void> {
+  const wait = waitOf(options, 'kind');
   const read = policy === null ? undefined : readPolicy(policy);
   if (read?.choose) {
     throw new CoterieError(
@@ -59,7 +62,7 @@ export async function setSingletonPolicy(
     );
   }
   const override: Override = { policy: read?.policy ?? null, lot: channel.random() };
-  await channel.registry.put(prefixFor(name, options) + KEYS.override, override, options);
+  await channel.registry.put(prefixFor(name, options) + KEYS.override, override, wait);
 }
 
 /**
@@ -72,11 +75,11 @@ export async function resignSingleton(
   options: ControlOptions = {},
 ): Promise<Member | undefined> {
   const { registry } = channel;
+  const { signal, timeoutMs = HAND_OVER_MS } = waitOf(options, 'kind');
   const prefix = prefixFor(name, options);
   const key = prefix + KEYS.resign;
   const standing = () => survey(recordsOf(prefix, registry.peekAll(prefix)), channel.view);
-  const limit = { signal: options.signal, timeoutMs: options.timeoutMs ?? HAND_OVER_MS };
-  return patiently(channel, limit, `the hand-over of ${name}`, async (wait) => {
+  return patiently(channel, { signal, timeoutMs }, `the hand-over of ${name}`, async (wait) => {
     const token = (await whenHeld(channel, prefix, name, standing, wait)).seatVersion;
     const seat = { key: prefix + KEYS.seat, version: token };
     const version = await registry.transact({ if: [seat], put: [{ key, value: token, owned: true }] }, wait);

@@ -2,7 +2,7 @@ import type { Lease } from '../../channel/lease.ts';
 import type { Member, View } from '../../channel/view.ts';
 import { invalid, refuseUnknown } from '../../common/options.ts';
 import type { Term } from '../../common/term.ts';
-import { type WaitOptions, within } from '../../common/wait.ts';
+import { type WaitOptions, waitOf, within } from '../../common/wait.ts';
 import { patiently } from '../patiently.ts';
 import { type AnyChannel, Service } from '../service.ts';
 import { HAND_OVER_MS, resignSingleton, setSingletonPolicy, whenHeld } from './control.ts';
@@ -96,7 +96,8 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
   }
 
   /** The running provider's `value()`. It waits through a failover, and rejects with NOT_RUNNING if none is to come. */
-  async getValue({ signal, timeoutMs }: WaitOptions = {}): Promise<V> {
+  async getValue(options?: WaitOptions): Promise<V> {
+    const { signal, timeoutMs } = waitOf(options);
     const { channel, prefix, name } = this;
     this.checkOpen();
     const limit = { signal, timeoutMs: timeoutMs ?? Math.max(HAND_OVER_MS, 5 * channel.failureTimeoutMs) };
@@ -113,13 +114,13 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
   /** Replaces the whole policy, quorum included, on every member. `null` restores the one in the code. */
   async setPolicy(policy: Policy | null, options?: WaitOptions): Promise<void> {
     this.checkOpen();
-    await setSingletonPolicy(this.channel, this.name, policy, { ...options, kind: this.#kind });
+    await setSingletonPolicy(this.channel, this.name, policy, { ...waitOf(options), kind: this.#kind });
   }
 
   /** Makes the running provider hand over, wherever it is and whatever the policy says. Resolves once it has. */
   async resign(options?: WaitOptions): Promise<void> {
     this.checkOpen();
-    await resignSingleton(this.channel, this.name, { ...options, kind: this.#kind });
+    await resignSingleton(this.channel, this.name, { ...waitOf(options), kind: this.#kind });
   }
 
   protected override async stop(): Promise<void> {

@@ -26,10 +26,13 @@ const USE_SEEDS = 'Allow it in the firewalls and switches, or set multicast to f
 
 export function diagnose(facts: Examination): Finding[] {
   const all = facts.interfaces.map(({ name, address }) => `${name} (${address})`).join(', ');
-  const interfaces = ok('interfaces', `Interfaces: ${all}`);
-  if ('badSetting' in facts) return [interfaces, problem('settings', facts.badSetting)];
+  const host = [
+    ok('interfaces', `Interfaces: ${all}`),
+    ...facts.strays.map((stray) => warning('settings', stray, 'Check its spelling.')),
+  ];
+  if ('badSetting' in facts) return [...host, problem('settings', facts.badSetting)];
   const checks = [chosen, buffer, multicast, seeds, strangers, members, views];
-  return [interfaces, ...checks.flatMap((check) => check(facts) ?? [])];
+  return [...host, ...checks.flatMap((check) => check(facts) ?? [])];
 }
 
 function chosen({ place: { nic, config } }: Facts): Finding {

@@ -1,4 +1,5 @@
 import type { DropReason } from '../../../../protocols/counters.ts';
+import { strayVariables } from '../../../channel/fields.ts';
 import { formatAddress } from '../../../common/addresses.ts';
 import { CoterieError } from '../../../common/errors.ts';
 import { listInterfaces, type Nic } from '../../../node/interfaces.ts';
@@ -33,7 +34,7 @@ export interface Traffic {
   readonly dropped: Map<string, DropReason>;
 }
 
-export type Examination = { readonly interfaces: readonly Nic[] } & (
+export type Examination = { readonly interfaces: readonly Nic[]; readonly strays: readonly string[] } & (
   | { readonly badSetting: string }
   | {
       readonly place: Place;
@@ -46,16 +47,16 @@ export type Examination = { readonly interfaces: readonly Nic[] } & (
 
 /** Gathers the facts, and judges none of them. */
 export async function examine(flags: Flags): Promise<Examination> {
-  const interfaces = listInterfaces();
+  const host = { interfaces: listInterfaces(), strays: strayVariables(process.env) };
   clusterOf(flags);
   let probe: Probe | undefined;
   try {
     const place = await placeOf(flags);
     const expected = await expectedAt(place);
     probe = new Probe(place.nic, place.keyring);
-    return { interfaces, place, expected, ...(await tryNetwork(place, expected, probe)) };
+    return { ...host, place, expected, ...(await tryNetwork(place, expected, probe)) };
   } catch (error) {
-    if (error instanceof CoterieError) return { interfaces, badSetting: error.message };
+    if (error instanceof CoterieError) return { ...host, badSetting: error.message };
     throw error;
   } finally {
     await probe?.close();

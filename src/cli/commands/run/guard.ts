@@ -2,6 +2,7 @@
 // keeps moving, so a wrapper that is paused or dead needs to do nothing. It exits once all the program's processes
 // are gone, and until then holds the wrapper's listening sockets open.
 import { type ChildProcess, spawn } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { constants } from 'node:os';
 import { systemClock } from '../../../node/clock.ts';
 import { Family } from './family.ts';
@@ -19,6 +20,7 @@ import {
 /** Timers stand still while the machine is suspended, so none is set for longer. */
 const LONGEST_NAP_MS = 100;
 const AWAIT_CHILDREN_MS = 10;
+const NO_INTERPRETER = 'its first line names an interpreter that was not found, or ends in CRLF';
 
 type Start = Extract<Order, { type: 'start' }>;
 
@@ -43,8 +45,9 @@ class Guard {
   launch(): void {
     const { file, args, env } = this.#start.program;
     if (this.#expiring) return end({ type: 'cut-short', code: KILLED, why: EXPIRED });
+    const missing = file.includes('/') && existsSync(file) ? NO_INTERPRETER : 'it was not found';
     const refuse = ({ code }: NodeJS.ErrnoException) => {
-      const why = { ENOENT: 'it was not found', EACCES: 'it is not executable' }[code as string] ?? `${code}`;
+      const why = { ENOENT: missing, EACCES: 'it is not executable' }[code as string] ?? `${code}`;
       end({ type: 'unstartable', code: code === 'ENOENT' ? 127 : 126, why });
     };
     try {

@@ -6,7 +6,7 @@ import { countdown, type WaitOptions } from '../../../common/wait.ts';
 import { uniqueId } from '../../owned.ts';
 import { type AnyChannel, prefixOf, Service } from '../../service.ts';
 import type { ConsumeOptions, Delivery, MessageStore, PutOptions } from '../store.ts';
-import { checkId, STORE_TIMEOUT_MS } from '../store-rules.ts';
+import { checkConsume, checkId, storeWait } from '../store-rules.ts';
 import { Consumer } from './consumer.ts';
 import { type Limits, Queue } from './queue.ts';
 
@@ -55,7 +55,8 @@ export class ClusterStore<T = unknown> extends Service implements MessageStore<T
   async put(payload: T, options: PutOptions = {}): Promise<string> {
     const { registry } = this.channel;
     const unique = uniqueId(this.channel);
-    const { id = unique, signal, timeoutMs = STORE_TIMEOUT_MS } = options;
+    const { signal, timeoutMs } = storeWait(options, 'id');
+    const { id = unique } = options;
     const queue = this.#queue();
     checkId(id);
     const body = Buffer.from(encodePayload(payload));
@@ -71,7 +72,9 @@ export class ClusterStore<T = unknown> extends Service implements MessageStore<T
     return id;
   }
 
-  async *consume({ exclusive = false, signal }: ConsumeOptions = {}): AsyncGenerator<Delivery<T>> {
+  async *consume(options: ConsumeOptions = {}): AsyncGenerator<Delivery<T>> {
+    checkConsume(options);
+    const { exclusive = false, signal } = options;
     const { channel } = this;
     const queue = this.#queue();
     channel.requireQuorum();
@@ -95,7 +98,8 @@ export class ClusterStore<T = unknown> extends Service implements MessageStore<T
   }
 
   /** Waits for 30 s by default. */
-  async discard(id: string, { signal, timeoutMs = STORE_TIMEOUT_MS }: WaitOptions = {}): Promise<boolean> {
+  async discard(id: string, options: WaitOptions = {}): Promise<boolean> {
+    const { signal, timeoutMs } = storeWait(options);
     const { registry } = this.channel;
     const queue = this.#queue();
     if (typeof id !== 'string') throw new CoterieError('INVALID_ARGUMENT', "discard() takes a message's id");
