@@ -23,7 +23,7 @@ export type { Operator, OperatorCall, OperatorHandler, PastView } from './operat
 export { Counter } from './services/counter.ts';
 export { Cron, type CronOptions, type CronRun } from './services/cron/cron.ts';
 export { type ElectionEvents, LeaderElection } from './services/election.ts';
-export { type Hold, Lock } from './services/lock.ts';
+export { type Hold, Lock } from './services/lock/lock.ts';
 export { type MapChange, ReplicatedMap } from './services/map.ts';
 export { ClusterStore, type ClusterStoreOptions } from './services/processor/cluster-store/store.ts';
 export type { ProcessorStatus, RetrySettings } from './services/processor/control.ts';

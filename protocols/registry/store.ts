@@ -1,5 +1,6 @@
 import { decode, encode } from '../codec.ts';
 import type { Clock } from '../host.ts';
+import { KeyIndex } from './key-index.ts';
 import type { Batch, Operation, Submission, Value, Write } from './messages.ts';
 
 export const MAX_REGISTRY_BYTES = 64 * 2 ** 20;
@@ -54,15 +55,12 @@ function isSame(a: Entry, b: Entry): boolean {
   return Buffer.compare(a.value, b.value) === 0;
 }
 
-const folderOf = (key: string) => key.slice(0, key.lastIndexOf('/') + 1);
-
 /** The replicated state. It is a function of the batches alone, so every member computes the same results. */
 export class Store {
   version = 0;
   bytes = 0;
   private readonly entries = new Map<string, Entry>();
-  /** Keys by all up to their last slash, so that listing a prefix does not walk the others. */
-  private readonly folders = new Map<string, Set<string>>();
+  private readonly keys = new KeyIndex();
   private readonly owned = new Set<string>();
 
   get(key: string): Entry | undefined {
@@ -71,12 +69,7 @@ export class Store {
 
   /** In the order of their keys. */
   list(prefix: string): Entry[] {
-    const keys: string[] = [];
-    for (const [folder, inFolder] of this.folders) {
-      if (!folder.startsWith(prefix) && !prefix.startsWith(folder)) continue;
-      for (const key of inFolder) if (key.startsWith(prefix)) keys.push(key);
-    }
-    return keys.sort().map((key) => this.entries.get(key) as Entry);
+    return this.keys.startingWith(prefix).map((key) => this.entries.get(key) as Entry);
   }
 
   /** Adds the changes, and the outcomes of `selfId`'s operations, to `effects`. */
@@ -174,17 +167,8 @@ export class Store {
     else this.entries.delete(key);
     if (entry?.owner !== undefined) this.owned.add(key);
     else if (previous?.owner !== undefined) this.owned.delete(key);
-    if (!entry || !previous) this.index(key, entry !== undefined);
+    if (!entry || !previous) this.keys.set(key, entry !== undefined);
     return { key, entry, previous };
-  }
-
-  private index(key: string, present: boolean): void {
-    const name = folderOf(key);
-    const folder = this.folders.get(name) ?? new Set();
-    if (present) folder.add(key);
-    else folder.delete(key);
-    if (folder.size > 0) this.folders.set(name, folder);
-    else this.folders.delete(name);
   }
 }
 

@@ -213,7 +213,12 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   close(): Promise<void> {
     if (!this.#closed) {
       this.#state = 'closing';
-      this.#closed = this.awaited(this.#shutDown());
+      // Set first, since what the services' signals wake may call close() again.
+      let follow!: (done: Promise<void>) => void;
+      this.#closed = new Promise((resolve) => {
+        follow = resolve;
+      });
+      follow(this.awaited(this.#shutDown()));
     }
     return this.#closed;
   }

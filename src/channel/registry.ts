@@ -65,7 +65,7 @@ export class Registry {
     return entry && entryOf(entry);
   }
 
-  /** In the order of their keys. Keys are indexed up to their last slash, so a prefix that ends in one is cheap. */
+  /** In the order of their keys. A prefix with two slashes, as in `orders/open/`, is found without walking the rest. */
   async list<T = unknown>(prefix: string, options?: WaitOptions): Promise<Entry<T>[]> {
     return ((await this.#run(['list', checkKey(prefix)], options)) as Stored[]).map(entryOf<T>);
   }

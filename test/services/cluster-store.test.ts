@@ -1,6 +1,7 @@
-import { expect, test } from 'vitest';
-import { ClusterStore } from '../../src/index.ts';
+import { expect, test, vi } from 'vitest';
+import { ClusterStore, MessageProcessor } from '../../src/index.ts';
 import { CLUSTER, cluster, primary, simulate } from '../support/cluster.ts';
+import { upTo } from '../support/stage.ts';
 import { consumer, drain, storeSuite } from '../support/store-suite.ts';
 
 const open = (channel, options = {}, name = 'orders') =>
@@ -78,4 +79,16 @@ test('takes a message back from a member that is cut off, whose loop goes on aft
   sim.heal();
   await sim.until(() => primary([a, b, c]));
   expect((await loop.next()).read()).toBe('second');
+});
+
+test('the tasks of one member do not race each other for the oldest message', async () => {
+  const sim = simulate();
+  const [, channel] = await cluster(sim, 'ab');
+  const store = new ClusterStore(channel, 'mail', { volatile: true });
+  await Promise.all(upTo(100).map((number) => store.put(number)));
+  const [transact, handler] = [vi.spyOn(channel.registry, 'transact'), vi.fn()];
+  new MessageProcessor(channel, 'mailer', { store, tasks: 16, handler });
+  await sim.until(() => handler.mock.calls.length === 100);
+  // One write takes a message, and one removes it.
+  expect(transact.mock.calls.length).toBeLessThanOrEqual(2 * 100);
 });

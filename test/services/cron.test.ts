@@ -5,6 +5,7 @@ import { Cron } from '../../src/index.ts';
 import { cover } from '../../src/services/cron/ledger.ts';
 import { readSchedule } from '../../src/services/cron/schedule.ts';
 import { CLUSTER, cluster, recordingLogger, simulate } from '../support/cluster.ts';
+import { SEEDS, upTo } from '../support/stage.ts';
 
 const EVERY_SECOND = '* * * * * *';
 /** Where the simulator's wall clocks begin. */
@@ -165,4 +166,16 @@ test('the ledger stays small, and never forgets a time', () => {
     for (const [from, to] of added) expect(spans.some((kept) => kept[0] <= from && to <= kept[1])).toBe(true);
   });
   fc.assert(property, { seed: 1 });
+});
+
+test.each([0, 400, 800])('no tick is lost when the coordinator stalls %i ms into a second', async (offsetMs) => {
+  const sim = simulate();
+  const channels = await cluster(sim, 'abc', SEEDS);
+  const seconds = [];
+  const job = ({ scheduledAt }) => seconds.push(scheduledAt / 1000);
+  for (const channel of channels) new Cron(channel, 'job', '* * * * * *', job, { policy: { prefer: ['b'] } });
+  await sim.advance(3000 + offsetMs);
+  sim.pause(channels[0], 1700);
+  await sim.until(() => seconds.length === 10);
+  expect(seconds.map((second) => second - seconds[0])).toEqual(upTo(10));
 });

@@ -146,3 +146,16 @@ test('scaling from 1 to 5 to 1 with a restart of each always ends with one leade
 test('off loopback with no quorum setting, an election is refused', () => {
   expect(() => new LeaderElection(simulate().channel(LAN))).toThrow(/quorum/);
 });
+
+test('a channel that is closed again from a revoked listener shuts down once', async () => {
+  const sim = simulate();
+  const [a] = await cluster(sim, 'ab');
+  const election = new LeaderElection(a);
+  await sim.until(() => election.isLeader);
+  const closes = [];
+  a.on('close', (error) => closes.push(error));
+  election.on('revoked', () => a.close());
+  await a.close();
+  await sim.advance(20_000);
+  expect(closes).toEqual([undefined]);
+});

@@ -3,7 +3,7 @@ import { sleep } from '../../src/common/wait.ts';
 import { Lock } from '../../src/index.ts';
 import { cluster, primary, simulate, together } from '../support/cluster.ts';
 import { coded } from '../support/errors.ts';
-import { SEEDS, TIMEOUT_MS } from '../support/stage.ts';
+import { SEEDS, TIMEOUT_MS, upTo } from '../support/stage.ts';
 
 async function locks() {
   const sim = simulate();
@@ -173,4 +173,27 @@ test('refuses bad arguments', async () => {
   await expect(a.lock.run()).rejects.toEqual(coded('INVALID_ARGUMENT', 'function'));
   await expect(a.lock.run(() => {}, { timeoutMs: Number.NaN })).rejects.toEqual(coded('INVALID_ARGUMENT', 'timeoutMs'));
   await expect(a.lock.run(() => {}, { signal: AbortSignal.abort() })).rejects.toEqual(coded('ABORTED'));
+});
+
+test.each(['stalls', 'dies'])('waiters keep their places when the coordinator %s', async (fault) => {
+  const sim = simulate();
+  const [a, b, c] = await cluster(sim, 'abc', SEEDS);
+  const order = [];
+  const runs = [new Lock(b, 'report').run(() => sleep(b.clock, 8000)).catch(({ code }) => code)];
+  for (const [index, channel] of [c, b, c, b, c, b].entries()) {
+    await sim.advance(20);
+    runs.push(new Lock(channel, 'report').run(() => order.push(index)));
+  }
+  await sim.advance(20);
+  if (fault === 'stalls') sim.pause(a, 1700);
+  else sim.crash(a, { silent: true });
+  const [first] = await sim.run(Promise.all(runs));
+  expect([first, order]).toEqual(['LOCK_LOST', upTo(6)]);
+});
+
+test('the waiters of one member read the queue once between them', async () => {
+  const [, b] = await cluster(simulate(), 'ab');
+  const peekAll = vi.spyOn(b.registry, 'peekAll');
+  await Promise.all(upTo(100).map(() => new Lock(b, 'report').run(() => {})));
+  expect(peekAll).toHaveBeenCalledOnce();
 });

@@ -423,3 +423,17 @@ test('an operator lists, steers and hands over from a member with no such servic
     { kind: 'election', name: 'default', token: elections[1].term.token, overridden: false, ...both },
   ]);
 });
+
+test('one that is closed while it runs nowhere leaves nothing in the registry', async () => {
+  const sim = simulate();
+  const [a, b] = await cluster(sim, 'ab');
+  const [first, second] = [a, b].map(
+    (channel) => new Singleton(channel, 'pair', { start() {}, policy: { quorum: 2 } }),
+  );
+  const failing = new Singleton(a, 'failing', { start: () => Promise.reject(new Error('no')) });
+  await sim.until(() => first.isPrimary);
+  await second.close();
+  await sim.advance(100);
+  await Promise.all([first.close(), failing.close()]);
+  expect(await a.registry.list('singleton/')).toEqual([]);
+});

@@ -113,9 +113,25 @@ export class Cron extends Service {
     const tick = nextFree(spans, this.#schedule, Math.max(since, now - this.#lateMs));
     if (tick > now) return sleep(channel.clock, Math.min(tick - now, LONGEST_SLEEP_MS, this.#lateMs / 2), term.signal);
     const claimed = cover(spans, [tick, tick]);
-    const token = await this.#record(term, claimed);
-    // If the term ended meanwhile, the tick is given back, for the successor to run.
-    await (this.#singleton.term === term ? this.#run(term, tick, token, claimed) : this.#record(term, spans));
+    let token: number | undefined;
+    try {
+      token = await this.#record(term, claimed);
+    } finally {
+      if (!token || this.#singleton.term !== term) this.#giveBack(term, ledger);
+    }
+    if (this.#singleton.term === term) await this.#run(term, tick, token, claimed);
+  }
+
+  /**
+   * Undoes a claim whose tick did not start, for the next term to run. It needs no lease and no waiting: a member's
+   * writes apply in order, so it comes after the claim, and before the seat is given up.
+   */
+  #giveBack(term: Term, ledger: Ledger | undefined): void {
+    this.channel.registry.transact(this.#whileSeated(term, ledger), { timeoutMs: Infinity }).catch(() => {});
+  }
+
+  #whileSeated({ token }: Term, value: Ledger | undefined) {
+    return { if: [{ key: this.prefix + KEYS.seat, version: token }], put: [{ key: this.#key, value }] };
   }
 
   async #run(term: Term, tick: number, token: number, spans: readonly Span[]): Promise<void> {
@@ -141,8 +157,7 @@ export class Cron extends Service {
   async #record(term: Term, spans: readonly Span[]): Promise<number> {
     const { channel } = this;
     const { lease } = channel;
-    const value: Ledger = { founding: channel.status().founding, spans };
-    const write = { if: [{ key: this.prefix + KEYS.seat, version: term.token }], put: [{ key: this.#key, value }] };
+    const write = this.#whileSeated(term, { founding: channel.status().founding, spans });
     const version = lease && (await channel.registry.transact(write, { signal: lease.signal, timeoutMs: Infinity }));
     if (!version) throw new CoterieError('LEASE_LOST', 'This member no longer runs the job');
     return version;

@@ -47,8 +47,13 @@ export class Shift<T> {
   async #run(): Promise<void> {
     const { channel, prefix } = this.#duties;
     const { signal } = this.#scope;
-    const unwatch = channel.registry.watch(prefix, () => {
-      this.#state = readState(prefix, channel.registry.peekAll(prefix));
+    let known = new Map<string, number>();
+    const unwatch = channel.registry.watch(prefix, ({ key, entry, previous }) => {
+      // A batch is applied whole before its first change is told, so the rest are known by then.
+      if (known.size > 0 && known.get(key) === entry?.version && entry?.version !== previous?.version) return;
+      const entries = channel.registry.peekAll(prefix);
+      known = new Map(entries.map(({ key, version }) => [key, version]));
+      this.#state = readState(prefix, entries);
       this.#adjust();
     });
     signal.addEventListener('abort', () => this.#adjust());

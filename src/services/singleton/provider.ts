@@ -166,11 +166,14 @@ export class Provider {
     this.#write({ put: [{ key: prefix + KEYS.choice, value, owned: true }] });
   }
 
-  #withdraw({ seatVersion }: Standing): void {
+  #withdraw({ seatVersion, candidates }: Standing): void {
     if (this.#withdrawal === 'none') return;
     const { channel, prefix } = this.#setup;
     const key = prefix + KEYS.seat;
-    const seated = channel.registry.peek<Seat>(key)?.value.holder === this.id;
+    const holder = channel.registry.peek<Seat>(key)?.value.holder;
+    // The last provider also takes away an empty seat.
+    const last = candidates.every(({ id }) => id === this.id);
+    const seated = holder === this.id || (holder === null && seatVersion !== undefined && last);
     // Only a write that went through shows that no earlier one is still to come.
     if (!seated && this.#withdrawal === 'written') return this.#onWithdrawn();
     const keys = [this.#offer().key];

@@ -60,10 +60,12 @@ export class Consumer<T> {
   }
 
   async *#offer(message: Queued, ownVersion: number, signal: AbortSignal): AsyncGenerator<Delivery<T>> {
-    const version = await this.#write({
-      if: [...this.#queue.unchanged(message), { key: this.#key, version: ownVersion }],
-      put: [{ key: message.holdKey, value: this.#key, owned: true }],
-    });
+    const version = await this.#queue.asking(message, () =>
+      this.#write({
+        if: [...this.#queue.unchanged(message), { key: this.#key, version: ownVersion }],
+        put: [{ key: message.holdKey, value: this.#key, owned: true }],
+      }),
+    );
     const stored = this.#channel.registry.peek<Stored>(message.key)?.value;
     if (!version || !stored || signal.aborted) return;
     const hold = { key: message.holdKey, version };

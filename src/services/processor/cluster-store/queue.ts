@@ -7,6 +7,7 @@
 
 import type { Entry, Registry } from '../../../channel/registry.ts';
 import { CoterieError } from '../../../common/errors.ts';
+import { ByVersion } from '../../by-version.ts';
 
 export interface Stored {
   readonly id: string;
@@ -39,10 +40,10 @@ export class Queue {
   readonly #limits: Limits;
   /** The size of each message that is stored, or that this member is writing. */
   readonly #sizes = new Map<string, number>();
-  #messages = new Map<string, Queued>();
+  /** The messages that a consumer here is asking for, which the others here would only lose to it. */
+  readonly #asked = new Set<string>();
+  readonly #messages = new ByVersion<Queued>();
   #bytes = 0;
-  #newest = 0;
-  #sorted = true;
 
   constructor(registry: Registry, name: string, prefix: string, limits: Limits) {
     this.prefix = prefix;
@@ -55,12 +56,22 @@ export class Queue {
 
   /** The oldest that nobody holds. */
   firstFree(id?: string): Queued | undefined {
-    for (const message of this.#inOrder()) {
-      if (id !== undefined && message.id !== id) continue;
+    for (const message of this.#messages) {
+      if (id === undefined ? this.#asked.has(message.key) : message.id !== id) continue;
       const hold = this.#registry.peek<string>(message.holdKey);
       if (!hold || !this.#registry.peek(hold.value)) return message;
     }
     return undefined;
+  }
+
+  /** Keeps this member's other consumers off a message while `write` asks for it. */
+  async asking<R>({ key }: Queued, write: () => Promise<R>): Promise<R> {
+    this.#asked.add(key);
+    try {
+      return await write();
+    } finally {
+      this.#asked.delete(key);
+    }
   }
 
   /** The conditions under which a free message is still free. */
@@ -84,7 +95,7 @@ export class Queue {
   overflowing(key: string): Queued | undefined {
     if (!this.#exceeds(this.#sizes.size, this.#bytes)) return undefined;
     let [count, bytes] = [0, 0];
-    for (const message of this.#inOrder()) {
+    for (const message of this.#messages) {
       count++;
       bytes += message.bytes;
       if (message.key === key) return this.#exceeds(count, bytes) ? message : undefined;
@@ -102,21 +113,12 @@ export class Queue {
     return count > this.#limits.maxMessages || bytes > this.#limits.maxBytes;
   }
 
-  #inOrder(): Iterable<Queued> {
-    if (!this.#sorted) this.#messages = new Map([...this.#messages].sort(([, a], [, b]) => a.version - b.version));
-    this.#sorted = true;
-    return this.#messages.values();
-  }
-
   #index(key: string, entry: Entry<Stored> | undefined): void {
-    this.#messages.delete(key);
     this.#account(key, entry && sizeOf(entry.value));
-    if (!entry) return;
+    if (!entry) return this.#messages.set(key, undefined);
     const { version, value } = entry;
     const holdKey = `${this.prefix}holds${key.slice(key.lastIndexOf('/'))}`;
     this.#messages.set(key, { key, holdKey, version, id: value.id, bytes: sizeOf(value) });
-    if (version < this.#newest) this.#sorted = false;
-    else this.#newest = version;
   }
 
   #account(key: string, bytes: number | undefined): void {

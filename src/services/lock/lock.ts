@@ -1,12 +1,13 @@
-import type { Lease } from '../channel/lease.ts';
-import { CoterieError, hasCode } from '../common/errors.ts';
-import { Scope } from '../common/scope.ts';
-import type { Term } from '../common/term.ts';
-import type { WaitOptions } from '../common/wait.ts';
-import { waitOf } from '../common/wait.ts';
-import { release, releaseOwned, uniqueId } from './owned.ts';
-import { patiently } from './patiently.ts';
-import { type AnyChannel, Service } from './service.ts';
+import type { Lease } from '../../channel/lease.ts';
+import { CoterieError, hasCode } from '../../common/errors.ts';
+import { Scope } from '../../common/scope.ts';
+import type { Term } from '../../common/term.ts';
+import type { WaitOptions } from '../../common/wait.ts';
+import { waitOf } from '../../common/wait.ts';
+import { release, releaseOwned, uniqueId } from '../owned.ts';
+import { patiently } from '../patiently.ts';
+import { type AnyChannel, Service } from '../service.ts';
+import { Line } from './line.ts';
 
 export interface Hold extends Term {
   /** Reads the clock, so it is right even on the first read after a pause. */
@@ -73,25 +74,24 @@ export class Lock extends Service {
     const { channel, prefix } = this;
     const { registry } = channel;
     await channel.ready({ signal });
-    const { lease } = channel;
-    if (!lease) return undefined;
+    const { founding } = channel.status();
     const key = prefix + uniqueId(channel);
+    const line = Line.join(channel, prefix);
     let ticket: Ticket | undefined;
     try {
       const token = await registry.put(key, null, { owned: true, signal, timeoutMs: Infinity });
-      // Only the entry just ahead is looked at again, so a long queue costs each change little.
-      for (;;) {
-        const queue = registry.peekAll(prefix).filter(({ version }) => version < token);
-        const ahead = queue.sort((a, b) => a.version - b.version).at(-1);
-        if (!ahead || !lease.valid) break;
-        if (once) throw new CoterieError('TIMEOUT', `The lock ${this.name} is taken`);
-        await channel.until(() => !lease.valid || !registry.peek(ahead.key), { signal }, 'the lock');
-      }
+      if (once && line.isBehind(key)) throw new CoterieError('TIMEOUT', `The lock ${this.name} is taken`);
+      // Waiting needs no lease, so a place outlasts one. It does not outlast a founding, whose tokens must be higher.
+      const myTurn = () => !line.isBehind(key) && channel.lease !== undefined;
+      while (!myTurn()) await channel.until(myTurn, { signal }, 'the lock');
       signal.throwIfAborted();
-      if (lease.valid && registry.peek(key)?.version === token) ticket = { key, token, lease };
+      const { lease } = channel;
+      const kept = registry.peek(key)?.version === token && channel.status().founding === founding;
+      if (lease && kept) ticket = { key, token, lease };
     } catch (error) {
       if (signal.aborted || !hasCode(error, 'OUTCOME_UNKNOWN')) throw error;
     } finally {
+      line.leave();
       if (!ticket) void release(channel, key);
     }
     return ticket;
