@@ -108,6 +108,7 @@ export class Acceptor {
     if (this.isIn(from, id)) this.disengage();
   }
 
+  /** A proposer that is still moving a log, to us or to another, has not lost track of us. */
   onTransfer(id: string): void {
     if (this.engaged?.proposer.id !== id || !this.patience.armed) return;
     this.patience.set(ABANDON_TIMEOUTS * this.layer.context.timeoutMs);

@@ -139,6 +139,8 @@ export class Membership extends Layer {
         return this.acceptor.onPrepare(from, message);
       case 'attempt':
         return this.acceptor.onAttempt(from, message);
+      case 'hold':
+        return this.acceptor.onTransfer(from.id);
       case 'abort':
         return this.acceptor.onAbort(from, message.id);
       case 'report':

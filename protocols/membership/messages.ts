@@ -26,6 +26,8 @@ export const messageShape = variants({
   refuse: { id: integer, view: integer, promised: integer, retry: flag },
   attempt: { id: integer, cut: cutShape, verdict: verdictShape, catchUp: optional(catchUpShape) },
   recorded: { id: integer },
+  /** To a guest that has answered: the ballot goes on, and waits for another member's log. */
+  hold: {},
   abort: { id: integer },
   leave: { view: integer, lastAnswer: optional(historyShape) },
 });

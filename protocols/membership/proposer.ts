@@ -25,6 +25,8 @@ export class Proposer {
   private highest = NO_VIEW;
   /** Something other than the list of members calls for a new view. */
   private wanted = false;
+  /** A large report or attempt has moved since the last beat. */
+  private transferring = false;
   private waited: { stage?: Stage; beats: number } = { beats: 0 };
 
   constructor(layer: Membership) {
@@ -52,7 +54,9 @@ export class Proposer {
 
   /** A report or an attempt may carry megabytes of log. The wait for it counts from when that stops moving. */
   onTransfer(id: string): void {
-    if (this.ballot?.waiting.has(id)) this.waited.beats = 0;
+    if (!this.ballot?.waiting.has(id)) return;
+    this.waited.beats = 0;
+    this.transferring = true;
   }
 
   onVerdict(verdict: DownOf<'verdict'>): void {
@@ -163,12 +167,20 @@ export class Proposer {
     this.ticker.set(context.beatMs);
   }
 
+  private holdGuests({ sides, waiting }: Ballot): void {
+    this.transferring = false;
+    for (const guest of sides.slice(1).flatMap((side) => side.kept)) {
+      if (!waiting.has(guest.id)) this.layer.tell(guest, { type: 'hold' });
+    }
+  }
+
   /** Waits are counted in beats, so a stall of our own does not run them out. */
   private tick(): void {
     const { ballot, layer } = this;
     this.consider();
     if (!ballot) return;
     this.ticker.set(layer.context.beatMs);
+    if (this.transferring) this.holdGuests(ballot);
     const beats = this.waited.stage === ballot.stage ? this.waited.beats + 1 : 1;
     this.waited = { stage: ballot.stage, beats };
     for (const id of [...ballot.waiting]) {

@@ -71,7 +71,9 @@ export class Replica {
 
   /** What brings a member at `other` to this log, if that is little. */
   patchFor(other: Position, token: number): Patch | undefined {
-    const from = other.applied;
+    // Logs of one epoch agree, so what it has stored need not come again, even if it has yet to hear of the commit.
+    const shared = other.epoch === this.epoch ? Math.min(other.end, this.applied) : 0;
+    const from = Math.max(other.applied, shared);
     if (other.founding === this.founding && from >= this.base && from <= this.end) {
       return { from, batches: this.batches.toArray(from - this.base), token };
     }

@@ -45,6 +45,9 @@ export class Outbox {
   private inFlight = 0;
   private probeMs = FIRST_PROBE_MS;
   private paused = false;
+  /** Of what waited at `mark()`: the lines that have yet to cut theirs, and the segment after the last that holds any. */
+  private uncut: (() => boolean)[] = [];
+  private markedEnd = 0;
 
   constructor(context: Context, readers: readonly Peer[], outlet: Outlet, cutter = new Cutter()) {
     this.context = context;
@@ -56,13 +59,18 @@ export class Outbox {
     if (cutter.bytes > 0) this.pump();
   }
 
-  /** The registry's messages do not count, or a busy one would hold up every sender. */
+  /** The registry's and total order's messages do not count, or either could hold up a sender for ever. */
   get full(): boolean {
-    return this.cutter.ordinary.bytes >= this.context.settings.windowBytes / 2;
+    return this.cutter.ordinary.plainBytes >= this.context.settings.windowBytes / 2;
   }
 
   get idle(): boolean {
     return this.cutter.bytes === 0 && this.unstable.length === 0;
+  }
+
+  /** Whether every reader has all that was pushed before `mark()`. */
+  get pastMark(): boolean {
+    return this.uncut.length === 0 && this.stable >= this.markedEnd;
   }
 
   private get next(): number {
@@ -72,6 +80,11 @@ export class Outbox {
   push(topic: number, body: Uint8Array): void {
     this.cutter.push(topic, body);
     this.pump();
+  }
+
+  mark(): void {
+    this.uncut = [this.cutter.urgent.mark(), this.cutter.ordinary.mark()];
+    this.moveMark();
   }
 
   discard(topics: readonly number[]): void {
@@ -118,11 +131,17 @@ export class Outbox {
       const seq = this.next;
       this.unstable.push({ bytes, lacking: this.readers.size });
       this.inFlight += costOf(bytes);
+      if (this.uncut.length > 0) this.moveMark();
       this.outlet.transmit({ seq, stable: this.stable, probe: false, bytes });
       this.release();
     }
     if (!this.paused && this.unstable.length > 0 && !this.prober.armed) this.prober.set(this.probeMs / 2);
     this.outlet.progressed();
+  }
+
+  private moveMark(): void {
+    this.uncut = this.uncut.filter((isCut) => !isCut());
+    this.markedEnd = this.next;
   }
 
   private release(): void {

@@ -129,6 +129,7 @@ export class Reliable extends Layer {
     this.group = this.openGroup(view);
     this.direct.install(view.id, this.group.members);
     for (const outbox of this.outboxes()) outbox.discard(VIEW_BOUND_TOPICS);
+    if (this.draining) this.drain();
     this.control.onInstall();
     this.reach.retain(this.group.members);
     this.recheck();
@@ -141,14 +142,18 @@ export class Reliable extends Layer {
     });
   }
 
+  /** Waits for what is queued now. While others write, acknowledgements and relays never stop. */
   private drain(): void {
     this.draining = true;
-    for (const outbox of this.outboxes()) outbox.hurry();
+    for (const outbox of this.outboxes()) {
+      outbox.mark();
+      outbox.hurry();
+    }
     this.recheck();
   }
 
   private finishDrain(): void {
-    if (!this.outboxes().every((outbox) => outbox.idle)) return;
+    if (!this.outboxes().every((outbox) => outbox.pastMark)) return;
     this.draining = false;
     this.above.up({ type: 'drained' });
   }

@@ -16,26 +16,36 @@ export const MAX_STREAM_MESSAGE_BYTES = MAX_MESSAGE_BYTES + 1024;
 class Line {
   /** What is left to cut, with a header for each message. */
   bytes = 0;
+  /** The same without total order's messages, which have a limit of their own at each origin. */
+  plainBytes = 0;
   private readonly messages = new Queue<{ readonly topic: number; readonly body: Uint8Array }>();
   /** How much of the first message is already cut. */
   private offset = 0;
+  private finished = 0;
 
   push(topic: number, body: Uint8Array): void {
     this.messages.push({ topic, body });
-    this.bytes += PIECE_HEADER_BYTES + body.length;
+    this.count(topic, PIECE_HEADER_BYTES + body.length);
+  }
+
+  /** Returns a test of whether all that waits now has been cut. */
+  mark(): () => boolean {
+    const end = this.finished + this.messages.length;
+    return () => this.finished >= end;
   }
 
   discard(topics: readonly number[]): void {
     const uncut = this.messages.toArray(this.offset > 0 ? 1 : 0);
     this.messages.truncate(this.messages.length - uncut.length);
     for (const message of uncut) {
-      if (topics.includes(message.topic)) this.bytes -= PIECE_HEADER_BYTES + message.body.length;
+      if (topics.includes(message.topic)) this.count(message.topic, -PIECE_HEADER_BYTES - message.body.length);
       else this.messages.push(message);
     }
   }
 
   rewind(): void {
-    this.bytes += this.offset;
+    const first = this.messages.at(0);
+    if (first) this.count(first.topic, this.offset);
     this.offset = 0;
   }
 
@@ -53,14 +63,20 @@ class Line {
       segment[at++] = topic | (length < left ? MORE : 0);
       segment.set(length === body.length ? body : body.subarray(this.offset, this.offset + length), at);
       at += length;
-      this.bytes -= length;
+      this.count(topic, -length);
       this.offset += length;
       if (length < left) break;
       messages.shift();
       this.offset = 0;
-      this.bytes -= PIECE_HEADER_BYTES;
+      this.finished++;
+      this.count(topic, -PIECE_HEADER_BYTES);
     }
     return at;
+  }
+
+  private count(topic: number, bytes: number): void {
+    this.bytes += bytes;
+    if (topic !== TOPIC.order) this.plainBytes += bytes;
   }
 }
 

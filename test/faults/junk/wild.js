@@ -101,6 +101,7 @@ export function wildValues(random, known) {
     refuse: () => ({ id: integer(), view: integer(), promised: integer(), retry: flag() }),
     attempt: () => ({ id: integer(), cut: list(share), verdict: verdict(), catchUp: optional(catchUp) }),
     recorded: () => ({ id: integer() }),
+    hold: () => ({}),
     abort: () => ({ id: integer() }),
     leave: () => ({ view: integer(), lastAnswer: optional(history) }),
   });
