@@ -7,15 +7,19 @@ import { Services, THRONE } from './services.ts';
 
 /** Resources that somebody must hold once the faults have stopped. */
 export const ALWAYS_HELD = [THRONE];
+const HEAVY_BYTES = 140_000;
 
 export class Workload {
   readonly recorder: Recorder;
   readonly services: Services;
+  /** Some writes and messages are larger than a window, so that faults meet full queues and long transfers. */
+  readonly heavy: boolean;
   written = 0;
 
   constructor(recorder: Recorder) {
     this.recorder = recorder;
     this.services = new Services(recorder);
+    this.heavy = recorder.sim.random.chance(0.03);
   }
 
   start(channel: Channel) {
@@ -26,6 +30,7 @@ export class Workload {
   act(channel: Channel) {
     const { random } = this.recorder.sim;
     const timeoutMs = random.pick([50, 1000, 5000]);
+    if (this.heavy && random.chance(0.2)) return this.writeBallast(channel, timeoutMs);
     if (this.services.throne === 'singleton' && random.chance(0.15)) return this.services.disturb(channel, timeoutMs);
     const action = random.pick(['send', 'send', 'add', 'add', 'get', 'register', 'lock']);
     if (action === 'send') return this.send(channel);
@@ -38,6 +43,13 @@ export class Workload {
     const counter = new Counter(channel, 'jobs');
     const call = () => (kind === 'add' ? counter.increment({ timeoutMs }) : counter.get({ timeoutMs }));
     return this.recorder.operate(channel, 'jobs', kind, kind === 'add' ? 1 : 0, call);
+  }
+
+  private writeBallast({ registry }: Channel, timeoutMs: number) {
+    const put = () => registry.put('ballast', Buffer.alloc(HEAVY_BYTES), { timeoutMs });
+    return Promise.all(
+      [put(), put()].map((write) => write.catch(expected('NOT_APPLIED', 'OUTCOME_UNKNOWN', 'CLOSED'))),
+    );
   }
 
   private useRegister(channel: Channel, timeoutMs: number) {
@@ -54,7 +66,7 @@ export class Workload {
     for (let count = random.pick([1, 1, 3]); count > 0; count--) {
       const lane = random.pick(['group', 'total', 'direct']);
       const to = lane === 'direct' ? random.pick(channel.view.members) : undefined;
-      this.recorder.send(channel, lane, random.chance(0.1) ? 4000 : 8, to);
+      this.recorder.send(channel, lane, random.chance(0.1) ? (this.heavy ? HEAVY_BYTES : 4000) : 8, to);
     }
   }
 
