@@ -17,6 +17,9 @@ export function freezeMember({ id, name, address, roles, meta }: Member): Member
   return Object.freeze({ id, name, address, roles: Object.freeze([...roles]), meta: Object.freeze({ ...meta }) });
 }
 
+const badRecipient = (why: string) =>
+  new CoterieError('INVALID_ARGUMENT', `A recipient is a member, or its id. ${why}`);
+
 /** The member of the view that a caller named, by itself or by its id. */
 export function recipient(
   to: Member | string | undefined,
@@ -24,19 +27,10 @@ export function recipient(
   find: (id: string) => Member | undefined,
 ): Member {
   const id: unknown = typeof to === 'string' ? to : to?.id;
-  if (typeof id !== 'string')
-    throw new CoterieError(
-      'INVALID_ARGUMENT',
-      `A recipient is a member, or a member's id, not ${inspect(to, { depth: 0 })}`,
-    );
+  if (typeof id !== 'string') throw badRecipient(`It is not ${inspect(to, { depth: 0 })}`);
   const member = find(id);
   if (member) return member;
-  if (view.members.some(({ name }) => name === id)) {
-    throw new CoterieError(
-      'INVALID_ARGUMENT',
-      `${id} is a member's name. Give the member from view.members, or its id`,
-    );
-  }
+  if (view.members.some(({ name }) => name === id)) throw badRecipient(`${id} is a member's name`);
   throw new CoterieError('MEMBER_LEFT', `${typeof to === 'string' ? `The id ${to}` : to?.name} is not in the view`);
 }
 

@@ -20,8 +20,8 @@ export function refuseUnknown(
     throw new CoterieError(code, `${subject} takes an object of options: ${listOf(known)}`);
   }
   const unknown = Object.keys(options).find((key) => !known.includes(key));
-  if (unknown !== undefined)
-    throw new CoterieError(code, `${subject} has no option ${unknown}. It takes ${listOf(known)}`);
+  if (unknown === undefined) return;
+  throw new CoterieError(code, `${subject} has no option ${unknown}. It takes ${listOf(known)}`);
 }
 
 const listOf = (words: readonly string[]) => new Intl.ListFormat('en-GB').format(words);
