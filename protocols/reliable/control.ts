@@ -71,8 +71,9 @@ export class Control {
     box.accept(segment);
     // A peer that hears nothing may repeat a long request for ever, and that is no progress.
     const hearsUs = this.outgoing.get(peer.id)?.box.idle ?? true;
-    if (box.delivered > delivered && box.inMessage && hearsUs)
+    if (box.delivered > delivered && box.inMessage && hearsUs) {
       this.layer.above.up({ type: 'transferring', id: peer.id });
+    }
   }
 
   onAck(ack: FrameOf<'ack'>, from: Peer): void {

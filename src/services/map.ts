@@ -29,8 +29,9 @@ export class ReplicatedMap<V = unknown> extends Service<{ change: [change: MapCh
   }
 
   async set(key: string, value: V, options?: WaitOptions): Promise<void> {
-    if (value === undefined)
+    if (value === undefined) {
       throw new CoterieError('INVALID_ARGUMENT', 'A value may not be undefined. Use null, or delete()');
+    }
     await this.channel.registry.put(this.#keyOf(key), value, waitOf(options));
   }
 

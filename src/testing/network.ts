@@ -25,8 +25,9 @@ export function readFaults(faults: Partial<NetworkFaults>): Partial<NetworkFault
     const most = key.endsWith('Ms') ? MAX_DELAY_MS : 1;
     const good =
       key === 'multicast' ? typeof value === 'boolean' : typeof value === 'number' && value >= 0 && value <= most;
-    if (!good)
+    if (!good) {
       throw invalid(`The option ${key} takes ${key === 'multicast' ? 'true or false' : `a number from 0 to ${most}`}`);
+    }
   }
   return Object.fromEntries(given);
 }

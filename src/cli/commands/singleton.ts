@@ -40,8 +40,9 @@ export function addSingleton(program: Command): void {
       const input = { name: name.trim(), kind: flags.kind, change: readAction(ACTIONS, words) };
       const singleton = await askCluster<SingletonReport>(flags, 'singleton', input);
       const absent = singleton.policy.prefer?.filter((member) => !singleton.providers.includes(member)) ?? [];
-      if (input.change?.action === 'set' && absent.length > 0)
+      if (input.change?.action === 'set' && absent.length > 0) {
         warn(`Preferred, but no provider now: ${listed(absent)}`);
+      }
       show(flags, singleton, describe);
     });
 }

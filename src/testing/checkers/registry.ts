@@ -14,8 +14,9 @@ export const R1: Checker = ({ operations, foundings }) => {
       .filter((operation) => !certain(operation))
       .map((other) => ({ ...other, returnedAt: Infinity }));
     for (const [founding, within] of groupBy(onKey.filter(certain), (operation) => operation.founding ?? '')) {
-      if (!isLinearizable([...within, ...doubtful]))
+      if (!isLinearizable([...within, ...doubtful])) {
         return `The operations on ${key} in founding ${founding} are not linearizable`;
+      }
     }
   }
   return undefined;
