@@ -4,7 +4,7 @@ import type { Lineage } from './primary/lineage.ts';
 import type { History, Petition, PrimaryReport, Verdict } from './primary/messages.ts';
 import type { CatchUp, Operation, Position } from './registry/messages.ts';
 import type { Change, Outcome, StoreReader } from './registry/store.ts';
-import type { Cut, Delivered } from './reliable/cut.ts';
+import type { Cut, Received } from './reliable/cut.ts';
 import type { Cause, Member, Peer, Proposal, View } from './view.ts';
 
 /** Whom a reliable message is for. 64 to 127 are free for layers of your own. */
@@ -57,7 +57,7 @@ export type Up =
   | { type: 'transferring'; id: string }
   | { type: 'pressure'; queue: string; full: boolean }
   | { type: 'stalled'; id: string }
-  | { type: 'frozen'; delivered: Delivered }
+  | { type: 'frozen'; received: Received }
   | { type: 'flushed' }
   | { type: 'drained' }
   // membership

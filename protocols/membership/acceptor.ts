@@ -1,7 +1,7 @@
 import type { Timer } from '../context.ts';
 import type { Report } from '../events.ts';
 import type { Verdict } from '../primary/messages.ts';
-import type { Delivered } from '../reliable/cut.ts';
+import type { Received } from '../reliable/cut.ts';
 import { coordinatorOf, type Peer, type Proposal } from '../view.ts';
 import type { Membership } from './membership.ts';
 import type { MessageOf } from './messages.ts';
@@ -18,7 +18,7 @@ export interface Recorded {
 interface Engagement {
   readonly proposer: Peer;
   readonly proposal: Proposal;
-  delivered: Delivered;
+  received: Received;
   attempt?: MessageOf<'attempt'>;
 }
 
@@ -75,15 +75,15 @@ export class Acceptor {
     if (held) this.onPrepare(held.from, held.prepare);
   }
 
-  onFrozen(delivered: Delivered): void {
-    if (this.engaged) this.engaged.delivered = delivered;
+  onFrozen(received: Received): void {
+    if (this.engaged) this.engaged.received = received;
   }
 
   onReport(report: Report): void {
     const { engaged, layer } = this;
     if (!engaged) return;
-    const { proposer, proposal, delivered } = engaged;
-    layer.context.whenSynced(() => layer.tell(proposer, { type: 'report', id: proposal.id, delivered, ...report }));
+    const { proposer, proposal, received } = engaged;
+    layer.context.whenSynced(() => layer.tell(proposer, { type: 'report', id: proposal.id, received, ...report }));
   }
 
   onAttempt(from: Peer, attempt: MessageOf<'attempt'>): void {
@@ -138,7 +138,7 @@ export class Acceptor {
     const { layer } = this;
     layer.roster.promise(proposal.id);
     if (proposer.id !== layer.context.self.id) layer.proposer.withdraw();
-    this.engaged = { proposer, proposal, delivered: [] };
+    this.engaged = { proposer, proposal, received: [] };
     this.held = undefined;
     this.since ??= layer.context.now();
     if (mate) this.patience.cancel();

@@ -59,7 +59,7 @@ export class Ballot {
     this.stage = 'recording';
     this.waiting = new Set(idsOf(this.proposal.members));
     for (const { kept } of this.sides) {
-      const cut = cutOf(kept.map((member) => ({ id: member.id, delivered: this.reportOf(member).delivered })));
+      const cut = cutOf(kept.map((member) => ({ id: member.id, received: this.reportOf(member).received })));
       for (const member of kept) {
         this.layer.tell(member, { type: 'attempt', id, cut, verdict, catchUp: catchUps.get(member.id) });
       }

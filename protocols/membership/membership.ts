@@ -68,7 +68,7 @@ export class Membership extends Layer {
         this.acceptor.onTransfer(event.id);
         return this.proposer.onTransfer(event.id);
       case 'frozen':
-        return this.acceptor.onFrozen(event.delivered);
+        return this.acceptor.onFrozen(event.received);
       case 'flushed':
         return this.acceptor.onFlushed();
       default:

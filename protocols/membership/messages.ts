@@ -1,6 +1,6 @@
 import { historyShape, primaryReportShape, verdictShape } from '../primary/messages.ts';
 import { catchUpShape, positionShape } from '../registry/messages.ts';
-import { cutShape, deliveredShape } from '../reliable/cut.ts';
+import { cutShape, receivedShape } from '../reliable/cut.ts';
 import { flag, integer, list, type Of, optional, real, text, variants } from '../shape.ts';
 import { causeShape, memberShape } from '../view.ts';
 
@@ -21,7 +21,7 @@ export const messageShape = variants({
     without: list(text),
     after: members,
   },
-  report: { id: integer, delivered: deliveredShape, primary: primaryReportShape, position: positionShape },
+  report: { id: integer, received: receivedShape, primary: primaryReportShape, position: positionShape },
   /** With `retry`, a ballot above `promised` would be accepted. */
   refuse: { id: integer, view: integer, promised: integer, retry: flag },
   attempt: { id: integer, cut: cutShape, verdict: verdictShape, catchUp: optional(catchUpShape) },

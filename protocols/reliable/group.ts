@@ -2,7 +2,7 @@ import type { Timer } from '../context.ts';
 import type { FrameOf } from '../frames.ts';
 import type { Layer } from '../layer.ts';
 import { byId, type Member, type Peer, type View } from '../view.ts';
-import type { Cut, Delivered } from './cut.ts';
+import type { Cut, Received } from './cut.ts';
 import { Inbox, MAX_MISSING } from './inbox.ts';
 import { Outbox, type Segment } from './outbox.ts';
 import type { Reach } from './reach.ts';
@@ -74,14 +74,14 @@ export class Group {
     }
   }
 
-  /** Stops sending and delivering, and says how far delivery got. */
-  freeze(): Delivered {
+  /** Stops sending and delivering, and says how far each stream has come. */
+  freeze(): Received {
     this.frozen = true;
     this.cut = undefined;
     this.fetcher.cancel();
     this.outbox.pause();
     for (const inbox of this.inboxes.values()) inbox.deliverUpTo(inbox.delivered);
-    return [...this.inboxes].map(([origin, inbox]) => ({ origin, count: inbox.delivered }));
+    return [...this.inboxes].map(([origin, inbox]) => ({ origin, count: inbox.received }));
   }
 
   flush(cut: Cut): void {

@@ -41,6 +41,11 @@ export class Inbox {
     this.timer = context.timer(() => this.onTimer());
   }
 
+  /** The number of segments that have arrived with no gap, whether or not they are held back. */
+  get received(): number {
+    return this.next;
+  }
+
   /** Whether part of a message has been handed on, and the rest is to come. */
   get inMessage(): boolean {
     return this.joiner.unfinished;

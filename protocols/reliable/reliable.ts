@@ -49,7 +49,7 @@ export class Reliable extends Layer {
       case 'send-control':
         return this.control.send(event.to, event.body);
       case 'freeze':
-        return this.above.up({ type: 'frozen', delivered: this.group.freeze() });
+        return this.above.up({ type: 'frozen', received: this.group.freeze() });
       case 'flush':
         return this.group.flush(event.cut);
       case 'drain':

@@ -291,3 +291,26 @@ test('views change while a large total-order message is on its way: copies of it
   expect(inbox).toHaveLength(1);
   expect(carried).toBeLessThan(3 * BYTES);
 });
+
+test("a leaver's last multicast arrives though it finds its receiver standing still for a ballot", async () => {
+  const stage = new Stage();
+  const [a, b, c] = await stage.cluster('abc');
+  const inbox = inboxOf(c);
+  let frozen = false;
+  stage.tap.before('c', 'prepare', () => {
+    frozen = true;
+  });
+  stage.tap.onFrame = ({ at, frame }) => {
+    if (frame.type !== 'segment') return;
+    // The message reaches c only after the prepare, and c's report never reaches a.
+    if (at === 'c' && frame.lane === 'group' && !frozen) return false;
+    if (at === 'a' && frame.lane === 'control' && frame.bytes.includes('report')) return false;
+  };
+  await a.send('goodbye');
+  const closed = [b.close()];
+  await stage.sim.until(() => frozen);
+  closed.push(a.close());
+  await stage.sim.run(Promise.all(closed));
+  await stage.untilPrimary(c);
+  expect(inbox).toEqual(['goodbye']);
+});

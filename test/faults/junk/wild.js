@@ -87,7 +87,7 @@ export function wildValues(random, known) {
     }),
     report: () => ({
       id: integer(),
-      delivered: list(share),
+      received: list(share),
       primary: { ...history(), waitMs: real(), boundMs: real(), unlisted: list(text), upMs: real(), leased: flag() },
       position: {
         founding: text(),
