@@ -7,15 +7,13 @@ import { CoterieError } from '../common/errors.ts';
 import type { Logger } from '../common/logger.ts';
 import { A_NAME, readName } from '../common/names.ts';
 import { Conditions, checkWait, type WaitOptions, within } from '../common/wait.ts';
-import { nodePlatform } from '../node/platform.ts';
-import type { SealedStream } from '../node/sealed-stream.ts';
-import { Operator } from '../operator/operator.ts';
 import { Admin } from './admin.ts';
 import { type Config, configure } from './config.ts';
 import { Connection } from './connection.ts';
 import { strayVariables } from './fields.ts';
 import { type Lease, LeaseKeeper } from './lease.ts';
 import { channelClosed, Operations } from './operations.ts';
+import { Operator } from './operator.ts';
 import type { ChannelOptions } from './options.ts';
 import type { Platform } from './platform.ts';
 import { Post } from './post.ts';
@@ -41,7 +39,7 @@ const STOP_SERVICES_MS = 30_000;
 /** A registry operation waits this many failure time-outs by default. */
 const OPERATION_TIMEOUTS = 5;
 
-/** One member of a cluster: its views, its messages, its lease and the registry. */
+/** One member of a cluster, on any platform. The package exports its subclass that runs on Node. */
 export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements AsyncDisposable {
   readonly registry: Registry;
   /** What operators do to the cluster as a whole. */
@@ -78,10 +76,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   #closed: Promise<void> | undefined;
   #failure: CoterieError | undefined;
 
-  constructor(options?: ChannelOptions);
-  /** @internal */
-  constructor(options: ChannelOptions, platform: Platform);
-  constructor(options: ChannelOptions = {}, platform: Platform = nodePlatform) {
+  protected constructor(options: ChannelOptions, platform: Platform) {
     const config = configure(options, platform.environment);
     super(config.logger);
     const { clock } = platform;
@@ -266,16 +261,9 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   async #start(cluster: string): Promise<void> {
     const { id, name } = this.#self;
     const fail = (error: CoterieError) => this.#fail(error);
-    const operate = (stream: SealedStream) =>
-      import('../operator/serve.ts')
-        .then(({ serve }) => serve(this, stream))
-        .catch((err) => {
-          this.logger.error({ err }, 'An operator could not be served');
-          stream.reset();
-        });
     const connection = new Connection(
       this.#platform,
-      { config: this.#config, cluster, id, name, fail, operate },
+      { config: this.#config, cluster, id, name, fail, channel: this },
       { onPressure: (queue, full) => this.#sender.setFull(queue, full), onEvent: (event) => this.#onEvent(event) },
     );
     this.#connection = connection;

@@ -1,18 +1,18 @@
 import type { Clock, Host } from '../../protocols/host.ts';
 import type { CoterieError } from '../common/errors.ts';
-import type { SealedStream } from '../node/sealed-stream.ts';
+import type { Channel } from './channel.ts';
 import type { Config } from './config.ts';
 import type { Environment } from './options.ts';
 
 export interface Opening {
+  /** For the operators who call this member. */
+  readonly channel: Channel;
   readonly config: Config;
   readonly cluster: string;
   readonly id: string;
   readonly name: string;
   receive(packet: Uint8Array, address: string, multicast: boolean): void;
   fail(error: CoterieError): void;
-  /** An operator has called, and has shown that it holds the secret. */
-  operate(stream: SealedStream): void;
 }
 
 /** One member's place on the network. */

@@ -1,4 +1,4 @@
-import { usageError } from './flags.ts';
+import { usageError } from '../common/errors.ts';
 
 /** From the usage of each action of a command, such as `add N`, to what reads its arguments. */
 export type Actions<T> = Record<string, (...values: string[]) => T>;

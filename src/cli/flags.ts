@@ -3,7 +3,7 @@ import { type Command, Option } from 'commander';
 import { type Config, configure } from '../channel/config.ts';
 import { FIELDS } from '../channel/fields.ts';
 import type { ChannelOptions } from '../channel/options.ts';
-import { CoterieError } from '../common/errors.ts';
+import { usageError } from '../common/errors.ts';
 import { A_NAME, readName } from '../common/names.ts';
 import { invalid } from '../common/options.ts';
 
@@ -110,10 +110,6 @@ function secretOf({ secretFile }: Flags): string | undefined {
     // The path is left out, in case the secret itself was given.
     throw invalid(`The file of --secret-file cannot be read: ${(error as NodeJS.ErrnoException).code}`);
   }
-}
-
-export function usageError(message: string): CoterieError {
-  return new CoterieError('INVALID_ARGUMENT', message);
 }
 
 export function wholeNumber(text: string | undefined, what: string, least?: number, most?: number): number {

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
-import { CoterieError, hasCode } from '../common/errors.ts';
+import { CoterieError, hasCode, usageError } from '../common/errors.ts';
 import { addConsole } from './commands/console.ts';
 import { addCounter } from './commands/counter.ts';
 import { addDoctor } from './commands/doctor/command.ts';
@@ -15,7 +15,6 @@ import { addStatus } from './commands/status.ts';
 import { addVoters } from './commands/voters.ts';
 import { addWatch } from './commands/watch.ts';
 import { exitCodeOf } from './exit.ts';
-import { usageError } from './flags.ts';
 import { safe, show, warn } from './output.ts';
 
 const program = new Command('coterie')

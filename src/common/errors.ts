@@ -49,3 +49,7 @@ export class CoterieError extends Error {
 export function hasCode(error: unknown, ...codes: string[]): boolean {
   return error instanceof Error && 'code' in error && codes.includes(String(error.code));
 }
+
+export function usageError(message: string): CoterieError {
+  return new CoterieError('INVALID_ARGUMENT', message);
+}

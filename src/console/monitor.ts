@@ -1,10 +1,9 @@
-import type { Client, Survey } from '../cli/client/client.ts';
-import { type Follower, follow } from '../cli/client/follow.ts';
-import { type ClusterEvent, Timeline } from '../cli/client/timeline.ts';
-import { RISK, refuseBesidePrimary } from '../cli/commands/force-primary.ts';
-import { policyOf } from '../cli/commands/singleton.ts';
-import { usageError } from '../cli/flags.ts';
-import { CoterieError } from '../common/errors.ts';
+import type { Client, Survey } from '../client/client.ts';
+import { type Follower, follow } from '../client/follow.ts';
+import { RISK, refuseBesidePrimary } from '../client/force.ts';
+import { policyOf } from '../client/policy.ts';
+import { type ClusterEvent, Timeline } from '../client/timeline.ts';
+import { CoterieError, usageError } from '../common/errors.ts';
 import type { Update } from '../operator/follow.ts';
 
 const MAX_EVENTS = 100;

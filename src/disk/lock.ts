@@ -6,7 +6,7 @@ import { link, mkdir, readdir, realpath, rm } from 'node:fs/promises';
 import { join, parse } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode } from '../common/errors.ts';
-import { isListening, listen, type Release, shortAlias } from '../node/unix-socket.ts';
+import { isListening, listen, type Release, shortAlias } from '../common/unix-socket.ts';
 import { folderError } from './errors.ts';
 
 const PAUSE_MS = 10;

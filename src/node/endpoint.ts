@@ -3,17 +3,18 @@ import { rareWarnings } from '../../protocols/log.ts';
 import { type Config, remoteSeed } from '../channel/config.ts';
 import type { Endpoint, Opening } from '../channel/platform.ts';
 import { formatAddress, isLoopback, parseAddress } from '../common/addresses.ts';
+import { systemClock } from '../common/clock.ts';
 import { CoterieError, hasCode } from '../common/errors.ts';
 import { Scope } from '../common/scope.ts';
-import { Census } from './census.ts';
-import { systemClock } from './clock.ts';
 import { Datagrams } from './datagrams.ts';
-import { Gate } from './gate.ts';
 import { inHome, localSecret } from './home.ts';
 import { nodeHost } from './host.ts';
 import { chooseInterface, type Nic, withZone } from './interfaces.ts';
 import { createKeyring } from './keyring.ts';
+import { LocalMembers } from './local-members.ts';
+import type { SealedStream } from './sealed-stream.ts';
 import { Seeds } from './seeds.ts';
+import { TcpListener } from './tcp-listener.ts';
 
 /** With less than this, bursts overflow and have to be repaired. */
 export const NEEDED_RECEIVE_BUFFER_BYTES = 2 ** 20;
@@ -23,11 +24,16 @@ const LINK_DATAGRAM_BYTES = 1400;
 const LOOPBACK_DATAGRAM_BYTES = process.platform === 'darwin' ? 9000 : 60_000;
 const FREE_PORT_TRIES = 20;
 
+export interface NodeOpening extends Opening {
+  /** An operator has called, and has shown that it holds the secret. */
+  operate(stream: SealedStream): void;
+}
+
 /** What must be undone at the end, or when a later step of the start fails. */
 type Undo = (step: () => unknown) => void;
 
-/** Gives a member its sockets, its disk and its place in the census. */
-export async function openEndpoint(opening: Opening): Promise<Endpoint> {
+/** Gives a member its sockets, its disk and its place among the local members. */
+export async function openEndpoint(opening: NodeOpening): Promise<Endpoint> {
   const steps: (() => unknown)[] = [];
   const close = async () => {
     const errors: unknown[] = [];
@@ -46,27 +52,27 @@ export async function openEndpoint(opening: Opening): Promise<Endpoint> {
   }
 }
 
-async function assemble(opening: Opening, undo: Undo): Promise<Omit<Endpoint, 'close'>> {
+async function assemble(opening: NodeOpening, undo: Undo): Promise<Omit<Endpoint, 'close'>> {
   const { config, cluster, id } = opening;
   const nic = chooseInterface(config.bind);
   const keyring = createKeyring(config.secrets ?? [await inHome(localSecret)], cluster);
   const seeds = new Seeds(config.seeds, nic.family, config.failureTimeoutMs);
   if (config.loopback && config.seeds.length > 0) await refuseRemoteSeeds(seeds);
   const journal = await openDisk(opening, undo);
-  const census = config.loopback ? await inHome((home) => Census.open(home, cluster)) : undefined;
-  undo(() => census?.close());
+  const locals = config.loopback ? await inHome((home) => LocalMembers.open(home, cluster)) : undefined;
+  undo(() => locals?.close());
 
-  const { datagrams, gate } = await bindPort(opening, nic, keyring);
-  undo(() => Promise.all([gate.close(), datagrams.close()]));
+  const { datagrams, listener } = await bindPort(opening, nic, keyring);
+  undo(() => Promise.all([listener.close(), datagrams.close()]));
   const address = formatAddress(nic.address, datagrams.port);
-  // IPv6 has no multicast on loopback, where the census finds members anyway.
+  // IPv6 has no multicast on loopback, where members are listed in their folder anyway.
   const multicast = config.multicast !== false && nic.address !== '::1';
   if (multicast) await datagrams.join(config.multicast || {});
-  if (census) await inHome(() => census.enrol({ id, address }));
+  if (locals) await inHome(() => locals.enrol({ id, address }));
 
   const closing = new Scope();
   undo(() => closing.end());
-  const host = nodeHost({ config, nic, keyring, journal, datagrams, census, seeds }, closing.signal);
+  const host = nodeHost({ config, nic, keyring, journal, datagrams, locals, seeds }, closing.signal);
   const maxDatagramBytes = config.maxDatagramBytes ?? (config.loopback ? LOOPBACK_DATAGRAM_BYTES : LINK_DATAGRAM_BYTES);
   return { host, address, multicast, maxDatagramBytes, windowBytes: windowFor(datagrams.receiveBufferBytes, config) };
 }
@@ -88,16 +94,16 @@ async function openDisk({ config: { dataDir }, cluster, name, fail }: Opening, u
 }
 
 /** UDP and TCP share one port number, and one that is free for the first may be taken for the second. */
-async function bindPort({ config, id, receive, operate }: Opening, nic: Nic, keyring: Keyring) {
+async function bindPort({ config, id, receive, operate }: NodeOpening, nic: Nic, keyring: Keyring) {
   const warn = rareWarnings(config.logger, systemClock);
   const onError = (err: Error) => warn({ err }, 'A packet could not be sent');
   for (let tries = 1; ; tries++) {
     const datagrams = new Datagrams(nic, { receive, onError });
-    const gate = new Gate(keyring, id, operate);
+    const listener = new TcpListener(keyring, id, operate);
     try {
       await datagrams.bind(config.port);
-      await gate.listen(withZone(nic.address, nic), datagrams.port);
-      return { datagrams, gate };
+      await listener.listen(withZone(nic.address, nic), datagrams.port);
+      return { datagrams, listener };
     } catch (cause) {
       await datagrams.close();
       if (config.port === 0 && hasCode(cause, 'EADDRINUSE') && tries < FREE_PORT_TRIES) continue;

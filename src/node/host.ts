@@ -2,13 +2,13 @@ import type { Cancel, ExitWatcher, Host, Journal, Keyring } from '../../protocol
 import type { Peer } from '../../protocols/view.ts';
 import type { Config } from '../channel/config.ts';
 import { parseAddress } from '../common/addresses.ts';
-import type { Census } from './census.ts';
-import { systemClock } from './clock.ts';
+import { systemClock } from '../common/clock.ts';
 import type { Datagrams } from './datagrams.ts';
 import { type Watched, watchExit } from './exit-watch.ts';
-import { call } from './gate.ts';
 import { type Nic, withZone } from './interfaces.ts';
+import type { LocalMembers } from './local-members.ts';
 import type { Seeds } from './seeds.ts';
+import { call } from './tcp-listener.ts';
 
 export interface Parts {
   readonly config: Config;
@@ -17,13 +17,13 @@ export interface Parts {
   readonly journal: Journal | undefined;
   readonly datagrams: Datagrams;
   /** On loopback only. */
-  readonly census: Census | undefined;
+  readonly locals: LocalMembers | undefined;
   readonly seeds: Seeds;
 }
 
 /** What the stack sees of an open endpoint. Its watches and lookups end with `closing`. */
 export function nodeHost(parts: Parts, closing: AbortSignal): Host {
-  const { config, keyring, journal, datagrams, census, seeds } = parts;
+  const { config, keyring, journal, datagrams, locals, seeds } = parts;
   const watches = new Set<Cancel>();
   closing.addEventListener('abort', () => {
     for (const cancel of watches) cancel();
@@ -43,21 +43,21 @@ export function nodeHost(parts: Parts, closing: AbortSignal): Host {
     },
     async findPeers(callback) {
       const [living, { addresses }] = await Promise.all([
-        census?.take().catch(() => undefined),
+        locals?.take().catch(() => undefined),
         seeds.resolve(closing),
       ]);
       const certain = living !== undefined && config.seeds.length === 0;
       callback({ addresses: [...(living ?? []), ...addresses], certain });
     },
     async callRoll(callback) {
-      if (config.quorum.kind === 'host') return callback(await census?.callRoll().catch(() => undefined));
+      if (config.quorum.kind === 'host') return callback(await locals?.callRoll().catch(() => undefined));
       const { addresses, failed } = await seeds.resolve(closing);
       callback(failed.length === 0 ? addresses : undefined);
     },
   };
 }
 
-function watch({ config, nic, keyring, census }: Parts, { id, address }: Peer, watcher: ExitWatcher): Cancel {
+function watch({ config, nic, keyring, locals }: Parts, { id, address }: Peer, watcher: ExitWatcher): Cancel {
   const target = parseAddress(address);
   if (!config.exitWatch || !target) return () => {};
   const watched: Watched = {
@@ -66,7 +66,7 @@ function watch({ config, nic, keyring, census }: Parts, { id, address }: Peer, w
     onUnreachable: () =>
       config.logger.warn({ address }, "A member's TCP port cannot be reached, so its crash will be slow to notice"),
     call: (onAnswer) => call(withZone(target.host, nic), target.port, keyring, 'watch', onAnswer),
-    isDead: census && (() => census.isDead(id).catch(() => false)),
+    isDead: locals && (() => locals.isDead(id).catch(() => false)),
   };
   return watchExit(watched, watcher);
 }

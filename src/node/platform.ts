@@ -1,16 +1,19 @@
 import { hostname } from 'node:os';
+import type { Channel } from '../channel/channel.ts';
 import type { Platform } from '../channel/platform.ts';
-import { systemClock } from './clock.ts';
+import { systemClock } from '../common/clock.ts';
+import { newId } from '../common/ids.ts';
 import { openEndpoint } from './endpoint.ts';
-import { newId } from './ids.ts';
+import type { SealedStream } from './sealed-stream.ts';
 
-export const nodePlatform: Platform = {
-  clock: systemClock,
-  get environment() {
-    return process.env;
-  },
-  hostName: hostname(),
-  random: Math.random,
-  newId,
-  open: openEndpoint,
-};
+/** `serve` answers operators. It is handed in, as it knows the services, which are above the host. */
+export function nodePlatform(serve: (channel: Channel, stream: SealedStream) => void): Platform {
+  return {
+    clock: systemClock,
+    environment: process.env,
+    hostName: hostname(),
+    random: Math.random,
+    newId,
+    open: (opening) => openEndpoint({ ...opening, operate: (stream) => serve(opening.channel, stream) }),
+  };
+}

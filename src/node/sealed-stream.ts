@@ -1,8 +1,8 @@
 import type { Socket } from 'node:net';
 import type { Cipher, Keyring } from '../../protocols/host.ts';
 import { ANYONE, HEADER_BYTES, readHeader, writeHeader } from '../../protocols/transport/packet.ts';
+import { newId } from '../common/ids.ts';
 import { decodePayload, encodePayload } from '../common/payload.ts';
-import { newId } from './ids.ts';
 
 const MAX_GREETING_BYTES = 1024;
 const MAX_FRAME_BYTES = 16 * 2 ** 20;

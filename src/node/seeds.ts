@@ -1,7 +1,7 @@
 import { lookup } from 'node:dns/promises';
 import { familyOf, formatAddress, type HostPort } from '../common/addresses.ts';
+import { systemClock } from '../common/clock.ts';
 import { within } from '../common/wait.ts';
-import { systemClock } from './clock.ts';
 import { canonical } from './interfaces.ts';
 
 const LATE_ANSWER_LASTS_MS = 15_000;

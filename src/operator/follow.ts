@@ -1,9 +1,9 @@
+import type { OperatorCall, PastView } from '../channel/operator.ts';
 import { Scope } from '../common/scope.ts';
 import { sleep } from '../common/wait.ts';
 import type { AnyChannel } from '../services/service.ts';
 import { KINDS } from '../services/singleton/records.ts';
 import { countersOf, locksOf, someOf } from './inventory.ts';
-import type { OperatorCall, PastView } from './operator.ts';
 import { reportOn } from './report.ts';
 
 /** After an update, a member rests this many times as long as it took, so a follower takes a small share of its time. */

@@ -1,9 +1,9 @@
+import type { OperatorCall } from '../channel/operator.ts';
 import { CoterieError } from '../common/errors.ts';
 import { Counter } from '../services/counter.ts';
 import type { AnyChannel } from '../services/service.ts';
 import { follow } from './follow.ts';
 import { countersOf, processorsOf, singletonsOf, someOf } from './inventory.ts';
-import type { OperatorCall } from './operator.ts';
 import { awaitLease, requirePrimary } from './primary.ts';
 import { operateProcessor, type ProcessorInput } from './processors.ts';
 import { reportOn } from './report.ts';

@@ -1,8 +1,8 @@
+import type { OperatorCall } from '../channel/operator.ts';
 import { CoterieError } from '../common/errors.ts';
 import type { SealedStream } from '../node/sealed-stream.ts';
 import type { AnyChannel } from '../services/service.ts';
 import { ALIVE_EVERY_MS, type Question, type Reply } from './messages.ts';
-import type { OperatorCall } from './operator.ts';
 import { type Request, requests } from './requests.ts';
 
 /** An operator who reads nothing, say a suspended `coterie watch`, may cost a member this much. */

@@ -1,9 +1,9 @@
 import type { Client, QueryResult, QueryResultRow } from 'pg';
+import { systemClock } from '../common/clock.ts';
 import { CoterieError } from '../common/errors.ts';
 import { loadOptional } from '../common/optional.ts';
 import { invalid } from '../common/options.ts';
 import { within } from '../common/wait.ts';
-import { systemClock } from '../node/clock.ts';
 import { describe, isLostRace, isMissingDatabase, isRefusal } from './failures.ts';
 
 export const NOTICE_CHANNEL = 'coterie_lock';

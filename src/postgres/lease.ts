@@ -8,9 +8,9 @@
  *     23   the earliest that a standby, counting from when it saw that version, takes over
  */
 import type { Cancel } from '../../protocols/host.ts';
+import { systemClock } from '../common/clock.ts';
 import { CoterieError } from '../common/errors.ts';
 import type { Term } from '../common/term.ts';
-import { systemClock } from '../node/clock.ts';
 import type { Row } from './table.ts';
 
 const BEATS_PER_LEASE = 20;

@@ -1,7 +1,7 @@
+import { systemClock } from '../common/clock.ts';
 import { CoterieError } from '../common/errors.ts';
 import type { Term } from '../common/term.ts';
 import { checkWait, onGiveUp, sleep, type WaitOptions, within } from '../common/wait.ts';
-import { systemClock } from '../node/clock.ts';
 import { Connection } from './connection.ts';
 import { describe, isMissingDatabase, isMissingTable, isRefusal } from './failures.ts';
 import { beatMs, Lease, Vigil } from './lease.ts';

@@ -1,9 +1,9 @@
 import type { ChannelModel, ConfirmChannel } from 'amqplib';
+import { systemClock } from '../common/clock.ts';
 import { CoterieError } from '../common/errors.ts';
 import type { Logger } from '../common/logger.ts';
 import { loadOptional } from '../common/optional.ts';
 import { sleep, within } from '../common/wait.ts';
-import { systemClock } from '../node/clock.ts';
 
 const CONNECT_PATIENCE_MS = 10_000;
 export const CLOSE_PATIENCE_MS = 2000;

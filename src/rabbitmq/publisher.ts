@@ -1,7 +1,7 @@
 import { once } from 'node:events';
+import { systemClock } from '../common/clock.ts';
 import { CoterieError } from '../common/errors.ts';
 import { checkWait, type WaitOptions, within } from '../common/wait.ts';
-import { systemClock } from '../node/clock.ts';
 import { type Broker, CLOSE_PATIENCE_MS, type Link, refusal } from './broker.ts';
 import type { Outgoing } from './message.ts';
 

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
+import { systemClock } from '../common/clock.ts';
 import { CoterieError } from '../common/errors.ts';
 import { defaultLogger, type Logger } from '../common/logger.ts';
 import { invalid, refuseUnknown } from '../common/options.ts';
 import { checkWait, type WaitOptions, within } from '../common/wait.ts';
-import { systemClock } from '../node/clock.ts';
 import type { ConsumeOptions, Delivery, MessageStore, PutOptions } from '../services/processor/store.ts';
 import { checkConsume, checkId, storeWait } from '../services/processor/store-rules.ts';
 import { Broker, type Link } from './broker.ts';

@@ -171,17 +171,17 @@ export class SimulatedProcess implements Platform {
       watchExit: (member, watcher) => (config.exitWatch ? this.#watch(member, config, watcher) : () => {}),
       findPeers: (callback) => {
         const certain = config.loopback && config.seeds.length === 0;
-        const addresses = certain ? this.#census(cluster) : this.#seeds(config).flatMap((found) => found ?? []);
+        const addresses = certain ? this.#localMembers(cluster) : this.#seeds(config).flatMap((found) => found ?? []);
         later(() => callback({ addresses, certain }));
       },
       callRoll: (callback) => {
-        const found = config.quorum.kind === 'host' ? [this.#census(cluster)] : this.#seeds(config);
+        const found = config.quorum.kind === 'host' ? [this.#localMembers(cluster)] : this.#seeds(config);
         later(() => callback(found.includes(undefined) ? undefined : (found.flat() as string[])));
       },
     };
   }
 
-  #census(cluster: string): string[] {
+  #localMembers(cluster: string): string[] {
     const living = [...this.#world.network.listeners.values()];
     return living.filter((other) => other.#opening?.cluster === cluster).map((other) => other.address);
   }

@@ -1,8 +1,8 @@
-import { Channel } from '../channel/channel.ts';
 import type { ChannelOptions } from '../channel/options.ts';
 import { CoterieError } from '../common/errors.ts';
 import type { Logger } from '../common/logger.ts';
 import { invalid, refuseUnknown } from '../common/options.ts';
+import { Channel } from '../node-channel.ts';
 import { SimulatedDisk } from './disk.ts';
 import { Driver } from './driver.ts';
 import { Network, type NetworkFaults, readFaults, type SimulatedPacket } from './network.ts';

@@ -1,9 +1,9 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { withClient } from '../../src/cli/client/client.ts';
-import { expectedAt, placeOf } from '../../src/cli/client/place.ts';
-import { Probe } from '../../src/cli/client/probe.ts';
-import { Timeline } from '../../src/cli/client/timeline.ts';
+import { placeOf, withClient } from '../../src/cli/asking.ts';
 import { safe, table } from '../../src/cli/output.ts';
+import { expectedAt } from '../../src/client/place.ts';
+import { Probe } from '../../src/client/probe.ts';
+import { Timeline } from '../../src/client/timeline.ts';
 import { Channel, CoterieError, Layer } from '../../src/index.ts';
 import { recordingLogger } from '../support/cluster.ts';
 import { ownCluster } from '../support/processes.ts';

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { systemClock } from '../../src/node/clock.ts';
+import { systemClock } from '../../src/common/clock.ts';
 import { ENDLESS_MS, ended, instances, SHORT_MS } from './support/locks.ts';
 import { PostgresServer, sql, startPooler } from './support/postgres.ts';
 import { startRelay } from './support/relay.ts';

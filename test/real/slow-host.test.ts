@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { watchExit } from '../../src/node/exit-watch.ts';
-import { call, Gate } from '../../src/node/gate.ts';
 import { createKeyring } from '../../src/node/keyring.ts';
 import { Seeds } from '../../src/node/seeds.ts';
+import { call, TcpListener } from '../../src/node/tcp-listener.ts';
 
 const { lookup } = vi.hoisted(() => ({ lookup: vi.fn() }));
 vi.mock('node:dns/promises', () => ({ lookup }));
@@ -19,7 +19,7 @@ async function freePort() {
 
 const keyring = createKeyring(['a secret for the tests'], 'test');
 
-/** It calls as an operator, so that a test can tell when the gate has read all. A close before that would be a reset. */
+/** It calls as an operator, so that a test can tell when the listener has read all. A close before that would be a reset. */
 function watch(port, watcher) {
   const seen = { onExit: vi.fn(), onUnreachable: vi.fn() };
   const dial = (onAnswer) => call('127.0.0.1', port, keyring, 'operator', onAnswer);
@@ -29,15 +29,15 @@ function watch(port, watcher) {
 
 test('an exit is proved though the watcher stalls just after the close', async () => {
   const onCall = vi.fn();
-  const [gate, port] = [new Gate(keyring, 'member', onCall), await freePort()];
-  await gate.listen('127.0.0.1', port);
+  const [listener, port] = [new TcpListener(keyring, 'member', onCall), await freePort()];
+  await listener.listen('127.0.0.1', port);
   const stall = () => {
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 600);
     return 0;
   };
   const { onExit } = watch(port, { delayMs: stall });
   await expect.poll(() => onCall).toHaveBeenCalled();
-  await gate.close();
+  await listener.close();
   await expect.poll(() => onExit).toHaveBeenCalledOnce();
 });
 

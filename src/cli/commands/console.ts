@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { withClient } from '../client/client.ts';
+import { withClient } from '../asking.ts';
 import { untilStopped } from '../exit.ts';
 import { askingCommand, type Flags, wholeNumber } from '../flags.ts';
 import { show } from '../output.ts';

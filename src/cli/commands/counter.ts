@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { ResultOf } from '../../operator/requests.ts';
 import { readAction } from '../actions.ts';
-import { askCluster } from '../client/client.ts';
+import { askCluster } from '../asking.ts';
 import { askingCommand, type Flags, wholeNumber } from '../flags.ts';
 import { show, table } from '../output.ts';
 

@@ -1,15 +1,12 @@
 import { createInterface } from 'node:readline';
 import type { Command } from 'commander';
-import { CoterieError } from '../../common/errors.ts';
+import { namesIn, RISK, refuseBesidePrimary } from '../../client/force.ts';
+import { usageError } from '../../common/errors.ts';
 import type { Report } from '../../operator/report.ts';
-import { type Survey, withClient } from '../client/client.ts';
-import { askingCommand, type Flags, usageError } from '../flags.ts';
+import { withClient } from '../asking.ts';
+import { askingCommand, type Flags } from '../flags.ts';
 import { show, warn } from '../output.ts';
 import { describeReport } from './status.ts';
-
-export const RISK =
-  'Force a view only if the missing members are gone for good. If any still run, there will be two leaders, and ' +
-  'singletons and locks will be held twice. Writes that only they had are lost, so counters may repeat values.';
 
 export function addForcePrimary(program: Command): void {
   askingCommand(program, 'force-primary', {
@@ -41,12 +38,6 @@ export function addForcePrimary(program: Command): void {
       show(flags, report, describeReport);
     });
 }
-
-export function refuseBesidePrimary([best]: Survey['views']): void {
-  if (best.primary) throw new CoterieError('NOT_APPLIED', `The view [${namesIn(best)}] is primary, so none was forced`);
-}
-
-const namesIn = ({ members }: Report) => members.map(({ name }) => name).join(', ');
 
 async function confirm(cluster: string): Promise<void> {
   warn(`To go on, type the cluster's name, ${cluster}:`);

@@ -3,7 +3,7 @@ import type { ProcessorReport } from '../../operator/inventory.ts';
 import type { ProcessorChange } from '../../operator/processors.ts';
 import type { ResultOf } from '../../operator/requests.ts';
 import { type Actions, readAction } from '../actions.ts';
-import { askCluster } from '../client/client.ts';
+import { askCluster } from '../asking.ts';
 import { askingCommand, type Flags, wholeNumber } from '../flags.ts';
 import { listed, show, table } from '../output.ts';
 

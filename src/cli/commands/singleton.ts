@@ -1,11 +1,12 @@
 import { type Command, Option } from 'commander';
+import { policyOf } from '../../client/policy.ts';
 import type { SingletonReport } from '../../operator/inventory.ts';
 import type { ResultOf } from '../../operator/requests.ts';
 import type { SingletonChange } from '../../operator/singletons.ts';
-import type { Policy, SharedPolicy } from '../../services/singleton/policy.ts';
+import type { Policy } from '../../services/singleton/policy.ts';
 import { KINDS } from '../../services/singleton/records.ts';
 import { type Actions, readAction } from '../actions.ts';
-import { askCluster } from '../client/client.ts';
+import { askCluster } from '../asking.ts';
 import { askingCommand, type Flags, wholeNumber } from '../flags.ts';
 import { listed, show, table, warn } from '../output.ts';
 
@@ -63,11 +64,4 @@ function describe(singleton: SingletonReport): string[] {
     ['Providers', listed(providers)],
     ['Policy', policyOf(singleton)],
   ]);
-}
-
-export function policyOf({ policy, overridden }: { policy: SharedPolicy; overridden: boolean }): string {
-  const { prefer = [], position = 0, random, custom, quorum = 1 } = policy;
-  const rule = custom ? 'by function' : random ? 'random' : position === 0 ? 'oldest' : `position ${position}`;
-  const choice = prefer.length > 0 ? `prefer ${prefer.join(', ')}; else ${rule}` : rule;
-  return `${choice}${quorum > 1 ? `; quorum ${quorum}` : ''}${overridden ? ' (set)' : ''}`;
 }

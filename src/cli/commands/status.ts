@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { Report } from '../../operator/report.ts';
-import { withClient } from '../client/client.ts';
+import { withClient } from '../asking.ts';
 import { EXIT } from '../exit.ts';
 import { askingCommand, type Flags } from '../flags.ts';
 import { listed, show, table } from '../output.ts';

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import type { ResultOf } from '../../operator/requests.ts';
 import { type Actions, readAction } from '../actions.ts';
-import { askCluster } from '../client/client.ts';
+import { askCluster } from '../asking.ts';
 import { askingCommand, type Flags } from '../flags.ts';
 import { show, table, warn } from '../output.ts';
 

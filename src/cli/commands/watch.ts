@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
-import { withClient } from '../client/client.ts';
-import { type Follower, follow } from '../client/follow.ts';
-import { type ClusterEvent, Timeline } from '../client/timeline.ts';
+import { type Follower, follow } from '../../client/follow.ts';
+import { type ClusterEvent, Timeline } from '../../client/timeline.ts';
+import { withClient } from '../asking.ts';
 import { untilStopped } from '../exit.ts';
 import { askingCommand, type Flags } from '../flags.ts';
 import { show } from '../output.ts';

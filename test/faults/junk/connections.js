@@ -1,6 +1,6 @@
 // The kinds of connection that are made to a member's TCP port.
 import { connect } from 'node:net';
-import { call } from '../../../dist/src/node/gate.js';
+import { call } from '../../../dist/src/node/tcp-listener.js';
 import { noiseOf } from './packets.js';
 
 const prefix = (length) => Buffer.from(Uint32Array.of(length).buffer).reverse();

@@ -6,7 +6,7 @@ import { frameShape } from '../../../dist/protocols/frames.js';
 import { messageShape } from '../../../dist/protocols/membership/messages.js';
 import { Cutter } from '../../../dist/protocols/reliable/segments.js';
 import { ANYONE, encodeFrame, writeHeader } from '../../../dist/protocols/transport/packet.js';
-import { newId } from '../../../dist/src/node/ids.js';
+import { newId } from '../../../dist/src/common/ids.js';
 
 /** Holds the secret, and is no member. */
 export class Stranger {

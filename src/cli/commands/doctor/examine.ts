@@ -1,12 +1,13 @@
 import type { DropReason } from '../../../../protocols/counters.ts';
 import { strayVariables } from '../../../channel/fields.ts';
+import { ask, NoAnswer } from '../../../client/ask.ts';
+import { type Expected, expectedAt, type Place } from '../../../client/place.ts';
+import { Probe, ticks } from '../../../client/probe.ts';
 import { formatAddress } from '../../../common/addresses.ts';
 import { CoterieError } from '../../../common/errors.ts';
 import { listInterfaces, type Nic } from '../../../node/interfaces.ts';
 import type { Report } from '../../../operator/report.ts';
-import { ask, NoAnswer } from '../../client/ask.ts';
-import { type Expected, expectedAt, type Place, placeOf } from '../../client/place.ts';
-import { Probe, ticks } from '../../client/probe.ts';
+import { placeOf } from '../../asking.ts';
 import { clusterOf, type Flags } from '../../flags.ts';
 
 /** At the default failure time-out, a coordinator announces itself twice in this time. */

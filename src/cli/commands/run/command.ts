@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
+import { usageError } from '../../../common/errors.ts';
 import { A_NAME, readName } from '../../../common/names.ts';
-import { type Flags, joiningCommand, usageError, wholeNumber } from '../../flags.ts';
+import { type Flags, joiningCommand, wholeNumber } from '../../flags.ts';
 
 const DEFAULT_GRACE_MS = 5000;
 

@@ -4,7 +4,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { constants } from 'node:os';
-import { systemClock } from '../../../node/clock.ts';
+import { systemClock } from '../../../common/clock.ts';
 import { Family } from './family.ts';
 import {
   EXPIRED,

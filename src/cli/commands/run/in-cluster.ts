@@ -1,6 +1,6 @@
-import { Channel } from '../../../channel/channel.ts';
 import { CoterieError } from '../../../common/errors.ts';
 import type { Term } from '../../../common/term.ts';
+import { Channel } from '../../../node-channel.ts';
 import { Cron, type CronRun } from '../../../services/cron/cron.ts';
 import { Singleton } from '../../../services/singleton/singleton.ts';
 import { channelOptions, clusterOf } from '../../flags.ts';

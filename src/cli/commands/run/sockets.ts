@@ -3,7 +3,7 @@ import type { Server } from 'node:net';
 
 /**
  * Returns a function that gives the descriptors on which this process has begun to listen since: a member's port, its
- * place in the host's census and the lock on its data folder. Others take the member for dead only once those close.
+ * place among the local members and the lock on its data folder. Others take the member for dead only once those close.
  */
 export function trackListeningSockets(): () => number[] {
   const servers = new Set<Server & { _handle?: { fd: number } | null }>();

@@ -1,5 +1,5 @@
-import type { Update } from '../../operator/follow.ts';
-import type { PastView } from '../../operator/operator.ts';
+import type { PastView } from '../channel/operator.ts';
+import type { Update } from '../operator/follow.ts';
 
 type Happening =
   | ({ type: 'view' } & Omit<PastView, 'atMs'>)

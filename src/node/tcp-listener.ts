@@ -12,7 +12,7 @@ const KEEP_ALIVE_MS = 30_000;
 
 export type Purpose = 'watch' | 'operator';
 
-export class Gate {
+export class TcpListener {
   readonly #server = createServer({ keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS }, (socket) =>
     this.#accept(socket),
   );

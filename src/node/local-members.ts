@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, readlinkSync, renameSync, rmSync 
 import { join } from 'node:path';
 import type { Peer } from '../../protocols/view.ts';
 import { hasCode } from '../common/errors.ts';
-import { holdsSocket, isListening, listen, shortAlias, socketsNamed } from './unix-socket.ts';
+import { holdsSocket, isListening, listen, shortAlias, socketsNamed } from '../common/unix-socket.ts';
 
 const WINDOWS_PIPES = '\\\\.\\pipe\\';
 const onWindows = process.platform === 'win32';
@@ -17,7 +17,7 @@ interface Folder {
  * Which members of a cluster are alive on this host, paused ones included. Each listens on a socket in the user's
  * folder before it looks at the others', so of two that start together at least one sees the other.
  */
-export class Census {
+export class LocalMembers {
   readonly #folder: Folder;
   readonly #prefix: string;
   /** Of the name that a socket is made with. The kernel knows it by that name for good. */
@@ -30,13 +30,13 @@ export class Census {
     this.#draftPrefix = draftPrefix;
   }
 
-  static async open(home: string, cluster: string): Promise<Census> {
+  static async open(home: string, cluster: string): Promise<LocalMembers> {
     const scope = [...loopbackIdentity(), cluster];
     const draftPrefix = `d${digest([home, ...scope])},`;
-    if (onWindows) return new Census({ path: WINDOWS_PIPES, release: async () => {} }, draftPrefix, draftPrefix);
+    if (onWindows) return new LocalMembers({ path: WINDOWS_PIPES, release: async () => {} }, draftPrefix, draftPrefix);
     const path = join(home, 'members');
     mkdirSync(path, { recursive: true, mode: 0o700 });
-    return new Census(await shortAlias(path), `c${digest(scope)},`, draftPrefix);
+    return new LocalMembers(await shortAlias(path), `c${digest(scope)},`, draftPrefix);
   }
 
   async enrol({ id, address }: Peer): Promise<void> {

@@ -1,8 +1,8 @@
-import { parseAddress } from '../../common/addresses.ts';
-import { CoterieError, hasCode } from '../../common/errors.ts';
-import { call } from '../../node/gate.ts';
-import { withZone } from '../../node/interfaces.ts';
-import type { Question, Reply } from '../../operator/messages.ts';
+import { parseAddress } from '../common/addresses.ts';
+import { CoterieError, hasCode } from '../common/errors.ts';
+import { withZone } from '../node/interfaces.ts';
+import { call } from '../node/tcp-listener.ts';
+import type { Question, Reply } from '../operator/messages.ts';
 import type { Place } from './place.ts';
 
 export interface AskOptions<Item = never> {

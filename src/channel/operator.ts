@@ -1,6 +1,6 @@
 import type { Cause } from '../../protocols/view.ts';
-import type { Member, View } from '../channel/view.ts';
 import { CoterieError } from '../common/errors.ts';
+import type { Member, View } from './view.ts';
 
 export interface OperatorCall {
   /** Fires when the operator hangs up. */

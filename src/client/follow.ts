@@ -1,9 +1,9 @@
-import type { Member } from '../../channel/view.ts';
-import { hasCode } from '../../common/errors.ts';
-import { Scope } from '../../common/scope.ts';
-import { sleep } from '../../common/wait.ts';
-import { systemClock } from '../../node/clock.ts';
-import type { Update } from '../../operator/follow.ts';
+import type { Member } from '../channel/view.ts';
+import { systemClock } from '../common/clock.ts';
+import { hasCode } from '../common/errors.ts';
+import { Scope } from '../common/scope.ts';
+import { sleep } from '../common/wait.ts';
+import type { Update } from '../operator/follow.ts';
 import type { Client, Survey } from './client.ts';
 
 const SURVEY_EVERY_MS = 2000;

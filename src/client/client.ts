@@ -1,12 +1,11 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { NO_VIEW } from '../../../protocols/view.ts';
-import type { Member } from '../../channel/view.ts';
-import { CoterieError } from '../../common/errors.ts';
-import type { Report } from '../../operator/report.ts';
-import { type Flags, usageError } from '../flags.ts';
+import { NO_VIEW } from '../../protocols/view.ts';
+import type { Member } from '../channel/view.ts';
+import { CoterieError, usageError } from '../common/errors.ts';
+import type { Report } from '../operator/report.ts';
 import { type AskOptions, ask } from './ask.ts';
-import { expectedAt, type Place, placeOf } from './place.ts';
-import { type Heard, Probe, ticks } from './probe.ts';
+import { expectedAt, type Place } from './place.ts';
+import { type Heard, type Probe, ticks } from './probe.ts';
 
 const LOOK_EVERY_MS = 20;
 const KNOCK_EVERY_MS = 100;
@@ -19,23 +18,6 @@ export interface Survey {
   readonly views: readonly [Report, ...Report[]];
   /** The addresses of members that seem to run, and that are in none of those views. */
   readonly silent: readonly string[];
-}
-
-/** Opens a client for the flags of an `askingCommand`, and closes it after `work`. */
-export async function withClient<T>(flags: Flags, work: (client: Client) => Promise<T>): Promise<T> {
-  const place = await placeOf(flags);
-  const probe = new Probe(place.nic, place.keyring);
-  try {
-    await probe.open(place.multicast);
-    return await work(new Client(place, probe, flags.member?.trim()));
-  } finally {
-    await probe.close();
-  }
-}
-
-/** For a command that asks one thing. */
-export function askCluster<Result>(flags: Flags, request: string, input?: unknown): Promise<Result> {
-  return withClient(flags, (client) => client.ask<Result>(request, input));
 }
 
 /** Asks members without joining them. Whatever gets no answer rejects with NO_ANSWER. */

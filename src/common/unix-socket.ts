@@ -5,7 +5,7 @@ import { readdirSync, readFileSync, readlinkSync, statSync } from 'node:fs';
 import { open, rm, symlink } from 'node:fs/promises';
 import { connect, createServer } from 'node:net';
 import { basename } from 'node:path';
-import { hasCode } from '../common/errors.ts';
+import { hasCode } from './errors.ts';
 import { newId } from './ids.ts';
 
 export type Release = () => Promise<void>;

@@ -1,22 +1,22 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Census } from '../../src/node/census.ts';
-import { newId } from '../../src/node/ids.ts';
-import { listen, shortAlias } from '../../src/node/unix-socket.ts';
+import { newId } from '../../src/common/ids.ts';
+import { listen, shortAlias } from '../../src/common/unix-socket.ts';
+import { LocalMembers } from '../../src/node/local-members.ts';
 import { temporaryFolder } from '../support/processes.ts';
 
 const MACOS_PATH_BYTES = 103;
 const ADDRESS = '127.255.255.254:65535';
 const onLinux = process.platform === 'linux';
 
-/** Resolves to the census, and the path that the kernel knows its socket by. */
+/** Resolves to the list, and the path that the kernel knows its socket by. */
 async function enrolled() {
-  const [census, id] = [await Census.open(temporaryFolder(), 'orders'), newId()];
-  onTestFinished(() => census.close());
-  await census.enrol({ id, address: ADDRESS });
+  const [locals, id] = [await LocalMembers.open(temporaryFolder(), 'orders'), newId()];
+  onTestFinished(() => locals.close());
+  await locals.enrol({ id, address: ADDRESS });
   const paths = readFileSync('/proc/self/net/unix', 'utf8').split(/\s/);
-  return { census, path: paths.find((path) => path.includes(id)) };
+  return { locals, path: paths.find((path) => path.includes(id)) };
 }
 
 test.runIf(onLinux)('the path of a socket is short enough for macOS', async () => {
@@ -28,11 +28,11 @@ test.runIf(onLinux)('the path of a socket is short enough for macOS', async () =
 });
 
 test.runIf(onLinux)('a socket outside the folder counts only if the process that it names holds it', async () => {
-  const { census, path } = await enrolled();
+  const { locals, path } = await enrolled();
   const [prefix] = path.split('/').at(-1).split(',');
   const elsewhere = await shortAlias(temporaryFolder());
   onTestFinished(elsewhere.release);
   onTestFinished(await listen(join(elsewhere.path, `${prefix},liar,${process.ppid},127.0.0.1:1`)));
   onTestFinished(await listen(join(elsewhere.path, `${prefix},honest,${process.pid},127.0.0.1:2`)));
-  expect(await census.callRoll()).toEqual([ADDRESS, '127.0.0.1:2']);
+  expect(await locals.callRoll()).toEqual([ADDRESS, '127.0.0.1:2']);
 });

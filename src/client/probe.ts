@@ -1,15 +1,15 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { type DropReason, zeroCounters } from '../../../protocols/counters.ts';
-import type { Up } from '../../../protocols/events.ts';
-import type { Host, Keyring } from '../../../protocols/host.ts';
-import { Stack } from '../../../protocols/stack.ts';
-import { Transport } from '../../../protocols/transport/transport.ts';
-import { NO_VIEW, type Peer } from '../../../protocols/view.ts';
-import type { MulticastOptions } from '../../channel/options.ts';
-import { systemClock } from '../../node/clock.ts';
-import { Datagrams } from '../../node/datagrams.ts';
-import { newId } from '../../node/ids.ts';
-import type { Nic } from '../../node/interfaces.ts';
+import { type DropReason, zeroCounters } from '../../protocols/counters.ts';
+import type { Up } from '../../protocols/events.ts';
+import type { Host, Keyring } from '../../protocols/host.ts';
+import { Stack } from '../../protocols/stack.ts';
+import { Transport } from '../../protocols/transport/transport.ts';
+import { NO_VIEW, type Peer } from '../../protocols/view.ts';
+import type { MulticastOptions } from '../channel/options.ts';
+import { systemClock } from '../common/clock.ts';
+import { newId } from '../common/ids.ts';
+import { Datagrams } from '../node/datagrams.ts';
+import type { Nic } from '../node/interfaces.ts';
 
 /** A view of no members ranks below even a process that has just started, so nobody tries to join it or waits for it. */
 const KNOCK = { type: 'announce', view: NO_VIEW, primary: false, size: 0, bornMs: Number.MAX_SAFE_INTEGER } as const;

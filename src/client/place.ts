@@ -1,0 +1,37 @@
+import type { Keyring } from '../../protocols/host.ts';
+import type { Config } from '../channel/config.ts';
+import type { MulticastOptions } from '../channel/options.ts';
+import type { HostPort } from '../common/addresses.ts';
+import { inHome } from '../node/home.ts';
+import type { Nic } from '../node/interfaces.ts';
+import { LocalMembers } from '../node/local-members.ts';
+import { Seeds } from '../node/seeds.ts';
+
+/** Where a cluster is to be looked for, and with which secret. */
+export interface Place {
+  readonly cluster: string;
+  readonly config: Config;
+  readonly nic: Nic;
+  readonly keyring: Keyring;
+  readonly multicast: MulticastOptions | false;
+  readonly timeoutMs: number;
+}
+
+export interface Expected {
+  /** On loopback: the members that the kernel shows alive. */
+  readonly living: readonly string[];
+  readonly seeds: readonly string[];
+  readonly unresolved: readonly HostPort[];
+}
+
+export async function expectedAt({ cluster, config, nic, timeoutMs }: Place): Promise<Expected> {
+  const listLocals = async (home: string) => {
+    const locals = await LocalMembers.open(home, cluster);
+    return locals.take().finally(() => locals.close());
+  };
+  const [living, { addresses, failed }] = await Promise.all([
+    config.loopback ? inHome(listLocals) : [],
+    new Seeds(config.seeds, nic.family, timeoutMs).resolve(),
+  ]);
+  return { living, seeds: addresses, unresolved: failed };
+}
