@@ -55,7 +55,7 @@ export function* openLog(folder: Folder, found: Buffer | undefined, { cluster, n
   if (found.length !== end) yield (done) => files.truncate(LOG, end, done);
   // A killed process leaves writes that can be read, but are not yet durable.
   yield (done) => files.sync(LOG, done);
-  yield (done) => files.syncFolder(done);
+  yield (done) => files.syncFolder('.', done);
   return log;
 }
 
@@ -96,7 +96,7 @@ export function* installDraft({ files, chunkBytes }: Folder, layout: Layout, ent
   for (const _ of layout.slots) yield* writeMark(files, DRAFT, layout);
   yield (done) => files.sync(DRAFT, done);
   yield (done) => files.rename(DRAFT, LOG, done);
-  yield (done) => files.syncFolder(done);
+  yield (done) => files.syncFolder('.', done);
 }
 
 function* writeBatch(files: Files, file: string, layout: Layout, entries: Uint8Array[]): Task {

@@ -1,7 +1,9 @@
-import { type FileHandle, mkdir, open, rename, rm } from 'node:fs/promises';
+import { type FileHandle, link, mkdir, open, readdir, rename, rm, statfs } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { hasCode } from '../common/errors.ts';
 import type { Done, Files } from './files.ts';
 
+/** A file that is written stays open until it is renamed or removed, or until `close`. */
 export class RealFiles implements Files {
   readonly #path: string;
   readonly #handles = new Map<string, FileHandle>();
@@ -12,7 +14,8 @@ export class RealFiles implements Files {
   }
 
   create(name: string, done: Done): void {
-    this.#report(this.#handle(name, 'w'), done);
+    const created = this.#handle(name, 'w').then(() => {});
+    this.#report(created, done);
   }
 
   write(name: string, position: number, bytes: Uint8Array, done: Done): void {
@@ -37,12 +40,40 @@ export class RealFiles implements Files {
     this.#report(renamed, done);
   }
 
-  remove(name: string, done: Done): void {
-    this.#report(rm(join(this.#path, name), { force: true }), done);
+  link(from: string, to: string, done: Done): void {
+    this.#report(link(join(this.#path, from), join(this.#path, to)), done);
   }
 
-  syncFolder(done: Done): void {
-    this.#report(syncFolder(this.#path), done);
+  remove(name: string, done: Done): void {
+    const removed = this.#release([name]).then(() => rm(join(this.#path, name), { force: true }));
+    this.#report(removed, done);
+  }
+
+  makeFolder(folder: string, done: Done): void {
+    this.#report(makeFolder(join(this.#path, folder)), done);
+  }
+
+  syncFolder(folder: string, done: Done): void {
+    this.#report(syncFolder(join(this.#path, folder)), done);
+  }
+
+  list(folder: string, done: Done<string[]>): void {
+    const names = readdir(join(this.#path, folder)).catch((error) => unlessMissing(error) ?? []);
+    this.#report(names, done);
+  }
+
+  readAt(name: string, position: number, length: number, done: Done<Uint8Array | undefined>): void {
+    const read = async (handle: FileHandle) => {
+      const reading = handle.read(Buffer.allocUnsafe(length), 0, length, position);
+      const { buffer, bytesRead } = await reading.finally(() => handle.close());
+      return buffer.subarray(0, bytesRead);
+    };
+    this.#report(open(join(this.#path, name)).then(read, unlessMissing), done);
+  }
+
+  freeBytes(done: Done<number>): void {
+    const free = statfs(this.#path).then(({ bavail, bsize }) => bavail * bsize);
+    this.#report(free, done);
   }
 
   soon(callback: () => void): void {
@@ -72,17 +103,21 @@ export class RealFiles implements Files {
     this.#report(this.#handle(name, 'r+').then(operation), done);
   }
 
-  #report(operation: Promise<unknown>, done: Done): void {
+  #report<Result>(operation: Promise<Result>, done: Done<Result>): void {
     const outcome = operation.then(
-      () => undefined,
-      (error: unknown) => error,
+      (result): Parameters<Done<Result>> => [undefined, result],
+      (error: unknown): Parameters<Done<Result>> => [error],
     );
     this.#running.add(outcome);
-    void outcome.then((error) => {
+    void outcome.then(([error, result]) => {
       this.#running.delete(outcome);
-      done(error);
+      done(error, result);
     });
   }
+}
+
+function unlessMissing(error: unknown): undefined {
+  if (!hasCode(error, 'ENOENT')) throw error;
 }
 
 /** Makes a private folder and its parents, so that they are there after a crash. The path is absolute. */
@@ -94,7 +129,7 @@ export async function makeFolder(path: string): Promise<void> {
 }
 
 /** Makes the names in a folder durable. Windows has no such call. */
-export async function syncFolder(path: string): Promise<void> {
+async function syncFolder(path: string): Promise<void> {
   if (process.platform === 'win32') return;
   const handle = await open(path, 'r');
   try {

@@ -3,27 +3,27 @@ import type { Member } from '../channel/view.ts';
 import { CoterieError, hasCode } from '../common/errors.ts';
 import type { Term } from '../common/term.ts';
 import type { WaitOptions } from '../common/wait.ts';
+import { filesOf } from '../disk/service-files.ts';
 import { release } from '../services/owned.ts';
 import { type AnyChannel, Service } from '../services/service.ts';
-import { Board, type Domain, type Host, KEYS, type Report } from './board.ts';
 import { type DomainConfig, readHash } from './config/config.ts';
 import { Follower } from './config/follower.ts';
 import type { Content } from './content/content-store.ts';
 import { Transfer } from './content/transfer.ts';
 import type { ContentSource } from './content/upload.ts';
-import { Keeper } from './copy/keeper.ts';
-import { MemoryStorage } from './copy/memory-storage.ts';
-import { DiskStorage } from './copy/storage.ts';
+import { DomainFolder } from './copy/folder.ts';
+import { LocalCopy } from './copy/local-copy.ts';
 import { Listener } from './http/listener.ts';
 import { routes } from './http/routes.ts';
 import { elect } from './master/election.ts';
+import type { Change, MasterTerm, UpdateOptions } from './master/master-term.ts';
 import { Mastership } from './master/mastership.ts';
 import { promotion } from './master/promotion.ts';
 import { Push, proposalIn } from './master/push.ts';
-import type { Change, Reign, UpdateOptions } from './master/reign.ts';
 import { type DomainOptions, type Settings, settingsOf } from './options.ts';
-import { Presence } from './presence.ts';
+import { Registration } from './registration.ts';
 import { type DomainStatus, overviewOf } from './status.ts';
+import { type DomainState, DomainWatcher, type Host, type HostRecord, KEYS } from './watcher.ts';
 
 export interface DomainEvents<Config> {
   /** The first configuration, and each that differs from the last in what this host sees. */
@@ -38,10 +38,10 @@ const hosted = new WeakSet<AnyChannel>();
 /** One host of a fleet that shares a configuration and content. One of them, the master, takes the changes. */
 export class DomainHost<Config extends object = DomainConfig> extends Service<DomainEvents<Config>> {
   readonly #settings: Settings;
-  readonly #board: Board;
-  readonly #keeper: Keeper | undefined;
+  readonly #watcher: DomainWatcher;
+  readonly #localCopy: LocalCopy | undefined;
   readonly #transfer: Transfer;
-  readonly #presence: Presence;
+  readonly #registration: Registration;
   readonly #follower: Follower;
   readonly #listener: Listener | undefined;
   readonly #mastership: Mastership | undefined;
@@ -51,13 +51,13 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
   #settleStart!: (error?: unknown) => void;
   #push: Push | undefined;
   #announced: Member | undefined;
-  #seasoned = false;
+  #sawMaster = false;
   #failure: Error | undefined;
 
   constructor(channel: AnyChannel, options: DomainOptions = {}) {
     super(channel, 'domain', channel?.self?.name);
     const settings = settingsOf(options, channel);
-    const { role, folder, http, electFirst } = settings;
+    const { role, dataDir, http, electFirst } = settings;
     const proposal = electFirst === undefined ? undefined : proposalIn(electFirst);
     if (hosted.has(channel)) throw new CoterieError('INVALID_ARGUMENT', 'This channel has a DomainHost already');
     this.attach();
@@ -69,10 +69,9 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
       );
     }
 
-    const board = new Board(channel, this.closing, () => this.#refresh());
-    const { simulatedFiles } = channel;
-    const storage = folder && (simulatedFiles ? new MemoryStorage(simulatedFiles) : new DiskStorage(folder));
-    const keeper = storage ? new Keeper(board, storage, role) : undefined;
+    const watcher = new DomainWatcher(channel, this.closing, () => this.#refresh());
+    const folder = dataDir && new DomainFolder(filesOf(channel, dataDir), dataDir);
+    const localCopy = folder ? new LocalCopy(watcher, folder, role) : undefined;
     const management = {
       ...settings,
       host: this as unknown as DomainHost,
@@ -80,15 +79,18 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
       notMaster: () => this.#notMaster(),
     };
     this.#settings = settings;
-    this.#board = board;
-    this.#keeper = keeper;
-    this.#transfer = new Transfer(board, keeper?.store);
-    this.#presence = new Presence(board, { report: (domain) => this.#report(domain), started: () => this.#running });
-    this.#follower = new Follower(board, keeper, settings, (config) => this.emit('config', config as Config));
-    this.#listener = http && new Listener(board, http, routes({ ...management, token: http.token }));
+    this.#watcher = watcher;
+    this.#localCopy = localCopy;
+    this.#transfer = new Transfer(watcher, localCopy?.store);
+    this.#registration = new Registration(watcher, {
+      record: (domain) => this.#record(domain),
+      started: () => this.#running,
+    });
+    this.#follower = new Follower(watcher, localCopy, settings, (config) => this.emit('config', config as Config));
+    this.#listener = http && new Listener(watcher, http, routes({ ...management, token: http.token }));
     this.#mastership =
-      keeper && role !== 'ordinary' ? new Mastership(board, keeper, settings, this.#listener) : undefined;
-    this.#push = proposal && new Push(board, proposal);
+      localCopy && role !== 'ordinary' ? new Mastership(watcher, localCopy, settings, this.#listener) : undefined;
+    this.#push = proposal && new Push(watcher, proposal);
     this.#stopAnswering = channel.operator.answer('domain.status', () => this.status());
     this.#started = new Promise((resolve, reject) => {
       this.#settleStart = (error) => (error ? reject(error) : resolve());
@@ -105,7 +107,7 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
 
   /** While this host is master. */
   get term(): Term | undefined {
-    return this.#mastership?.reign?.term;
+    return this.#mastership?.masterTerm?.term;
   }
 
   /** Undefined if there is none, or if this host is cut off and so cannot know. */
@@ -143,18 +145,18 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
 
   /** On the master only. `change` gets a copy of the current configuration. Resolves to the new revision. */
   update(change: Change<Config>, options: UpdateOptions = {}): Promise<number> {
-    return this.#asMaster(async (reign) => {
+    return this.#asMaster(async (masterTerm) => {
       if (typeof change !== 'function') throw new CoterieError('INVALID_ARGUMENT', 'update() takes a function');
-      const revision = await reign.update(change as unknown as Change, options);
+      const revision = await masterTerm.update(change as unknown as Change, options);
       // It is committed, whatever becomes of this host.
-      await this.#board.until(() => this.revision >= revision, reign.term.signal).catch(() => {});
+      await this.#watcher.until(() => this.revision >= revision, masterTerm.term.signal).catch(() => {});
       return revision;
     });
   }
 
   /** On the master only. Resolves once a majority of the candidates hold it, and `{ $content: hash }` may refer to it. */
   upload(source: ContentSource, options: WaitOptions = {}): Promise<Content> {
-    return this.#asMaster((reign) => reign.upload(source, options));
+    return this.#asMaster((masterTerm) => masterTerm.upload(source, options));
   }
 
   /** On any host: from its own disk, or else from another's. The stream fails before its end unless the hash matches. */
@@ -178,7 +180,7 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
       ...(master ? {} : { why: this.#whyNoMaster() }),
       revision,
       source: this.#follower.source ?? null,
-      ...overviewOf(this.#board.current),
+      ...overviewOf(this.#watcher.current),
     };
   }
 
@@ -197,20 +199,25 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
 
   async #start(): Promise<void> {
     const { channel, closing: signal } = this;
-    const [board, keeper, mastership, settings] = [this.#board, this.#keeper, this.#mastership, this.#settings];
+    const [watcher, localCopy, mastership, settings] = [
+      this.#watcher,
+      this.#localCopy,
+      this.#mastership,
+      this.#settings,
+    ];
     await channel.until(() => channel.view.members.length > 0, { signal }, 'connecting');
-    await keeper?.open();
+    await localCopy?.open();
     await this.#listener?.start();
-    const promoted = settings.role === 'fixed' && (await promotion(board, settings, keeper?.copy));
-    if (promoted) this.#push = new Push(board, promoted);
+    const promoted = settings.role === 'fixed' && (await promotion(watcher, settings, localCopy?.saved));
+    if (promoted) this.#push = new Push(watcher, promoted);
     if (this.#push) this.#run(this.#push.watch());
-    this.#run(board.repeat(() => this.#presence.announceNext()));
-    if (!keeper) return;
+    this.#run(watcher.repeat(() => this.#registration.announceNext()));
+    if (!localCopy) return;
 
-    await keeper.checkFiles();
-    this.#run(board.repeat(() => keeper.fetchNext(this.#transfer)));
-    this.#run(board.repeat(() => keeper.tidyNext()));
-    if (mastership) this.#run(board.repeat(() => mastership.contend(this.#push)));
+    await localCopy.checkFiles();
+    this.#run(watcher.repeat(() => localCopy.fetchNext(this.#transfer)));
+    this.#run(watcher.repeat(() => localCopy.syncNext()));
+    if (mastership) this.#run(watcher.repeat(() => mastership.contend(this.#push)));
     if (settings.cached && !this.#push) this.#run(this.#follower.fallBackOnCopy());
   }
 
@@ -235,7 +242,7 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
     try {
       if (!this.#push?.pending) this.#follower.follow();
       this.#announceMaster();
-      if (this.#follower.source === 'cache' || (this.#running && this.#seasoned)) this.#settleStart();
+      if (this.#follower.source === 'cache' || (this.#running && this.#sawMaster)) this.#settleStart();
     } catch (error) {
       this.#fail(error as Error);
     }
@@ -245,36 +252,36 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
     const { master } = this;
     if (master === this.#announced) return;
     this.#announced = master;
-    if (master && !this.#push?.pending) this.#seasoned = true;
+    if (master && !this.#push?.pending) this.#sawMaster = true;
     this.channel.logger.info({ member: this.channel.self.name }, `${master?.name ?? 'Nobody'} is master of the domain`);
     this.emit('master', master);
   }
 
-  #report(domain: Domain): Report {
+  #record(domain: DomainState): HostRecord {
     const { role, version } = this.#settings;
     return {
       role,
       version,
-      ...(this.#keeper?.report(domain) ?? { stored: undefined, holds: [], rejects: [] }),
+      ...(this.#localCopy?.record(domain) ?? { stored: undefined, holds: [], rejects: [] }),
       revision: this.#running ? this.revision : undefined,
       pushing: this.#push?.pending ?? false,
-      seasoned: this.#seasoned,
+      sawMaster: this.#sawMaster,
       serving: this.term?.token,
       url: this.isMaster ? this.#listener?.url : undefined,
     };
   }
 
   #otherMaster(): Host | undefined {
-    const domain = this.#board.current;
-    const sitting = domain?.self && domain.hosts.find(({ id }) => id === domain.incumbent);
-    return sitting !== domain?.self && sitting?.serving === domain?.seat?.version ? sitting : undefined;
+    const domain = this.#watcher.current;
+    const master = domain?.self && domain.hosts.find(({ id }) => id === domain.incumbent);
+    return master !== domain?.self && master?.serving === domain?.seat?.version ? master : undefined;
   }
 
   #whyNoMaster(): string {
     if (this.closing.aborted) return `${this.#failure?.message ?? 'This host is closed'}.`;
-    const domain = this.#board.current;
+    const domain = this.#watcher.current;
     if (!domain) return this.channel.status().why ?? '';
-    if (this.#presence.refusal) return `${this.#presence.refusal}.`;
+    if (this.#registration.refusal) return `${this.#registration.refusal}.`;
     const { winner, why } = elect(domain);
     return winner ? `${winner.name} is about to take over.` : why;
   }
@@ -287,12 +294,12 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
     return new CoterieError('NOT_MASTER', `${this.channel.self.name} is not the master. ${instead}`);
   }
 
-  #asMaster<T>(work: (reign: Reign) => Promise<T>): Promise<T> {
-    const reign = this.#mastership?.reign;
-    if (!reign) return Promise.reject(this.closing.reason ?? this.#notMaster());
-    const { signal } = reign.term;
+  #asMaster<T>(work: (masterTerm: MasterTerm) => Promise<T>): Promise<T> {
+    const masterTerm = this.#mastership?.masterTerm;
+    if (!masterTerm) return Promise.reject(this.closing.reason ?? this.#notMaster());
+    const { signal } = masterTerm.term;
     return this.channel.awaited(
-      work(reign).catch((error) =>
+      work(masterTerm).catch((error) =>
         Promise.reject(signal.aborted && error === signal.reason ? this.#notMaster() : error),
       ),
     );

@@ -5,6 +5,6 @@ export { readConfigFile } from './config/config-file.ts';
 export type { Content } from './content/content-store.ts';
 export type { ContentSource } from './content/upload.ts';
 export { type DomainEvents, DomainHost } from './host.ts';
-export type { UpdateOptions } from './master/reign.ts';
+export type { UpdateOptions } from './master/master-term.ts';
 export type { DomainOptions, HttpOptions } from './options.ts';
 export type { DomainStatus, HostSummary } from './status.ts';

@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import { inspect } from 'node:util';
 import clean from 'semver/functions/clean.js';
 import { isLoopback } from '../common/addresses.ts';
@@ -57,8 +56,8 @@ export interface Settings {
   readonly role: Role;
   readonly version: string;
   readonly ignored: readonly (readonly string[])[];
-  /** Where this host keeps its copy, if it does. */
-  readonly folder: string | undefined;
+  /** Set if this host keeps a copy. */
+  readonly dataDir: string | undefined;
   readonly cached: boolean;
   readonly promote: boolean;
   readonly electFirst: string | undefined;
@@ -133,7 +132,7 @@ export function settingsOf(options: DomainOptions, { voters, dataDir, self }: An
     role,
     version: clean(options.version ?? '0.0.0') as string,
     ignored: ignore.map(keysOf) as string[][],
-    folder: keepsCopy ? folderIn(dataDir as string) : undefined,
+    dataDir: keepsCopy ? dataDir : undefined,
     cached,
     promote,
     electFirst,
@@ -142,8 +141,6 @@ export function settingsOf(options: DomainOptions, { voters, dataDir, self }: An
     maxContentBytes: options.maxContentBytes ?? 2 ** 31,
   };
 }
-
-export const folderIn = (dataDir: string) => join(dataDir, 'domain');
 
 function httpSettingsOf(options: HttpOptions): HttpSettings {
   checkEach(options, HTTP_OPTIONS, 'http.');

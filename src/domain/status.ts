@@ -1,6 +1,6 @@
-import type { Domain } from './board.ts';
 import type { Source } from './config/follower.ts';
 import type { Role } from './master/election.ts';
+import type { DomainState } from './watcher.ts';
 
 export interface HostSummary {
   readonly name: string;
@@ -30,7 +30,7 @@ export interface DomainStatus {
   readonly content: readonly { hash: string; size: number; used: boolean; holders: string[] }[];
 }
 
-export function overviewOf(domain: Domain | undefined): Pick<DomainStatus, 'hosts' | 'content'> {
+export function overviewOf(domain: DomainState | undefined): Pick<DomainStatus, 'hosts' | 'content'> {
   if (!domain) return { hosts: [], content: [] };
   return {
     hosts: domain.hosts.map(({ name, role, version, revision = null, stored }) => ({

@@ -19,15 +19,14 @@ const atOnce: After = (_delayMs, callback) => callback();
 
 /** A voter's data folder on virtual time. It runs the same journal as a real one. */
 export class SimulatedDisk {
-  /** What services keep beside the journal. */
-  readonly serviceFiles = new Map<string, Uint8Array>();
-  readonly #files: SimulatedFiles;
+  /** The journal's, and those that services keep beside it. */
+  readonly files: SimulatedFiles;
   readonly #folder: Folder;
   #journal: DiskJournal | undefined;
 
   constructor(random: () => number) {
-    this.#files = new SimulatedFiles(random, atOnce);
-    this.#folder = { path: 'simulated', files: this.#files, random, ...SIMULATED_SIZES };
+    this.files = new SimulatedFiles(random, atOnce);
+    this.#folder = { path: 'simulated', files: this.files, random, ...SIMULATED_SIZES };
   }
 
   /** The disk is then locked until `crash`. */
@@ -35,14 +34,14 @@ export class SimulatedDisk {
     const folder = this.#folder;
     if (this.#journal) throw folderError(folder.path, 'is in use by another member');
     let failure: unknown;
-    this.#files.after = atOnce;
+    this.files.after = atOnce;
     run(
-      openLog(folder, this.#files.read(LOG), options),
+      openLog(folder, this.files.read(LOG), options),
       { stopped: () => false, fail: (error) => (failure = error) },
       (log) => (this.#journal = new DiskJournal(folder, log, options.onFailure)),
     );
     if (!this.#journal) throw asDiskError(folder.path, failure);
-    this.#files.after = (delayMs, callback) => options.after(delayMs, callback);
+    this.files.after = (delayMs, callback) => options.after(delayMs, callback);
     return this.#journal;
   }
 
@@ -50,6 +49,6 @@ export class SimulatedDisk {
   crash(): void {
     this.#journal?.stop();
     this.#journal = undefined;
-    this.#files.crash();
+    this.files.crash();
   }
 }

@@ -90,10 +90,6 @@ export class SimulatedProcess implements Platform {
     this.#world.awaited(promise);
   }
 
-  filesIn(dataDir: string): Map<string, Uint8Array> {
-    return this.#world.diskAt(this.ip, dataDir).serviceFiles;
-  }
-
   async open(opening: Opening): Promise<Endpoint> {
     const { config, id, name } = opening;
     // Binding takes a moment, in which the process may be paused or killed.

@@ -1,3 +1,4 @@
+import { posix } from 'node:path';
 import type { Done, Files } from '../disk/files.ts';
 
 export const SECTOR_BYTES = 32;
@@ -11,8 +12,8 @@ class SimulatedFile {
   /** A change without bytes cuts the file at its position. */
   readonly unsynced: { position: number; bytes?: Uint8Array }[] = [];
 
-  read(): Buffer {
-    return Buffer.from(this.#bytes.subarray(0, this.#length));
+  read(position = 0, length = Infinity): Buffer {
+    return Buffer.from(this.#bytes.subarray(position, Math.min(this.#length, position + length)));
   }
 
   sync(): void {
@@ -76,12 +77,17 @@ export class SimulatedFiles implements Files {
     return this.#names.get(name)?.read();
   }
 
+  /** Of all files, in any folder. */
+  get names(): string[] {
+    return [...this.#names.keys()];
+  }
+
   /** Operations under way never end. */
   crash(): void {
     this.#crashes++;
     if (this.#random() < 0.5) this.#names = new Map(this.#durableNames);
     else this.#durableNames = new Map(this.#names);
-    for (const file of this.#names.values()) file.crash(this.#random);
+    for (const file of new Set(this.#names.values())) file.crash(this.#random);
   }
 
   create(name: string, done: Done): void {
@@ -90,7 +96,7 @@ export class SimulatedFiles implements Files {
   }
 
   write(name: string, position: number, bytes: Uint8Array, done: Done): void {
-    this.#file(name).unsynced.push({ position, bytes });
+    this.#file(name).unsynced.push({ position, bytes: new Uint8Array(bytes) });
     this.soon(done);
   }
 
@@ -111,16 +117,41 @@ export class SimulatedFiles implements Files {
     this.remove(from, done);
   }
 
+  link(from: string, to: string, done: Done): void {
+    this.#names.set(to, this.#file(from));
+    this.soon(done);
+  }
+
   remove(name: string, done: Done): void {
     this.#names.delete(name);
     this.soon(done);
   }
 
-  syncFolder(done: Done): void {
+  makeFolder(_folder: string, done: Done): void {
+    this.soon(done);
+  }
+
+  syncFolder(folder: string, done: Done): void {
     this.#later(this.#syncMs(), () => {
-      this.#durableNames = new Map(this.#names);
+      const elsewhere = [...this.#durableNames].filter(([name]) => posix.dirname(name) !== folder);
+      const here = [...this.#names].filter(([name]) => posix.dirname(name) === folder);
+      this.#durableNames = new Map([...elsewhere, ...here]);
       done();
     });
+  }
+
+  list(folder: string, done: Done<string[]>): void {
+    const names = this.names.flatMap((name) => (posix.dirname(name) === folder ? posix.basename(name) : []));
+    this.soon(() => done(undefined, names));
+  }
+
+  readAt(name: string, position: number, length: number, done: Done<Uint8Array | undefined>): void {
+    const bytes = this.#names.get(name)?.read(position, length);
+    this.soon(() => done(undefined, bytes));
+  }
+
+  freeBytes(done: Done<number>): void {
+    this.soon(() => done(undefined, Infinity));
   }
 
   soon(callback: () => void): void {

@@ -2,6 +2,7 @@ import type { ChannelOptions } from '../channel/options.ts';
 import { CoterieError } from '../common/errors.ts';
 import type { Logger } from '../common/logger.ts';
 import { invalid, refuseUnknown } from '../common/options.ts';
+import { simulateFilesOf } from '../disk/service-files.ts';
 import { Channel } from '../node-channel.ts';
 import { SimulatedDisk } from './disk.ts';
 import { Driver } from './driver.ts';
@@ -87,6 +88,7 @@ export class Simulation {
     const ip = tenant && this.isRunning(tenant) ? this.#host(Symbol()) : usual;
     const process = new SimulatedProcess(this.#world, ip, clock);
     const channel = new SimulatedChannel<T>({ ...options, logger: options.logger ?? SILENT }, process);
+    if (channel.dataDir !== undefined) simulateFilesOf(channel, this.#diskAt(ip, channel.dataDir).files);
     this.#made.set(channel, { process, options, clock });
     this.#tenants.set(ip, channel);
     channel.once('close', (error) => error?.code === 'INTERNAL' && this.#driver.fail(error));

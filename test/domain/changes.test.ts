@@ -1,6 +1,6 @@
 import { buffer } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
-import { KEYS } from '../../src/domain/board.ts';
+import { KEYS } from '../../src/domain/watcher.ts';
 import { coded } from '../support/errors.ts';
 import { upTo } from '../support/stage.ts';
 import { Fleet, hashOf } from './support.ts';
@@ -94,7 +94,7 @@ describe('content', () => {
     expect([...'abc'].filter((name) => fleet.holds(name, { $content: content.hash })).length).toBeGreaterThan(1);
     await fleet.set({ app });
     for (const name of 'ah') expect(hashOf(await fleet.read(name, app))).toBe(content.hash);
-    expect(fleet.files('h').size).toBe(0);
+    expect(fleet.files('h')).toEqual([]);
     expect(await fleet.read('h', await fleet.upload(''))).toHaveLength(0);
   });
 
@@ -108,12 +108,10 @@ describe('content', () => {
 
   test('that the disks of a majority will not take is refused, and stored once they do', async () => {
     const { fleet, master, others, sim } = await running();
-    const full = () => {
-      throw Object.assign(new Error('The disk is full'), { code: 'DISK' });
-    };
-    for (const name of others) fleet.files(name).set = full;
+    const full = Object.assign(new Error('No space left'), { code: 'ENOSPC' });
+    for (const name of others) fleet.disk(name).makeFolder = (_folder, done) => done(full);
     await expect(master.upload('app')).rejects.toThrow(/with a failing disk/);
-    for (const name of others) delete fleet.files(name).set;
+    for (const name of others) delete fleet.disk(name).makeFolder;
     await sim.until(() => master.status().content[0].holders.length === 3);
     await fleet.set({ app: { $content: hashOf('app') } });
   });
@@ -126,7 +124,7 @@ describe('content', () => {
     await expect(master.upload(['12345', '678901'])).rejects.toMatchObject({ code: 'TOO_LARGE' });
     await expect(master.upload(stalled, { timeoutMs: 100 })).rejects.toMatchObject({ code: 'TIMEOUT' });
     await expect(master.upload(7)).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
-    expect([...fleet.files(fleet.masters).keys()]).toEqual(['copy.json']);
+    expect(fleet.files(fleet.masters)).toEqual(['copy.json']);
   });
 
   test('past the thousandth piece is refused', async () => {
@@ -143,8 +141,8 @@ describe('content', () => {
     const app = await fleet.upload(LARGE);
     await fleet.set({ app });
     await fleet.follow('abc', 1);
-    const file = () => fleet.files('b').get(`content/${app.$content}`);
-    file()[5] ^= 1;
+    const file = () => fleet.stored('b', app);
+    fleet.damage('b', app);
     let bytes = 0;
     const reading = fleet.hosts.b.readContent(app.$content).forEach((chunk) => {
       bytes += chunk.length;
@@ -159,9 +157,9 @@ describe('content', () => {
     const app = await fleet.upload(LARGE);
     await fleet.set({ app });
     await fleet.follow('abc', 1);
-    for (const name of 'ab') fleet.files(name).get(`content/${app.$content}`)[5] ^= 1;
+    fleet.damage('ab', app);
     for (const name of 'gi') await fleet.up(name, { backup: true });
-    for (const name of 'gi') expect(hashOf(fleet.files(name).get(`content/${app.$content}`))).toBe(app.$content);
+    for (const name of 'gi') expect(hashOf(fleet.stored(name, app))).toBe(app.$content);
 
     for (const name of 'ab') await fleet.read(name, app).catch(() => {});
     const stream = fleet.hosts.h.readContent(app.$content)[Symbol.asyncIterator]();
@@ -240,5 +238,5 @@ test.each([1, 2, 3])('under random faults, one master at most and nothing lost (
   expect(acknowledged.length).toBeGreaterThan(3);
   expect(hosts.h.config.steps).toEqual(expect.arrayContaining(acknowledged));
   expect(`${await fleet.read('h', master.config.app)}`).toBe(`app ${master.config.steps.at(-1)}`);
-  for (const name of 'abc') expect([...fleet.files(name).keys()]).toHaveLength(2);
+  for (const name of 'abc') expect(fleet.files(name)).toHaveLength(2);
 });

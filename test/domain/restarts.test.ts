@@ -31,7 +31,7 @@ describe('after all were stopped', () => {
 
   test('nobody is master while the content is only on a candidate that is down', async () => {
     const { fleet, two } = await withStaleC();
-    fleet.files('b').set(`content/${two.$content}`, Buffer.from('damaged'));
+    fleet.damage('b', two);
     fleet.start('bc');
     await fleet.leaderless();
     expect(fleet.hosts.b.status().why).toMatch(/has the configuration and all its content/);
@@ -146,7 +146,7 @@ describe('a backup', () => {
   test('does not start from a copy that lacks content', async () => {
     const { fleet, app } = await backedUp();
     fleet.crash('abchg');
-    fleet.files('h').delete(`content/${app.$content}`);
+    fleet.tamper('h', `content/${app.$content}`);
     await expect(fleet.start('h', { cached: true }).ready({ timeoutMs: 20_000 })).rejects.toMatchObject({
       code: 'TIMEOUT',
     });
@@ -200,7 +200,7 @@ describe('a backup', () => {
     await fleet.up('abc');
     expect((await fleet.up('h', { backup: true })).config).toEqual({});
     await fleet.sim.until(() => !fleet.holds('h', app));
-    const kept = [...fleet.files('h').keys()].flatMap((name) => /^superseded\/1-\w+\/(.*)/.exec(name)?.[1] ?? []);
+    const kept = fleet.files('h').flatMap((name) => /^superseded\/1-\w+\/(.*)/.exec(name)?.[1] ?? []);
     expect(kept).toEqual([`content/${app.$content}`, 'copy.json']);
     expect(fleet.warnings('h')).toMatch(/is kept in/);
   });

@@ -1,8 +1,9 @@
 // A simulated domain, whose hosts are known by one-letter names.
 import { createHash } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, posix } from 'node:path';
 import { buffer } from 'node:stream/consumers';
+import { filesOf } from '../../src/disk/service-files.ts';
 import { DomainHost, type DomainOptions } from '../../src/domain/index.ts';
 import type { ChannelOptions } from '../../src/index.ts';
 import { CLUSTER, LAN, recordingLogger, simulate } from '../support/cluster.ts';
@@ -115,12 +116,40 @@ export class Fleet {
     if (this.masters) throw new Error(`${this.masters} is master`);
   }
 
-  files(name: string): Map<string, Uint8Array> {
-    return this.channels[name].simulatedFiles;
+  /** The host's simulated data folder. */
+  disk(name: string) {
+    return filesOf(this.channels[name], 'data');
+  }
+
+  /** The names of the files in the host's domain folder. */
+  files(name: string): string[] {
+    return this.disk(name).names.flatMap((file) => /^domain\/(.*)/.exec(file)?.[1] ?? []);
   }
 
   holds(name: string, { $content }) {
-    return this.files(name).has(`content/${$content}`);
+    return this.files(name).includes(`content/${$content}`);
+  }
+
+  /** The bytes of this content as they are on the host's disk. */
+  stored(name: string, { $content }) {
+    return this.disk(name).read(`domain/content/${$content}`);
+  }
+
+  /** Changes a file of the domain behind the host's back, for good. Without `bytes` it is removed. */
+  tamper(name: string, file: string, bytes?: Uint8Array) {
+    const [disk, path, done] = [this.disk(name), `domain/${file}`, () => {}];
+    const { after } = disk;
+    disk.after = (_, callback) => callback();
+    if (bytes) {
+      disk.write(path, 0, bytes, done);
+      disk.sync(path, done);
+    } else disk.remove(path, done);
+    disk.syncFolder(posix.dirname(path), done);
+    disk.after = after;
+  }
+
+  damage(names: string, { $content }) {
+    for (const name of names) this.tamper(name, `content/${$content}`, Buffer.from('?'));
   }
 
   warnings(name: string) {

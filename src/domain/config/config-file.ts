@@ -13,7 +13,7 @@ type Refuse = (offset: number | undefined, problem: string) => CoterieError;
 const NO_BREAK_SPACE = 'The line has a no-break space where a plain one belongs';
 
 /** What the parsers describe poorly, by the look of the line at fault. */
-const SLIPS: [RegExp, string][] = [
+const COMMON_MISTAKES: [RegExp, string][] = [
   [/^\s*```/, 'The line is a code fence, left from pasting'],
   [/(^|\s)\/[/*]/, 'The line has a comment. JSON has none, and those of YAML begin with #'],
   [/(^ *|[:,-] *)\u00a0/, NO_BREAK_SPACE],
@@ -63,7 +63,7 @@ function documentIn(text: string, json: boolean, refuse: Refuse): Document.Parse
   if (fault) {
     const [offset, problem] = (json && jsonFaultIn(text)) || [fault.pos[0], fault.message];
     const line = text.split('\n')[lineAt(text, offset) - 1] ?? '';
-    const cause = SLIPS.find(([pattern]) => pattern.test(line))?.[1] ?? problem;
+    const cause = COMMON_MISTAKES.find(([pattern]) => pattern.test(line))?.[1] ?? problem;
     throw refuse(offset, `This is not valid ${json ? 'JSON' : 'YAML'}: ${cause}`);
   }
   if (second) throw refuse(second.range[0], 'A second document begins, and a configuration is one');

@@ -10,7 +10,7 @@ const MAX_DEPTH = 64;
 const REFERENCE_KEY = '$content';
 
 /** One state of the configuration. */
-export interface Edition {
+export interface ConfigRevision {
   readonly revision: number;
   /** As JSON, which is how it is stored, compared and handed out, so that no reader can alter it. */
   readonly text: string;
@@ -18,7 +18,7 @@ export interface Edition {
   readonly references: readonly string[];
 }
 
-export function editionOf(revision: number, text: string): Edition {
+export function revisionOf(revision: number, text: string): ConfigRevision {
   const references = new Set<string>();
   JSON.parse(text, (key, value) => {
     if (key === REFERENCE_KEY) references.add(readHash(value) ?? '');

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { CoterieError } from '../../common/errors.ts';
 import { readHash } from '../config/config.ts';
-import type { Chunks, Storage } from '../copy/storage.ts';
+import type { Chunks, DomainFolder } from '../copy/folder.ts';
 
 /** Small enough that other messages never wait long behind one. All hosts of a domain must agree on it. */
 export const CHUNK_BYTES = 256 * 1024;
@@ -14,7 +14,7 @@ export interface Content {
 
 /** One host's content: files named by their hash. Only a file that was seen to match its name counts as held. */
 export class ContentStore {
-  readonly #storage: Storage;
+  readonly #folder: DomainFolder;
   readonly #onChange: (damaged?: string) => void;
   readonly #sizes = new Map<string, number>();
   readonly #pins = new Set<{ hash: string }>();
@@ -22,14 +22,14 @@ export class ContentStore {
   #naming: Promise<unknown> = Promise.resolve();
   #drafts = 0;
 
-  constructor(storage: Storage, onChange: (damaged?: string) => void) {
-    this.#storage = storage;
+  constructor(folder: DomainFolder, onChange: (damaged?: string) => void) {
+    this.#folder = folder;
     this.#onChange = onChange;
   }
 
   async open(signal: AbortSignal): Promise<void> {
-    for (const name of await this.#storage.list('incoming')) await this.#storage.remove(`incoming/${name}`);
-    for (const name of await this.#storage.list('content')) {
+    for (const name of await this.#folder.list('incoming')) await this.#folder.remove(`incoming/${name}`);
+    for (const name of await this.#folder.list('content')) {
       signal.throwIfAborted();
       if (readHash(name) === name) await this.check(name);
     }
@@ -53,32 +53,32 @@ export class ContentStore {
   /** The content is not removable until `keep` fires. */
   async add(source: Chunks, keep: AbortSignal): Promise<Content> {
     const draft = `incoming/${this.#drafts++}`;
-    const gauge = new Gauge();
+    const hasher = new Hasher();
     try {
-      await this.#storage.write(draft, gauge.measure(source));
+      await this.#folder.writeDraft(draft, hasher.measure(source));
       keep.throwIfAborted();
-      const content = gauge.result();
+      const content = hasher.result();
       this.#pins.add(content);
       keep.addEventListener('abort', () => this.#pins.delete(content), { once: true });
       await this.#inTurn(async () => {
-        await this.#storage.rename(draft, `content/${content.hash}`);
+        await this.#folder.rename(draft, `content/${content.hash}`);
         this.#sizes.set(content.hash, content.size);
       });
       this.#onChange();
       return content;
     } finally {
-      await this.#storage.remove(draft);
+      await this.#folder.remove(draft);
     }
   }
 
   async chunk(hash: string, offset: number): Promise<Uint8Array | undefined> {
-    return this.has(hash) ? this.#storage.read(`content/${hash}`, offset, CHUNK_BYTES) : undefined;
+    return this.has(hash) ? this.#folder.read(`content/${hash}`, offset, CHUNK_BYTES) : undefined;
   }
 
   /** As it is on disk: not verified. */
   async *read(hash: string): AsyncGenerator<Uint8Array> {
     for (let offset = 0; ; offset += CHUNK_BYTES) {
-      const chunk = await this.#storage.read(`content/${hash}`, offset, CHUNK_BYTES);
+      const chunk = await this.#folder.read(`content/${hash}`, offset, CHUNK_BYTES);
       if (!chunk?.length) return;
       yield chunk;
     }
@@ -87,12 +87,12 @@ export class ContentStore {
   /** Reads the file through, and drops it unless it matches its name. */
   check(hash: string): Promise<void> {
     return this.#inTurn(async () => {
-      const gauge = new Gauge();
-      for await (const _ of gauge.measure(this.read(hash)));
-      const found = gauge.result();
+      const hasher = new Hasher();
+      for await (const _ of hasher.measure(this.read(hash)));
+      const found = hasher.result();
       if (found.hash === hash) return void this.#sizes.set(hash, found.size);
       this.#sizes.delete(hash);
-      await this.#storage.remove(`content/${hash}`);
+      await this.#folder.remove(`content/${hash}`);
       this.#onChange(hash);
     });
   }
@@ -101,7 +101,7 @@ export class ContentStore {
     this.#sizes.delete(hash);
     return this.#inTurn(() => {
       this.#sizes.delete(hash);
-      return this.#storage.remove(`content/${hash}`);
+      return this.#folder.remove(`content/${hash}`);
     });
   }
 
@@ -114,20 +114,20 @@ export class ContentStore {
 
 /** Passes chunks on, but the last only if all of them match the hash: whoever gets every byte got the right ones. */
 export async function* verified(source: Chunks, hash: string, onMismatch: () => unknown): AsyncGenerator<Uint8Array> {
-  const gauge = new Gauge();
+  const hasher = new Hasher();
   let last: Uint8Array | undefined;
-  for await (const chunk of gauge.measure(source)) {
+  for await (const chunk of hasher.measure(source)) {
     if (last) yield last;
     last = chunk;
   }
-  if (gauge.result().hash !== hash) {
+  if (hasher.result().hash !== hash) {
     await onMismatch();
     throw new CoterieError('NO_CONTENT', `What was read does not match the hash ${hash}. Try again`);
   }
   if (last) yield last;
 }
 
-class Gauge {
+class Hasher {
   readonly #hash = createHash('sha256');
   #size = 0;
 

@@ -1,6 +1,6 @@
 import { CoterieError } from '../../common/errors.ts';
 import { Rpc } from '../../services/rpc/rpc.ts';
-import type { Board } from '../board.ts';
+import type { DomainWatcher } from '../watcher.ts';
 import { CHUNK_BYTES, type ContentStore, verified } from './content-store.ts';
 
 const CHUNKS_IN_FLIGHT = 4;
@@ -12,14 +12,14 @@ type Calls = {
 
 /** Moves content between hosts. The reader pulls a few chunks at a time, so neither memory nor the network fills up. */
 export class Transfer {
-  readonly #board: Board;
+  readonly #watcher: DomainWatcher;
   readonly #store: ContentStore | undefined;
   readonly #rpc: Rpc<Calls>;
 
-  constructor(board: Board, store: ContentStore | undefined) {
-    this.#board = board;
+  constructor(watcher: DomainWatcher, store: ContentStore | undefined) {
+    this.#watcher = watcher;
     this.#store = store;
-    this.#rpc = new Rpc<Calls>(board.channel, 'coterie.domain', {
+    this.#rpc = new Rpc<Calls>(watcher.channel, 'coterie.domain', {
       read: async ([hash, offset]) => store?.chunk(hash, offset),
       check: async (hash) => (store?.has(hash) ? store.check(hash) : undefined),
     });
@@ -30,8 +30,8 @@ export class Transfer {
     const store = this.#store;
     if (store?.has(hash)) return verified(store.read(hash), hash, () => store.check(hash));
     const sources = new Set<string>();
-    const complain = () => Promise.all([...sources].map((id) => this.#complain(id, hash)));
-    return verified(this.#download(hash, sources, signal), hash, complain);
+    const askToCheck = () => Promise.all([...sources].map((id) => this.#askToCheck(id, hash)));
+    return verified(this.#download(hash, sources, signal), hash, askToCheck);
   }
 
   close(): Promise<void> {
@@ -39,7 +39,7 @@ export class Transfer {
   }
 
   async *#download(hash: string, sources: Set<string>, signal: AbortSignal): AsyncGenerator<Uint8Array> {
-    const item = this.#board.latest.catalogue.get(hash);
+    const item = this.#watcher.latest.catalogue.get(hash);
     if (!item) throw unknownContent(hash);
     for (let offset = 0; offset < item.size; ) {
       const source = this.#pick(hash, item.stamp, sources);
@@ -48,7 +48,7 @@ export class Transfer {
         yield chunk;
       }
       signal.throwIfAborted();
-      if (offset < item.size) void this.#complain(source, hash);
+      if (offset < item.size) void this.#askToCheck(source, hash);
     }
   }
 
@@ -67,7 +67,7 @@ export class Transfer {
 
   /** At random, which spreads a fleet's downloads over all who hold the content. */
   #pick(hash: string, stamp: number, tried: Set<string>): string {
-    const { latest, channel } = this.#board;
+    const { latest, channel } = this.#watcher;
     const holders = latest.hosts.filter(
       ({ id, holds }) => id !== channel.self.id && !tried.has(id) && holds?.includes(stamp),
     );
@@ -78,7 +78,7 @@ export class Transfer {
   }
 
   /** A host that cannot be asked is no longer a source anyway. */
-  #complain(id: string, hash: string): Promise<void> {
+  #askToCheck(id: string, hash: string): Promise<void> {
     return this.#rpc.call(id, 'check', hash).catch(() => {});
   }
 }

@@ -14,7 +14,7 @@ const RETRY_MS = 100;
 /** What a proxy or a standby says while there is no master behind it. */
 const NO_MASTER = [502, 503, 504];
 
-export interface Door {
+export interface Endpoint {
   readonly url: URL;
   readonly token: string;
 }
@@ -30,11 +30,11 @@ interface Call {
 
 /** The management interface as the command uses it: each request is repeated until a master answers. */
 export class ManagementClient {
-  readonly #locate: () => Promise<Door>;
+  readonly #locate: () => Promise<Endpoint>;
   readonly #timeoutMs: number;
 
   /** `locate` is asked before each try, and rejects with NOT_MASTER while there is none. */
-  constructor(locate: () => Promise<Door>, timeoutMs: number) {
+  constructor(locate: () => Promise<Endpoint>, timeoutMs: number) {
     this.#locate = locate;
     this.#timeoutMs = timeoutMs;
   }
@@ -44,7 +44,7 @@ export class ManagementClient {
   }
 
   read(): Promise<{ revision: number; config: DomainConfig }> {
-    return this.#persist(async () => {
+    return this.#retry(async () => {
       const response = await this.#send('config');
       return { revision: Number(response.headers.etag?.replace(/\D/g, '')), config: await jsonOf(response) };
     });
@@ -84,15 +84,15 @@ export class ManagementClient {
   }
 
   download(hash: string): Promise<Readable> {
-    return this.#persist(() => this.#send(`content/${hash}`));
+    return this.#retry(() => this.#send(`content/${hash}`));
   }
 
   #json<T>(path: string, call?: Call): Promise<T> {
-    return this.#persist(async () => jsonOf(await this.#send(path, call)));
+    return this.#retry(async () => jsonOf(await this.#send(path, call)));
   }
 
   /** The time counts from the first failure, which may come late in a long upload. */
-  async #persist<T>(attempt: () => Promise<T>): Promise<T> {
+  async #retry<T>(attempt: () => Promise<T>): Promise<T> {
     let deadline: number | undefined;
     for (;;) {
       try {

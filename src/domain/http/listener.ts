@@ -4,9 +4,9 @@ import type { AddressInfo } from 'node:net';
 import { formatAddress, parseAddress } from '../../common/addresses.ts';
 import { CoterieError } from '../../common/errors.ts';
 import { sleep } from '../../common/wait.ts';
-import type { Board } from '../board.ts';
 import type { Office } from '../master/mastership.ts';
 import type { HttpSettings } from '../options.ts';
+import type { DomainWatcher } from '../watcher.ts';
 
 const MAX_CONNECTIONS = 256;
 /** For requests under way when the port closes. */
@@ -14,14 +14,14 @@ const LINGER_MS = 1000;
 
 /** The port of the management interface: open while this host is master, or with `standby` all the time. */
 export class Listener implements Office {
-  readonly #board: Board;
+  readonly #watcher: DomainWatcher;
   readonly #settings: HttpSettings;
   readonly #handler: RequestListener;
   #server: Server | undefined;
   #closed: Promise<unknown> = Promise.resolve();
 
-  constructor(board: Board, settings: HttpSettings, handler: RequestListener) {
-    this.#board = board;
+  constructor(watcher: DomainWatcher, settings: HttpSettings, handler: RequestListener) {
+    this.#watcher = watcher;
     this.#settings = settings;
     this.#handler = handler;
   }
@@ -30,21 +30,21 @@ export class Listener implements Office {
     const bound = this.#server?.address() as AddressInfo | undefined;
     if (!bound) return undefined;
     const everywhere = bound.address === '0.0.0.0' || bound.address === '::';
-    const host = (everywhere && parseAddress(this.#board.channel.self.address)?.host) || bound.address;
+    const host = (everywhere && parseAddress(this.#watcher.channel.self.address)?.host) || bound.address;
     return this.#settings.url ?? `http://${formatAddress(host, bound.port)}`;
   }
 
   /** Fails the start on an address that will never work. Candidates may share a port, so that is not tried yet. */
   async start(): Promise<void> {
     const { standby, port } = this.#settings;
-    await this.#listen(standby ? port : 0, this.#board.closing);
+    await this.#listen(standby ? port : 0, this.#watcher.closing);
     this.close();
   }
 
   /** If the port is taken, as by a former master that is paused, this host is master without it and keeps trying. */
   async open(signal: AbortSignal): Promise<void> {
     if (this.#settings.standby) return;
-    const { clock, failureTimeoutMs, logger } = this.#board.channel;
+    const { clock, failureTimeoutMs, logger } = this.#watcher.channel;
     const listen = () => this.#listen(this.#settings.port, signal);
     const retry = async () => {
       while (!this.#server && !signal.aborted) {
@@ -85,9 +85,9 @@ export class Listener implements Office {
     });
     if (signal.aborted) return void server.close();
     server.on('error', (err) =>
-      this.#board.channel.logger.error({ err }, 'The management interface missed a connection'),
+      this.#watcher.channel.logger.error({ err }, 'The management interface missed a connection'),
     );
     this.#server = server;
-    this.#board.wake();
+    this.#watcher.wake();
   }
 }

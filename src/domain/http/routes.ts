@@ -73,7 +73,7 @@ async function route(management: Management, request: IncomingMessage, response:
   const [, path = '', rest = ''] = /^(\/[^/?]*(?:\/(?=[^?]))?)\/?([^?]*)/.exec(request.url ?? '') ?? [];
   // For a proxy, which learns from it only what an open port tells anyone.
   if (path === '/health') return reply(response, host.isMaster ? 200 : 503, { isMaster: host.isMaster });
-  if (!bears(request, token)) {
+  if (!hasToken(request, token)) {
     const headers = { 'www-authenticate': 'Bearer', connection: 'close' };
     return refuse(
       response,
@@ -147,7 +147,7 @@ async function* bodyOf(request: IncomingMessage, maxBytes: number, excess: () =>
   request.setTimeout(0);
 }
 
-function bears(request: IncomingMessage, token: string): boolean {
+function hasToken(request: IncomingMessage, token: string): boolean {
   const [, given = ''] = /^Bearer +(\S+)$/i.exec(request.headers.authorization ?? '') ?? [];
   const digest = (text: string) => createHash('sha256').update(text).digest();
   return timingSafeEqual(digest(given), digest(token));

@@ -1,11 +1,11 @@
 import type { Lease } from '../../channel/lease.ts';
 import { Scope } from '../../common/scope.ts';
-import { type Board, type Domain, KEYS } from '../board.ts';
-import type { Keeper } from '../copy/keeper.ts';
+import type { LocalCopy } from '../copy/local-copy.ts';
 import type { Settings } from '../options.ts';
+import { type DomainState, type DomainWatcher, KEYS } from '../watcher.ts';
 import { elect } from './election.ts';
+import { MasterTerm } from './master-term.ts';
 import type { Push } from './push.ts';
-import { Reign } from './reign.ts';
 
 export interface Office {
   /** Before this host counts as master. */
@@ -19,32 +19,32 @@ export interface Office {
  * transaction with the check that the configuration is still the one on this host's disk.
  */
 export class Mastership {
-  readonly #board: Board;
-  readonly #keeper: Keeper;
+  readonly #watcher: DomainWatcher;
+  readonly #localCopy: LocalCopy;
   readonly #settings: Settings;
   readonly #office: Office | undefined;
-  #held: { reign: Reign; lease: Lease } | undefined;
+  #held: { masterTerm: MasterTerm; lease: Lease } | undefined;
 
-  constructor(board: Board, keeper: Keeper, settings: Settings, office: Office | undefined) {
-    this.#board = board;
-    this.#keeper = keeper;
+  constructor(watcher: DomainWatcher, localCopy: LocalCopy, settings: Settings, office: Office | undefined) {
+    this.#watcher = watcher;
+    this.#localCopy = localCopy;
     this.#settings = settings;
     this.#office = office;
   }
 
   /** Reads the clock. */
-  get reign(): Reign | undefined {
+  get masterTerm(): MasterTerm | undefined {
     const held = this.#held;
-    return held?.lease.valid && !held.reign.term.signal.aborted ? held.reign : undefined;
+    return held?.lease.valid && !held.masterTerm.term.signal.aborted ? held.masterTerm : undefined;
   }
 
   /** One try for the seat, and the term that follows. */
   async contend(push: Push | undefined): Promise<void> {
-    const { channel, closing } = this.#board;
-    const sits = ({ seat }: Domain) => seat?.owner === channel.self.id;
-    await this.#board.until((domain) => sits(domain) || this.#mayClaim(domain));
+    const { channel, closing } = this.#watcher;
+    const sits = ({ seat }: DomainState) => seat?.owner === channel.self.id;
+    await this.#watcher.until((domain) => sits(domain) || this.#mayClaim(domain));
     const { lease } = channel;
-    const { latest } = this.#board;
+    const { latest } = this.#watcher;
     if (!lease) return;
     if (sits(latest)) {
       // From a term that is over, or a claim whose answer was lost.
@@ -61,21 +61,21 @@ export class Mastership {
       scope.end();
       this.#held = undefined;
       this.#office?.close();
-      this.#board.wake();
+      this.#watcher.wake();
     }
   }
 
-  #wins(domain: Domain): boolean {
-    return elect(domain).winner?.id === this.#board.channel.self.id;
+  #wins(domain: DomainState): boolean {
+    return elect(domain).winner?.id === this.#watcher.channel.self.id;
   }
 
-  #mayClaim(domain: Domain): boolean {
-    return domain.incumbent === undefined && this.#keeper.checked && this.#wins(domain);
+  #mayClaim(domain: DomainState): boolean {
+    return domain.incumbent === undefined && this.#localCopy.checked && this.#wins(domain);
   }
 
   async #claim(push: Push | undefined, signal: AbortSignal): Promise<number | undefined> {
-    await push?.prepare(this.#keeper.store, signal);
-    const domain = this.#board.latest;
+    await push?.prepare(this.#localCopy.store, signal);
+    const domain = this.#watcher.latest;
     push?.check(domain);
     if (!this.#mayClaim(domain)) return undefined;
     const pushed = push?.transaction(domain);
@@ -83,7 +83,7 @@ export class Mastership {
       { key: KEYS.seat, version: domain.seat?.version },
       { key: KEYS.config, version: domain.stamp || undefined },
     ];
-    const token = await this.#board.channel.registry.transact(
+    const token = await this.#watcher.channel.registry.transact(
       {
         if: [...conditions, ...(pushed?.if ?? [])],
         put: [{ key: KEYS.seat, value: null, owned: true }, ...(pushed?.put ?? [])],
@@ -91,19 +91,19 @@ export class Mastership {
       { signal },
     );
     if (token !== undefined) push?.done();
-    this.#board.wake();
+    this.#watcher.wake();
     return token;
   }
 
   async #hold(token: number, lease: Lease, { signal }: Scope): Promise<void> {
-    const board = this.#board;
-    const deposed = (domain: Domain) => domain.seat?.version !== token || !this.#wins(domain);
-    await board.until((domain) => this.#keeper.written?.stamp === domain.stamp || deposed(domain), signal);
-    if (deposed(board.latest)) return;
+    const watcher = this.#watcher;
+    const deposed = (domain: DomainState) => domain.seat?.version !== token || !this.#wins(domain);
+    await watcher.until((domain) => this.#localCopy.written?.stamp === domain.stamp || deposed(domain), signal);
+    if (deposed(watcher.latest)) return;
     await this.#office?.open(signal);
-    const reign = new Reign(board, this.#keeper.store, this.#settings, { token, signal });
-    this.#held = { reign, lease };
-    board.wake();
-    await Promise.race([board.until(deposed, signal), reign.prune()]);
+    const masterTerm = new MasterTerm(watcher, this.#localCopy.store, this.#settings, { token, signal });
+    this.#held = { masterTerm, lease };
+    watcher.wake();
+    await Promise.race([watcher.until(deposed, signal), masterTerm.prune()]);
   }
 }

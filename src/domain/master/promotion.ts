@@ -1,7 +1,7 @@
 import { invalid } from '../../common/options.ts';
-import type { Board } from '../board.ts';
-import type { Copy } from '../copy/copy.ts';
+import type { SavedConfig } from '../copy/copy-file.ts';
 import type { Settings } from '../options.ts';
+import type { DomainWatcher } from '../watcher.ts';
 import type { Proposal } from './push.ts';
 
 /**
@@ -9,11 +9,11 @@ import type { Proposal } from './push.ts';
  * copy to push. The copy of a fixed master needs no promotion, so the option does nothing on a restart.
  */
 export async function promotion(
-  board: Board,
+  watcher: DomainWatcher,
   { promote }: Settings,
-  copy: Copy | undefined,
+  copy: SavedConfig | undefined,
 ): Promise<Proposal | undefined> {
-  const { channel, closing: signal } = board;
+  const { channel, closing: signal } = watcher;
   const { admin, self } = channel;
   if (!promote && copy?.role === 'ordinary') {
     throw invalid('The data folder holds a backup. Set the option promote to make it the configuration of the domain');
@@ -23,7 +23,7 @@ export async function promotion(
 
   // The journal still names the old voters. If they are running, the view is primary and this host is refused.
   if (!channel.view.primary) await admin.forcePrimary({ signal });
-  const { voters } = await board.until((domain) => domain);
+  const { voters } = await watcher.until((domain) => domain);
   if (!voters.includes(self.name)) return copy;
   // Forcing gave a vote to every member with a data folder.
   for (const voter of voters) if (voter !== self.name) await admin.removeVoter(voter, { signal });

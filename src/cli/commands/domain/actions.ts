@@ -5,14 +5,14 @@ import { Document, visit } from 'yaml';
 import { isLoopback } from '../../../common/addresses.ts';
 import { CoterieError, hasCode, usageError } from '../../../common/errors.ts';
 import { folderError } from '../../../disk/errors.ts';
+import { RealFiles } from '../../../disk/real-files.ts';
 import { type DomainConfig, readHash } from '../../../domain/config/config.ts';
 import { readConfigFile } from '../../../domain/config/config-file.ts';
 import { verified } from '../../../domain/content/content-store.ts';
-import { readCopy } from '../../../domain/copy/copy.ts';
-import { DiskStorage } from '../../../domain/copy/storage.ts';
-import { type Door, ManagementClient } from '../../../domain/http/client.ts';
+import { readCopy } from '../../../domain/copy/copy-file.ts';
+import { DomainFolder } from '../../../domain/copy/folder.ts';
+import { type Endpoint, ManagementClient } from '../../../domain/http/client.ts';
 import { tokenFor } from '../../../domain/http/token.ts';
-import { folderIn } from '../../../domain/options.ts';
 import type { DomainStatus } from '../../../domain/status.ts';
 import { withClient } from '../../asking.ts';
 import { EXIT } from '../../exit.ts';
@@ -73,17 +73,17 @@ export function check(file: string, flags: DomainFlags): void {
 
 function management(flags: DomainFlags): ManagementClient {
   const given = flags.tokenFile === undefined ? undefined : readToken(flags.tokenFile);
-  const doorAt = (url: URL): Door => ({
+  const endpointAt = (url: URL): Endpoint => ({
     url,
     token: tokenFor(given, isLoopback(url.hostname.replace(/^\[|\]$/g, ''))),
   });
   const url = urlOf(flags);
   const locate = async () => {
-    if (url) return doorAt(url);
+    if (url) return endpointAt(url);
     const { master, masterUrl, why } = await askHost(flags);
     if (!master) throw new CoterieError('NOT_MASTER', `The domain has no master. ${why}`);
     if (!masterUrl) throw new CoterieError('NOT_MASTER', `The master, ${master}, has no management interface open`);
-    return doorAt(new URL(masterUrl));
+    return endpointAt(new URL(masterUrl));
   };
   return new ManagementClient(locate, flags.timeoutMs ?? DEFAULT_TIMEOUT_MS);
 }
@@ -111,7 +111,7 @@ function askHost(flags: DomainFlags): Promise<DomainStatus> {
 }
 
 async function readOffline(dataDir: string): Promise<{ revision: number; config: DomainConfig }> {
-  const copy = await readCopy(new DiskStorage(folderIn(dataDir)));
+  const copy = await readCopy(new DomainFolder(new RealFiles(dataDir), dataDir));
   if (!copy) throw folderError(dataDir, "holds no copy of a domain's configuration");
   return { revision: copy.revision, config: JSON.parse(copy.text) };
 }

@@ -1,47 +1,48 @@
 import { hasCode } from '../../common/errors.ts';
 import { Scope } from '../../common/scope.ts';
 import { sleep } from '../../common/wait.ts';
-import type { Board, Domain, Published, Report } from '../board.ts';
 import { ContentStore } from '../content/content-store.ts';
 import type { Transfer } from '../content/transfer.ts';
 import type { Role } from '../master/election.ts';
-import { type Copy, readCopy, setAside, writeCopy } from './copy.ts';
-import type { Storage } from './storage.ts';
+import type { CommittedConfig, DomainState, DomainWatcher, HostRecord } from '../watcher.ts';
+import { readCopy, type SavedConfig, setAside, writeCopy } from './copy-file.ts';
+import type { DomainFolder } from './folder.ts';
 
 /** In failure time-outs: the pause after a failed download doubles from the first to the last. */
 const FIRST_PAUSE_TIMEOUTS = 1 / 8;
 const LAST_PAUSE_TIMEOUTS = 32;
 
 /** Keeps a host's disk in step with the domain: all content on a candidate, and what is in use on a backup. */
-export class Keeper {
+export class LocalCopy {
   readonly store: ContentStore;
-  readonly #board: Board;
-  readonly #storage: Storage;
+  readonly #watcher: DomainWatcher;
+  readonly #folder: DomainFolder;
   readonly #role: Role;
   /** Failed downloads, by the stamp of the content. */
   readonly #failures = new Map<number, { pauseMs: number; paused: boolean; disk: boolean }>();
-  #copy: Copy | undefined;
-  #written: Published | undefined;
+  #saved: SavedConfig | undefined;
+  #written: CommittedConfig | undefined;
   #checked = false;
 
-  constructor(board: Board, storage: Storage, role: Role) {
-    this.#board = board;
-    this.#storage = storage;
+  constructor(watcher: DomainWatcher, folder: DomainFolder, role: Role) {
+    this.#watcher = watcher;
+    this.#folder = folder;
     this.#role = role;
-    this.store = new ContentStore(storage, (hash) => {
+    this.store = new ContentStore(folder, (hash) => {
       if (hash) {
-        board.channel.logger.warn({ hash }, `The content ${hash} was damaged on this host's disk, and is dropped`);
+        watcher.channel.logger.warn({ hash }, `The content ${hash} was damaged on this host's disk, and is dropped`);
       }
-      board.wake();
+      watcher.wake();
     });
   }
 
-  get copy(): Copy | undefined {
-    return this.#copy;
+  /** What `copy.json` holds. */
+  get saved(): SavedConfig | undefined {
+    return this.#saved;
   }
 
   /** The domain's configuration that was last written to disk, after all its content. */
-  get written(): Published | undefined {
+  get written(): CommittedConfig | undefined {
     return this.#written;
   }
 
@@ -54,7 +55,7 @@ export class Keeper {
     return hashes.every((hash) => this.store.has(hash));
   }
 
-  report({ catalogue }: Domain): Pick<Report, 'stored' | 'holds' | 'rejects'> {
+  record({ catalogue }: DomainState): Pick<HostRecord, 'stored' | 'holds' | 'rejects'> {
     const items = [...catalogue];
     const written = this.#written;
     return {
@@ -68,19 +69,19 @@ export class Keeper {
 
   /** Only once the channel is connected, since that locks the folder. */
   async open(): Promise<void> {
-    this.#copy = await readCopy(this.#storage);
+    this.#saved = await readCopy(this.#folder);
   }
 
   async checkFiles(): Promise<void> {
-    await this.store.open(this.#board.closing);
+    await this.store.open(this.#watcher.closing);
     this.#checked = true;
-    this.#board.wake();
+    this.#watcher.wake();
   }
 
   /** Downloads one piece of content that is missing. What the configuration needs comes first. */
   async fetchNext(transfer: Transfer): Promise<void> {
-    const { channel, closing } = this.#board;
-    const { hash, stamp } = await this.#board.until((domain) => domain.self && this.#missing(domain));
+    const { channel, closing } = this.#watcher;
+    const { hash, stamp } = await this.#watcher.until((domain) => domain.self && this.#missing(domain));
     const download = new Scope(closing);
     try {
       await this.store.add(transfer.read(hash, download.signal), download.signal);
@@ -98,32 +99,32 @@ export class Keeper {
       logger.warn({ err, hash }, `The content ${hash} could not be fetched, and is tried again`);
       void sleep(clock, pauseMs, closing).then(() => {
         failure.paused = false;
-        this.#board.wake();
+        this.#watcher.wake();
       });
     } finally {
       download.end();
-      this.#board.wake();
+      this.#watcher.wake();
     }
   }
 
   /** Writes the next configuration whose content is all here, or removes content that is no longer needed. */
-  async tidyNext(): Promise<void> {
-    const chore = await this.#board.until((domain) => {
+  async syncNext(): Promise<void> {
+    const step = await this.#watcher.until((domain) => {
       const { self, config, incumbent } = domain;
       // A host that pushes has the configuration that counts, and content that the domain may not know yet.
       if (!self || self.pushing) return undefined;
       if (config.stamp !== this.#written?.stamp && this.holdsAll(config.references)) return () => this.#write(config);
       return incumbent !== undefined && this.#unneeded(domain).length > 0 && (() => this.#sweep());
     });
-    await chore();
-    this.#board.wake();
+    await step();
+    this.#watcher.wake();
   }
 
-  #wanted({ config, catalogue }: Domain): readonly string[] {
+  #wanted({ config, catalogue }: DomainState): readonly string[] {
     return this.#role === 'ordinary' ? config.references : [...config.references, ...catalogue.keys()];
   }
 
-  #missing(domain: Domain): { hash: string; stamp: number } | undefined {
+  #missing(domain: DomainState): { hash: string; stamp: number } | undefined {
     for (const hash of this.#wanted(domain)) {
       const stamp = domain.catalogue.get(hash)?.stamp;
       if (stamp === undefined || this.store.has(hash) || this.#failures.get(stamp)?.paused) continue;
@@ -132,33 +133,33 @@ export class Keeper {
     return undefined;
   }
 
-  #unneeded(domain: Domain): string[] {
-    const needed = new Set([...this.#wanted(domain), ...(this.#copy?.references ?? [])]);
+  #unneeded(domain: DomainState): string[] {
+    const needed = new Set([...this.#wanted(domain), ...(this.#saved?.references ?? [])]);
     return this.store.removable().filter((hash) => !needed.has(hash));
   }
 
   async #sweep(): Promise<void> {
-    await Promise.all(this.#unneeded(this.#board.latest).map((hash) => this.store.remove(hash)));
+    await Promise.all(this.#unneeded(this.#watcher.latest).map((hash) => this.store.remove(hash)));
   }
 
-  async #write(config: Published): Promise<void> {
-    const old = this.#copy;
+  async #write(config: CommittedConfig): Promise<void> {
+    const old = this.#saved;
     const copy = { ...config, role: this.#role };
     const same = old?.revision === copy.revision && old.text === copy.text;
     // The domain has lost its state, or was restored from an older one. This copy may be all that is left.
     if (old && !same && old.revision >= copy.revision) {
       const folder = await setAside(
-        this.#storage,
+        this.#folder,
         old,
         old.references.filter((hash) => this.store.has(hash)),
       );
-      this.#board.channel.logger.warn(
+      this.#watcher.channel.logger.warn(
         { folder },
-        `The domain's revision ${copy.revision} does not follow this host's ${old.revision}, which is kept in ${this.#storage.path}/${folder}`,
+        `The domain's revision ${copy.revision} does not follow this host's ${old.revision}, which is kept in ${this.#folder.path}/${folder}`,
       );
     }
-    if (!same || old.role !== copy.role) await writeCopy(this.#storage, copy);
-    this.#copy = copy;
+    if (!same || old.role !== copy.role) await writeCopy(this.#folder, copy);
+    this.#saved = copy;
     this.#written = config;
   }
 }

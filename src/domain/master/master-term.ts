@@ -2,12 +2,12 @@ import { CoterieError } from '../../common/errors.ts';
 import { Scope } from '../../common/scope.ts';
 import type { Term } from '../../common/term.ts';
 import { checkWait, onGiveUp, sleep, type WaitOptions, waitOf, within } from '../../common/wait.ts';
-import { type Board, configEntry, KEYS } from '../board.ts';
-import { type DomainConfig, editionOf, encodeConfig } from '../config/config.ts';
+import { type DomainConfig, encodeConfig, revisionOf } from '../config/config.ts';
 import type { Content, ContentStore } from '../content/content-store.ts';
-import { enrol, secure, stillListed } from '../content/custody.ts';
+import { addToCatalogue, awaitMajority, stillListed } from '../content/replication.ts';
 import { type ContentSource, chunksOf } from '../content/upload.ts';
 import type { Settings } from '../options.ts';
+import { configEntry, type DomainWatcher, KEYS } from '../watcher.ts';
 
 export interface UpdateOptions extends WaitOptions {
   /** Reject with CONFLICT unless this is still the current revision. */
@@ -17,9 +17,9 @@ export interface UpdateOptions extends WaitOptions {
 export type Change<Config = DomainConfig> = (config: Config) => Config | Promise<Config>;
 
 /** What a master does in one term. Each change to the configuration is made on condition that it still has the seat. */
-export class Reign {
+export class MasterTerm {
   readonly term: Term;
-  readonly #board: Board;
+  readonly #watcher: DomainWatcher;
   readonly #store: ContentStore;
   readonly #settings: Settings;
   /** When content was last uploaded or referred to. For the rest, the time starts anew with each master. */
@@ -27,8 +27,8 @@ export class Reign {
   readonly #uploads = new Set<Content>();
   #queue: Promise<unknown> = Promise.resolve();
 
-  constructor(board: Board, store: ContentStore, settings: Settings, term: Term) {
-    this.#board = board;
+  constructor(watcher: DomainWatcher, store: ContentStore, settings: Settings, term: Term) {
+    this.#watcher = watcher;
     this.#store = store;
     this.#settings = settings;
     this.term = term;
@@ -36,20 +36,20 @@ export class Reign {
 
   /** Resolves to the new revision. */
   update(change: Change, options: UpdateOptions): Promise<number> {
-    const board = this.#board;
-    return this.#bounded(waitOf(options, 'revision'), 'the update', (signal, patience) =>
+    const watcher = this.#watcher;
+    return this.#bounded(waitOf(options, 'revision'), 'the update', (signal, deadline) =>
       this.#inTurn(signal, async () => {
-        const { config } = board.latest;
+        const { config } = watcher.latest;
         const conflict = () =>
           new CoterieError(
             'CONFLICT',
-            `The configuration has changed: its revision is ${board.latest.config.revision}`,
+            `The configuration has changed: its revision is ${watcher.latest.config.revision}`,
           );
         if (options.revision !== undefined && options.revision !== config.revision) throw conflict();
         const changed = await this.#unless(signal, (async () => change(JSON.parse(config.text)))());
-        const { revision, text, references } = editionOf(config.revision + 1, encodeConfig(changed));
-        await secure(
-          board,
+        const { revision, text, references } = revisionOf(config.revision + 1, encodeConfig(changed));
+        await awaitMajority(
+          watcher,
           this.#store,
           references.filter((hash) => !config.references.includes(hash)),
           signal,
@@ -57,9 +57,12 @@ export class Reign {
         signal.throwIfAborted();
         const unchanged = { key: KEYS.config, version: config.stamp || undefined };
         // The end of the term does not cut this short, so that the caller learns the outcome if anyone does.
-        const done = await board.channel.registry.transact(
-          { if: [this.#seat, unchanged, ...stillListed(board.latest, references)], put: [configEntry(revision, text)] },
-          { signal: patience },
+        const done = await watcher.channel.registry.transact(
+          {
+            if: [this.#seat, unchanged, ...stillListed(watcher.latest, references)],
+            put: [configEntry(revision, text)],
+          },
+          { signal: deadline },
         );
         for (const hash of config.references) this.#touch(hash);
         if (done) return revision;
@@ -74,8 +77,8 @@ export class Reign {
       const content = await this.#store.add(chunks, signal);
       this.#uploads.add(content);
       try {
-        await enrol(this.#board, content, signal);
-        await secure(this.#board, this.#store, [content.hash], signal);
+        await addToCatalogue(this.#watcher, content, signal);
+        await awaitMajority(this.#watcher, this.#store, [content.hash], signal);
         return { ...content };
       } finally {
         this.#uploads.delete(content);
@@ -88,9 +91,9 @@ export class Reign {
   prune(): Promise<void> {
     const { signal } = this.term;
     const { keepUnusedMs } = this.#settings;
-    const { clock, registry } = this.#board.channel;
+    const { clock, registry } = this.#watcher.channel;
     const pruneOnce = async () => {
-      const { catalogue, config } = this.#board.latest;
+      const { catalogue, config } = this.#watcher.latest;
       const inUse = new Set([...config.references, ...[...this.#uploads].map(({ hash }) => hash)]);
       for (const hash of catalogue.keys()) if (inUse.has(hash) || !this.#usedAt.has(hash)) this.#touch(hash);
       const unused = [...this.#usedAt].flatMap(([hash, at]) => (clock.now() - at >= keepUnusedMs ? [hash] : []));
@@ -99,7 +102,7 @@ export class Reign {
       const unchanged = { key: KEYS.config, version: config.stamp || undefined };
       await registry.transact({ if: [this.#seat, unchanged], delete: unused.map(KEYS.content) }, { signal });
     };
-    return this.#board.repeat(async () => {
+    return this.#watcher.repeat(async () => {
       await this.#inTurn(signal, pruneOnce);
       await sleep(clock, keepUnusedMs / 4, signal);
     }, signal);
@@ -110,21 +113,21 @@ export class Reign {
   }
 
   #touch(hash: string): void {
-    this.#usedAt.set(hash, this.#board.channel.clock.now());
+    this.#usedAt.set(hash, this.#watcher.channel.clock.now());
   }
 
-  /** `patience` fires when the caller gives up, and `signal` also when the term or the work ends. */
+  /** `deadline` fires when the caller gives up, and `signal` also when the term or the work ends. */
   async #bounded<T>(
     options: WaitOptions,
     what: string,
-    work: (signal: AbortSignal, patience: AbortSignal) => Promise<T>,
+    work: (signal: AbortSignal, deadline: AbortSignal) => Promise<T>,
   ) {
     checkWait(options, what);
-    const patience = new Scope();
-    const scope = new Scope(patience.signal, this.term.signal);
-    const disarm = onGiveUp(this.#board.channel.clock, options, what, (error) => patience.end(error));
+    const deadline = new Scope();
+    const scope = new Scope(deadline.signal, this.term.signal);
+    const disarm = onGiveUp(this.#watcher.channel.clock, options, what, (error) => deadline.end(error));
     try {
-      return await work(scope.signal, patience.signal);
+      return await work(scope.signal, deadline.signal);
     } finally {
       disarm();
       scope.end();
@@ -139,7 +142,7 @@ export class Reign {
 
   /** Settles as `work` does, or rejects with the signal's reason. */
   #unless<T>(signal: AbortSignal, work: Promise<T>): Promise<T> {
-    return within(this.#board.channel.clock, { signal }, 'it', work).catch((error) => {
+    return within(this.#watcher.channel.clock, { signal }, 'it', work).catch((error) => {
       throw signal.aborted ? signal.reason : error;
     });
   }

@@ -3,9 +3,9 @@ import type { Member } from '../channel/view.ts';
 import { CoterieError, hasCode } from '../common/errors.ts';
 import { Conditions, sleep } from '../common/wait.ts';
 import type { AnyChannel } from '../services/service.ts';
-import { type Edition, editionOf } from './config/config.ts';
-import { FORMAT } from './copy/copy.ts';
-import type { Electorate, Participant } from './master/election.ts';
+import { type ConfigRevision, revisionOf } from './config/config.ts';
+import { FORMAT } from './copy/copy-file.ts';
+import type { ElectionHost, ElectionState } from './master/election.ts';
 
 /** The domain's entries in the registry. docs/domain.md has their formats. */
 export const KEYS = {
@@ -21,7 +21,7 @@ export const KEYS = {
 const ANNOUNCE_TIMEOUTS = 2;
 
 /** What a host says of itself. */
-export interface Report extends Omit<Participant, 'id' | 'name'> {
+export interface HostRecord extends Omit<ElectionHost, 'id' | 'name'> {
   /** The revision that it runs on. */
   readonly revision: number | undefined;
   /** The stamps of the content that it holds. Undefined while it is still checking its files. */
@@ -33,17 +33,17 @@ export interface Report extends Omit<Participant, 'id' | 'name'> {
   readonly url: string | undefined;
 }
 
-export interface Host extends Report, Participant {}
+export interface Host extends HostRecord, ElectionHost {}
 
 /** A stamp is the version of a registry entry. Unlike a revision or a hash, it never comes twice. */
-export interface Published extends Edition {
+export interface CommittedConfig extends ConfigRevision {
   readonly stamp: number;
 }
 
-export interface Domain extends Electorate<Host> {
+export interface DomainState extends ElectionState<Host> {
   readonly self: Host | undefined;
   readonly seat: Entry | undefined;
-  readonly config: Published;
+  readonly config: CommittedConfig;
   /** All content that the candidates keep, by hash. */
   readonly catalogue: ReadonlyMap<string, { readonly size: number; readonly stamp: number }>;
 }
@@ -54,7 +54,7 @@ export const configEntry = (revision: number, text: string) => ({
 });
 
 /** The domain as this member's copy of the registry shows it, and a way to wait for it to change. */
-export class Board {
+export class DomainWatcher {
   readonly channel: AnyChannel;
   /** Fires when the host closes. */
   readonly closing: AbortSignal;
@@ -62,8 +62,8 @@ export class Board {
   readonly #onChange: () => void;
   /** Members that may yet announce themselves, and until when. */
   readonly #expected = new Map<string, number>();
-  #domain: Domain | undefined;
-  #config: Published | undefined;
+  #domain: DomainState | undefined;
+  #config: CommittedConfig | undefined;
   #waking = false;
 
   constructor(channel: AnyChannel, closing: AbortSignal, onChange: () => void) {
@@ -90,13 +90,13 @@ export class Board {
   }
 
   /** Committed, but without a lease it may be out of date. */
-  get latest(): Domain {
+  get latest(): DomainState {
     this.#domain ??= this.#read();
     return this.#domain;
   }
 
   /** Undefined without a lease. */
-  get current(): Domain | undefined {
+  get current(): DomainState | undefined {
     return this.channel.lease && !this.closing.aborted ? this.latest : undefined;
   }
 
@@ -112,7 +112,7 @@ export class Board {
   };
 
   /** Resolves to the first truthy thing that `find` sees under a lease. Rejects with the signal's reason. */
-  async until<T>(find: (domain: Domain) => T, signal = this.closing): Promise<NonNullable<Exclude<T, false>>> {
+  async until<T>(find: (domain: DomainState) => T, signal = this.closing): Promise<NonNullable<Exclude<T, false>>> {
     let found: T | undefined;
     const holds = () => {
       const { current } = this;
@@ -158,12 +158,12 @@ export class Board {
     this.wake();
   }
 
-  #read(): Domain {
+  #read(): DomainState {
     const { registry, view, self } = this.channel;
     const voters = this.channel.status().voters?.map(({ name }) => name) ?? [];
     const hosts = view.members.flatMap(({ id, name }) => {
-      const report = registry.peek<Report>(KEYS.host(id))?.value;
-      return report ? [{ ...report, id, name }] : [];
+      const record = registry.peek<HostRecord>(KEYS.host(id))?.value;
+      return record ? [{ ...record, id, name }] : [];
     });
     const seat = registry.peek(KEYS.seat);
     const prefix = KEYS.content('');
@@ -185,12 +185,12 @@ export class Board {
     };
   }
 
-  #readConfig(): Published {
+  #readConfig(): CommittedConfig {
     const entry = this.channel.registry.peek<ReturnType<typeof configEntry>['value']>(KEYS.config);
     const { format, revision, text } = entry?.value ?? configEntry(0, '{}').value;
     if (format > FORMAT) {
       throw new CoterieError('DOMAIN_REFUSED', `The domain has format ${format}, and this release reads ${FORMAT}`);
     }
-    return { ...editionOf(revision, text), stamp: entry?.version ?? 0 };
+    return { ...revisionOf(revision, text), stamp: entry?.version ?? 0 };
   }
 }
