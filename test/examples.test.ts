@@ -84,7 +84,8 @@ describe('singleton.js', () => {
   });
 
   test('needs two nodes with quorum 2', async () => {
-    const nowhere = 'query: example is not running anywhere: it has 1 of the 2 providers that its quorum needs';
+    const nowhere =
+      'query: example is not running anywhere: it is below its quorum: it has 1 of the 2 providers that it needs';
     const node = nodes('--quorum', '2');
     const one = await node('node1');
     expect(one.lines[0]).toBe(nowhere);

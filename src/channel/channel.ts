@@ -10,6 +10,7 @@ import { Conditions, checkWait, type WaitOptions, within } from '../common/wait.
 import { Admin } from './admin.ts';
 import { type Config, configure } from './config.ts';
 import { Connection } from './connection.ts';
+import { Drain, type DrainOptions, type DrainState } from './drain.ts';
 import { strayVariables } from './fields.ts';
 import { type Lease, LeaseKeeper } from './lease.ts';
 import { channelClosed, Operations } from './operations.ts';
@@ -31,6 +32,8 @@ export interface ChannelEvents<T> {
   lease: [lease: Lease];
   /** A new founding began: the registry may have lost acknowledged writes. */
   reset: [founding: string];
+  /** This member began to drain, or takes work again. */
+  drain: [draining: boolean];
   /** With an error if the channel closed by itself, as it does when its disk fails. */
   close: [error: CoterieError | undefined];
 }
@@ -67,6 +70,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   readonly #post: Post;
   readonly #views: Views;
   readonly #operations: Operations;
+  readonly #drain: Drain;
   #state: State = 'new';
   #cluster: string | undefined;
   #self: Member;
@@ -114,6 +118,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     });
     this.registry = new Registry((operation, wait) => this.#operations.run(operation, wait), this.logger);
     this.admin = new Admin(this, (petition) => this.#connection?.down({ type: 'petition', petition }));
+    this.#drain = new Drain(this);
   }
 
   /** Its address is empty until `connect()` has bound one. */
@@ -202,6 +207,31 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
       lastViewChangeMs: installed?.tookMs ?? 0,
       counters: { ...this.#counters, dropped: { ...this.#counters.dropped } },
     };
+  }
+
+  /** True from `drain()` until `undrain()`. */
+  get draining(): boolean {
+    return this.#drain.on;
+  }
+
+  /** Hands over all that this member runs, and resolves once that has stopped. It takes nothing new, and stays. */
+  drain(options?: DrainOptions): Promise<void> {
+    return this.#drain.set(true, options);
+  }
+
+  /** Takes work again. */
+  undrain(options?: DrainOptions): Promise<void> {
+    return this.#drain.set(false, options);
+  }
+
+  /** How far a member of the view has drained. Undefined for one that takes work. */
+  drainStateOf(member: Member): DrainState | undefined {
+    return this.#drain.stateOf(member);
+  }
+
+  /** For services: `drain()` waits until the returned function is called. `what` names the work in its time-out. */
+  track(what: string): () => void {
+    return this.#drain.track(what);
   }
 
   /** Stops this channel's services, finishes what it has sent, and leaves. Each step is bounded in time. */

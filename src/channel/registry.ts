@@ -8,6 +8,7 @@ import { refuseUnknown } from '../common/options.ts';
 import { decodePayload, encodePayload } from '../common/payload.ts';
 import type { WaitOptions } from '../common/wait.ts';
 import { waitOf } from '../common/wait.ts';
+import { Watchers } from './watchers.ts';
 
 const MAX_KEY_LENGTH = 2048;
 const MAX_VALUE_BYTES = 2 ** 20;
@@ -41,13 +42,15 @@ export interface Transaction {
 }
 
 type Run = (operation: Operation, options: WaitOptions | undefined) => Promise<Result>;
+type BatchWatcher = { listener: ((changes: Iterable<RegistryChange<never>>) => unknown) | undefined };
 type Written = { version: number; removed: number };
 
 /** The cluster's replicated key-value store. Every asynchronous method is linearizable, reads included. */
 export class Registry {
   readonly #run: Run;
   readonly #logger: Logger;
-  readonly #watchers = new Set<{ prefix: string; listener: (change: RegistryChange<never>) => unknown }>();
+  readonly #watchers = new Watchers<{ listener: (change: RegistryChange<never>) => unknown }>();
+  readonly #batchWatchers = new Watchers<BatchWatcher>();
   #store: StoreReader | undefined;
 
   /** @internal */
@@ -130,21 +133,41 @@ export class Registry {
    * Returns a function that ends the watch.
    */
   watch<T = unknown>(prefix: string, listener: (change: RegistryChange<T>) => unknown): () => void {
-    const watcher = { prefix: checkKey(prefix), listener };
-    this.#watchers.add(watcher);
-    return () => void this.#watchers.delete(watcher);
+    return this.#watchers.add(checkKey(prefix), { listener });
+  }
+
+  /**
+   * As `watch`, but with one call for all the changes that arrive together, such as those of a transaction or of a
+   * member that has gone. Each is decoded as it is read, so a listener that only looks again with `peek` pays for none.
+   */
+  watchBatches<T = unknown>(prefix: string, listener: (changes: Iterable<RegistryChange<T>>) => unknown): () => void {
+    const watcher: BatchWatcher = { listener };
+    const remove = this.#batchWatchers.add(checkKey(prefix), watcher);
+    return () => {
+      watcher.listener = undefined;
+      remove();
+    };
   }
 
   /** @internal */
   applied(store: StoreReader, changes: readonly Change[]): void {
     this.#store = store;
-    for (const { key, entry, previous } of this.#watchers.size > 0 ? changes : []) {
-      for (const { prefix, listener } of this.#watchers) {
-        if (!key.startsWith(prefix)) continue;
-        guarded(this.#logger, 'A registry watcher', () =>
-          listener({ key, entry: entry && entryOf(entry), previous: previous && entryOf(previous) }),
-        );
-      }
+    const batches = new Map<BatchWatcher, Change[]>();
+    for (const change of changes) {
+      this.#batchWatchers.visit(change.key, (watcher) => {
+        if (!batches.get(watcher)?.push(change)) batches.set(watcher, [change]);
+      });
+    }
+    // These go first, so that services have dropped what they cached before the application's listeners ask them.
+    for (const [watcher, batch] of batches) {
+      guarded(this.#logger, 'A registry watcher', () =>
+        watcher.listener?.({ [Symbol.iterator]: () => decoded(batch) }),
+      );
+    }
+    for (const change of changes) {
+      this.#watchers.visit(change.key, ({ listener }) =>
+        guarded(this.#logger, 'A registry watcher', () => listener(changeOf(change))),
+      );
     }
   }
 
@@ -195,6 +218,14 @@ function storable(value: unknown): Value {
     'TOO_LARGE',
     `A value may take ${MAX_VALUE_BYTES} bytes, and this one takes ${encoded.length}`,
   );
+}
+
+function* decoded<T>(changes: readonly Change[]): Generator<RegistryChange<T>> {
+  for (const change of changes) yield changeOf(change);
+}
+
+function changeOf<T>({ key, entry, previous }: Change): RegistryChange<T> {
+  return { key, entry: entry && entryOf(entry), previous: previous && entryOf(previous) };
 }
 
 /** Decoded afresh for each reader, so that none can alter the state. */

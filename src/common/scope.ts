@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { onAbort } from './abort.ts';
 import { CoterieError } from './errors.ts';
 
 /**
@@ -8,19 +9,17 @@ import { CoterieError } from './errors.ts';
 export class Scope {
   readonly #controller = new AbortController();
   readonly signal: AbortSignal = this.#controller.signal;
-  readonly #parents: readonly AbortSignal[];
-  readonly #follow = (event: Event) => this.end((event.target as AbortSignal).reason);
+  readonly #unfollow: (() => void)[];
 
   constructor(...parents: (AbortSignal | undefined)[]) {
-    this.#parents = parents.filter((parent) => parent !== undefined);
     setMaxListeners(0, this.signal);
-    for (const parent of this.#parents) parent.addEventListener('abort', this.#follow);
-    const fired = this.#parents.find((parent) => parent.aborted);
+    this.#unfollow = parents.flatMap((parent) => (parent ? onAbort(parent, () => this.end(parent.reason)) : []));
+    const fired = parents.find((parent) => parent?.aborted);
     if (fired) this.end(fired.reason);
   }
 
   end(reason: unknown = ENDED): void {
-    for (const parent of this.#parents) parent.removeEventListener('abort', this.#follow);
+    for (const unfollow of this.#unfollow) unfollow();
     this.#controller.abort(reason);
   }
 }

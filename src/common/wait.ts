@@ -1,6 +1,8 @@
 import type { Clock } from '../../protocols/host.ts';
+import { onAbort } from './abort.ts';
 import { CoterieError } from './errors.ts';
 import { refuseUnknown } from './options.ts';
+import { Scope } from './scope.ts';
 
 export interface WaitOptions {
   signal?: AbortSignal | undefined;
@@ -39,15 +41,46 @@ export function onGiveUp(
     disarm();
     giveUp(error);
   };
-  const onAbort = () => end(aborted(what, signal));
   const onTime = () => end(new CoterieError('TIMEOUT', `Gave up on ${what} after ${timeoutMs} ms`));
   const cancelTimer = timeoutMs === Infinity ? undefined : clock.after(timeoutMs, onTime);
+  const unlisten = signal && onAbort(signal, () => end(aborted(what, signal)));
   const disarm = () => {
     cancelTimer?.();
-    signal?.removeEventListener('abort', onAbort);
+    unlisten?.();
   };
-  signal?.addEventListener('abort', onAbort);
   return disarm;
+}
+
+/** What `withDeadline` gives to each step: the signal stands for the whole call's limit. */
+export interface Deadline extends WaitOptions {
+  readonly signal: AbortSignal;
+}
+
+/**
+ * Gives the steps of `work` one time limit between them. It rejects with TIMEOUT, which outside a primary view says
+ * why; with ABORTED; or with the reason of `closing`.
+ */
+export async function withDeadline<R>(
+  channel: { readonly clock: Clock; status(): { why?: string | undefined } },
+  limit: WaitOptions,
+  what: string,
+  work: (wait: Deadline) => Promise<R>,
+  closing?: AbortSignal,
+): Promise<R> {
+  checkWait(limit, what);
+  const scope = new Scope(closing);
+  const disarm = onGiveUp(channel.clock, limit, what, (error) => {
+    const why = error.code === 'TIMEOUT' && channel.status().why;
+    scope.end(why ? new CoterieError('TIMEOUT', `${error.message}. ${why}`) : error);
+  });
+  try {
+    return await work({ signal: scope.signal, timeoutMs: Infinity });
+  } catch (error) {
+    throw scope.signal.aborted ? scope.signal.reason : error;
+  } finally {
+    disarm();
+    scope.end();
+  }
 }
 
 /** For a call of several steps: gives each the time that the earlier ones have left of the caller's `timeoutMs`. */

@@ -5,32 +5,32 @@ import { byService } from '../services/names.ts';
 import { statusOf } from '../services/processor/control.ts';
 import { readState } from '../services/processor/state.ts';
 import { type AnyChannel, prefixOf } from '../services/service.ts';
+import { type Placement, survey, whyNowhere } from '../services/singleton/placement.ts';
 import { KINDS, recordsOf, type SingletonKind } from '../services/singleton/records.ts';
-import { type Standing, survey, whyNowhere } from '../services/singleton/standing.ts';
 
 const entriesByName = ({ registry }: AnyChannel, kind: string) => byService(registry.peekAll(`${kind}/`));
 
-export function standingOf(channel: AnyChannel, kind: SingletonKind, name: string, entries?: Entry[]): Standing {
+export function placementOf(channel: AnyChannel, kind: SingletonKind, name: string, entries?: Entry[]): Placement {
   const prefix = prefixOf(kind, name);
   return survey(recordsOf(prefix, entries ?? channel.registry.peekAll(prefix)), channel.view);
 }
 
-export function describeSingleton(channel: AnyChannel, kind: SingletonKind, name: string, standing: Standing) {
-  const holder = channel.lease && standing.holder?.member;
+export function describeSingleton(channel: AnyChannel, kind: SingletonKind, name: string, placement: Placement) {
+  const holder = channel.lease && placement.holder?.member;
   const why = channel.lease
-    ? (whyNowhere(standing) ?? 'it is changing hands')
+    ? (whyNowhere(placement) ?? 'it is changing hands')
     : 'this view is not primary, so it cannot tell';
   return {
     name,
     kind,
     primaryProvider: holder?.name ?? null,
     primaryProviderId: holder?.id,
-    token: holder && standing.seatVersion,
+    token: holder && placement.seatVersion,
     /** Why it has no primary provider. */
     why: holder ? undefined : why,
-    providers: standing.providers.map(({ name }) => name),
-    policy: standing.policy,
-    overridden: standing.overridden,
+    providers: placement.providers.map(({ name }) => name),
+    policy: placement.policy,
+    overridden: placement.overridden,
   };
 }
 
@@ -40,7 +40,7 @@ export type SingletonReport = ReturnType<typeof describeSingleton>;
 export function singletonsOf(channel: AnyChannel): SingletonReport[] {
   return KINDS.flatMap((kind) =>
     entriesByName(channel, kind)
-      .map(([name, entries]) => describeSingleton(channel, kind, name, standingOf(channel, kind, name, entries)))
+      .map(([name, entries]) => describeSingleton(channel, kind, name, placementOf(channel, kind, name, entries)))
       .filter(({ providers, overridden }) => providers.length > 0 || overridden),
   );
 }

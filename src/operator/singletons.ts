@@ -2,7 +2,7 @@ import { CoterieError, hasCode } from '../common/errors.ts';
 import type { AnyChannel } from '../services/service.ts';
 import { HAND_OVER_MS, resignSingleton, setSingletonPolicy } from '../services/singleton/control.ts';
 import type { Policy, SharedPolicy } from '../services/singleton/policy.ts';
-import { describeSingleton, type SingletonReport, singletonsOf, standingOf } from './inventory.ts';
+import { describeSingleton, placementOf, type SingletonReport, singletonsOf } from './inventory.ts';
 
 export type SingletonChange =
   /** The quorum stays, unless the policy has one. */
@@ -19,12 +19,12 @@ export interface SingletonInput {
 export async function operateSingleton(channel: AnyChannel, input: SingletonInput, signal: AbortSignal) {
   const { change } = input;
   const { name, kind, policy } = find(channel, input);
-  const standing = () => standingOf(channel, kind, name);
+  const placement = () => placementOf(channel, kind, name);
   if (change?.action === 'resign') await resignSingleton(channel, name, { kind, signal });
   else if (change) {
     await setSingletonPolicy(channel, name, policyAfter(change, policy), { kind, signal });
     const moved = () => {
-      const { open, holder, chosen } = standing();
+      const { open, holder, chosen } = placement();
       return !open && holder?.id === chosen?.id;
     };
     await channel.until(moved, { signal, timeoutMs: HAND_OVER_MS }, 'the hand-over').catch((error) => {
@@ -32,7 +32,7 @@ export async function operateSingleton(channel: AnyChannel, input: SingletonInpu
       if (!hasCode(error, 'TIMEOUT')) throw error;
     });
   }
-  return describeSingleton(channel, kind, name, standing());
+  return describeSingleton(channel, kind, name, placement());
 }
 
 /** A mistyped name must not leave a policy behind. */

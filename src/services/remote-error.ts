@@ -6,30 +6,49 @@ export interface Thrown {
   readonly message: string;
   readonly code: string | number | undefined;
   readonly stack: string | undefined;
+  readonly cause?: Thrown | undefined;
 }
 
 const MAX_TEXT_LENGTH = 16_384;
+const MAX_EXPLANATION_LENGTH = 1000;
+/** Also ends a chain of causes that is a circle. */
+const MAX_CAUSES = 8;
 
 /** Whatever was thrown, in a form that can always be sent. */
-export function describeThrown(thrown: unknown): Thrown {
-  const { name, message, code, stack } = Object(thrown);
+export function describeThrown(thrown: unknown, causesLeft = MAX_CAUSES): Thrown {
+  const { name, message, code, stack, cause, errors } = Object(thrown);
+  // An AggregateError, such as Node's for a refused connection, may say nothing but its errors.
+  const next = cause ?? (Array.isArray(errors) ? errors[0] : undefined);
   const text = (value: unknown) => (typeof value === 'string' ? value.slice(0, MAX_TEXT_LENGTH) : undefined);
   return {
     name: text(name) ?? 'Error',
     message: text(message) ?? text(thrown) ?? inspect(thrown),
     code: typeof code === 'number' ? code : text(code),
     stack: text(stack),
+    cause: next !== undefined && causesLeft > 0 ? describeThrown(next, causesLeft - 1) : undefined,
   };
 }
 
-/** What a handler threw on another member, with its name, message, code and stack. */
+/** The messages of an error and of its causes on one line, as in "fetch failed: connect ECONNREFUSED 10.0.0.7:443". */
+export function explain(thrown: unknown): string {
+  const described = describeThrown(thrown);
+  const messages: string[] = [];
+  for (let link: Thrown | undefined = described; link; link = link.cause) {
+    const { message } = link;
+    if (message && !messages.at(-1)?.endsWith(message)) messages.push(message);
+  }
+  const text = messages.map((message) => message.slice(0, MAX_EXPLANATION_LENGTH / 2)).join(': ') || described.name;
+  return text.replace(/\s+/g, ' ').slice(0, MAX_EXPLANATION_LENGTH).toWellFormed();
+}
+
+/** What a handler threw on another member, with its name, message, code, stack and causes. */
 export class RemoteError extends Error {
   readonly code: string | number | undefined;
   readonly member: Member;
 
   /** @internal */
-  constructor({ name, message, code, stack }: Thrown, member: Member) {
-    super(message);
+  constructor({ name, message, code, stack, cause }: Thrown, member: Member) {
+    super(message, cause && { cause: new RemoteError(cause, member) });
     this.name = name;
     this.code = code;
     this.member = member;

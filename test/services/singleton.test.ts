@@ -297,13 +297,15 @@ describe('the life cycle', () => {
     expect([await settled(), namesOf(singletons[2].providers)]).toEqual(['c', 'c']);
   });
 
-  test('closing leaves nothing in the registry, and no listener on the channel', async () => {
-    const { sim, channels, singletons } = await mailers('abQ', () => ({ policy: ([oldest]) => oldest }));
+  test('closing leaves nothing in the registry, and no listener of its own on the channel', async () => {
+    const { channels, singletons, provide } = await mailers('abQ', () => ({ policy: ([oldest]) => oldest }));
     await singletons[2].resign();
     await Promise.all(singletons.map((singleton) => singleton.close()));
     expect(await channels[0].registry.list('singleton/')).toEqual([]);
     const listeners = (channel) => channel.eventNames().map((name) => [name, channel.listenerCount(name)]);
-    for (const channel of channels) expect(listeners(channel)).toEqual(listeners(sim.channel()));
+    const shared = channels.map(listeners);
+    await Promise.all(channels.map((channel) => provide(channel).close()));
+    expect(channels.map(listeners)).toEqual(shared);
     await expect(singletons[0].getValue()).rejects.toMatchObject({ code: 'CLOSED' });
   });
 });

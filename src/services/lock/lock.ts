@@ -3,9 +3,8 @@ import { CoterieError, hasCode } from '../../common/errors.ts';
 import { Scope } from '../../common/scope.ts';
 import type { Term } from '../../common/term.ts';
 import type { WaitOptions } from '../../common/wait.ts';
-import { waitOf } from '../../common/wait.ts';
+import { waitOf, withDeadline } from '../../common/wait.ts';
 import { release, releaseOwned, uniqueId } from '../owned.ts';
-import { patiently } from '../patiently.ts';
 import { type AnyChannel, Service } from '../service.ts';
 import { Line } from './line.ts';
 
@@ -66,7 +65,7 @@ export class Lock extends Service {
         if (ticket) return ticket;
       }
     };
-    return patiently(channel, limit, `the lock ${this.name}`, queueUp, this.closing);
+    return withDeadline(channel, limit, `the lock ${this.name}`, queueUp, this.closing);
   }
 
   /** Undefined if the place in the queue was lost, and another must be taken. */

@@ -2,7 +2,7 @@ import type { Member } from '../../channel/view.ts';
 import { CoterieError } from '../../common/errors.ts';
 import { RemoteError } from '../remote-error.ts';
 import type { AnyChannel } from '../service.ts';
-import type { Line, Request, Response } from './messages.ts';
+import type { Link, Request, Response } from './messages.ts';
 
 /** Who waits for the answers to one request. What a handler threw is a RemoteError, and never a CoterieError. */
 export interface Asker {
@@ -17,19 +17,19 @@ const counters = new WeakMap<AnyChannel, { last: number }>();
 
 /** Sends requests, and sees that each one ends: with its response, or when its member goes. */
 export class Client {
-  readonly #line: Line;
+  readonly #link: Link;
   readonly #counter: { last: number };
   readonly #open = new Map<number, Asker>();
   readonly #unsubscribe: (() => void)[];
 
-  constructor(channel: AnyChannel, line: Line) {
-    this.#line = line;
+  constructor(channel: AnyChannel, link: Link) {
+    this.#link = link;
     this.#counter = counters.get(channel) ?? { last: 0 };
     counters.set(channel, this.#counter);
     this.#unsubscribe = [
-      line.responses.listen(({ payload }) => this.#onResponse(payload)),
-      line.requests.onUnheard(({ from, payload: id }) =>
-        this.#take(id)?.reject(new CoterieError('NO_HANDLER', `${from.name} has no handlers for ${line.name}`)),
+      link.responses.listen(({ payload }) => this.#onResponse(payload)),
+      link.requests.onUnheard(({ from, payload: id }) =>
+        this.#take(id)?.reject(new CoterieError('NO_HANDLER', `${from.name} has no handlers for ${link.name}`)),
       ),
     ];
   }
@@ -41,13 +41,13 @@ export class Client {
   ask(request: Request, asker: Asker): void {
     const id = request[1];
     this.#open.set(id, asker);
-    this.#line.requests.send(request, { to: asker.member }, id).catch((error) => this.cancel(id)?.reject(error));
+    this.#link.requests.send(request, { to: asker.member }, id).catch((error) => this.cancel(id)?.reject(error));
   }
 
   /** Stops waiting, and fires the handler's signal. */
   cancel(id: number): Asker | undefined {
     const asker = this.#take(id);
-    if (asker) this.#line.requests.send(['cancel', id], { to: asker.member }).catch(() => {});
+    if (asker) this.#link.requests.send(['cancel', id], { to: asker.member }).catch(() => {});
     return asker;
   }
 

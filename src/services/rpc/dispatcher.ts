@@ -15,7 +15,7 @@ export interface Task {
 }
 
 /** What a member last said of its places: nothing yet, none is free, or it lacks the handler. */
-type Standing = 'asked' | 'busy' | 'unable';
+type Availability = 'asked' | 'busy' | 'unable';
 
 /**
  * The submitted tasks of one handler. They wait here, not at a member, so that each goes to the first place that
@@ -29,7 +29,7 @@ export class Dispatcher {
   /** Those that must run again go first. */
   readonly #again = new Set<Task>();
   readonly #fresh = new Set<Task>();
-  readonly #standings = new Map<Member, Standing>();
+  readonly #availabilities = new Map<Member, Availability>();
   #turn: number;
   #closed = false;
   #cancelRecheck: Cancel | undefined;
@@ -55,17 +55,17 @@ export class Dispatcher {
   /** Asks as many members as there are tasks waiting. */
   seek(): void {
     const { members } = this.#channel.view;
-    const standings = this.#standings;
+    const availabilities = this.#availabilities;
     const waiting = this.#again.size + this.#fresh.size;
     if (waiting === 0) return this.#cancelRecheck?.();
-    let asked = [...standings.values()].filter((standing) => standing === 'asked').length;
+    let asked = [...availabilities.values()].filter((availability) => availability === 'asked').length;
     for (let step = 0; step < members.length && asked < waiting; step++) {
       const member = members[this.#turn++ % members.length] as Member;
-      if (standings.has(member)) continue;
+      if (availabilities.has(member)) continue;
       this.#reserve(member);
       asked++;
     }
-    if (members.every((member) => standings.get(member) === 'unable')) {
+    if (members.every((member) => availabilities.get(member) === 'unable')) {
       this.#rejectAll(new CoterieError('NO_HANDLER', `No member has a handler ${this.#label}`));
     }
   }
@@ -82,10 +82,10 @@ export class Dispatcher {
 
   #reserve(member: Member): void {
     const id = this.#client.nextId();
-    const note = (standing: Standing | undefined) => {
-      if (standing) this.#standings.set(member, standing);
-      else this.#standings.delete(member);
-      if (standing === 'unable') this.#recheckLater();
+    const note = (availability: Availability | undefined) => {
+      if (availability) this.#availabilities.set(member, availability);
+      else this.#availabilities.delete(member);
+      if (availability === 'unable') this.#recheckLater();
       this.seek();
     };
     const reject = (error: Error) => {
@@ -96,7 +96,7 @@ export class Dispatcher {
       if (step === 'granted') this.#handOver(member, id);
       note(step === 'busy' ? step : undefined);
     };
-    this.#standings.set(member, 'asked');
+    this.#availabilities.set(member, 'asked');
     this.#client.ask(['reserve', id, this.#method], { member, resolve() {}, reject, progress });
   }
 
@@ -121,7 +121,8 @@ export class Dispatcher {
 
   /** A member may have made its service since it was asked. */
   #recheck(): void {
-    for (const [member, standing] of this.#standings) if (standing === 'unable') this.#standings.delete(member);
+    for (const [member, availability] of this.#availabilities)
+      if (availability === 'unable') this.#availabilities.delete(member);
     this.seek();
   }
 

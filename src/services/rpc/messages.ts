@@ -17,12 +17,12 @@ export type Response =
   | [kind: 'refused', id: number, code: ErrorCode, message: string]
   | [kind: 'busy' | 'granted', id: number];
 
-export interface Line {
+export interface Link {
   readonly name: string;
   readonly requests: Topic<Request>;
   readonly responses: Topic<Response>;
 }
 
-export function openLine(channel: AnyChannel, name: string, prefix: string): Line {
+export function openLink(channel: AnyChannel, name: string, prefix: string): Link {
   return { name, requests: channel.topic(`${prefix}?`), responses: channel.topic(`${prefix}!`) };
 }

@@ -8,7 +8,7 @@ import { Client } from './client.ts';
 import { Dispatcher, type Task } from './dispatcher.ts';
 import { type CallAllOptions, gather, type Reply } from './gather.ts';
 import type { CallContext } from './invocation.ts';
-import { openLine } from './messages.ts';
+import { openLink } from './messages.ts';
 import { type Handler, Server } from './server.ts';
 
 // biome-ignore lint/suspicious/noExplicitAny: each handler states the type of its own argument
@@ -54,11 +54,11 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
       throw new CoterieError('INVALID_ARGUMENT', `This channel already has handlers for ${this.name}`);
     }
     this.attach();
-    const line = openLine(channel, this.name, this.prefix);
-    this.#client = new Client(channel, line);
+    const link = openLink(channel, this.name, this.prefix);
+    this.#client = new Client(channel, link);
     if (table.size > 0) {
       served.set(channel, names.add(this.prefix));
-      this.#server = new Server(channel, line, table, concurrency);
+      this.#server = new Server(channel, link, table, concurrency);
     }
     channel.on('view', this.#onView);
   }

@@ -3,14 +3,14 @@ import { CoterieError, hasCode } from '../../common/errors.ts';
 import { describeThrown } from '../remote-error.ts';
 import type { AnyChannel } from '../service.ts';
 import { type CallContext, Invocation } from './invocation.ts';
-import type { Line, Request, Response } from './messages.ts';
+import type { Link, Request, Response } from './messages.ts';
 
 export type Handler = (argument: unknown, context: CallContext) => unknown;
 
 /** Runs handlers. Calls start at once; tasks take one of a few places, first come, first served. */
 export class Server {
   readonly #channel: AnyChannel;
-  readonly #line: Line;
+  readonly #link: Link;
   readonly #handlers: ReadonlyMap<string, Handler>;
   readonly #concurrency: number;
   /** What somebody waits for, by the caller's id and the request's. */
@@ -19,12 +19,12 @@ export class Server {
   readonly #placed = new Set<Invocation>();
   readonly #unsubscribe: () => void;
 
-  constructor(channel: AnyChannel, line: Line, handlers: ReadonlyMap<string, Handler>, concurrency: number) {
+  constructor(channel: AnyChannel, link: Link, handlers: ReadonlyMap<string, Handler>, concurrency: number) {
     this.#channel = channel;
-    this.#line = line;
+    this.#link = link;
     this.#handlers = handlers;
     this.#concurrency = concurrency;
-    this.#unsubscribe = line.requests.listen(({ from, payload }) => this.#onRequest(from, payload));
+    this.#unsubscribe = link.requests.listen(({ from, payload }) => this.#onRequest(from, payload));
   }
 
   onLeft({ id, name }: Member): void {
@@ -38,7 +38,7 @@ export class Server {
     const { self, state } = this.#channel;
     const refusal =
       state === 'connected'
-        ? (['CLOSED', `${self.name} closed ${this.#line.name} before it answered`] as const)
+        ? (['CLOSED', `${self.name} closed ${this.#link.name} before it answered`] as const)
         : (['MEMBER_LEFT', `${self.name} left before it answered`] as const);
     this.#unsubscribe();
     this.#waiting.clear();
@@ -59,14 +59,14 @@ export class Server {
     const invocation = this.#open.get(from.id)?.get(request[1]);
     if (request[0] === 'cancel') return invocation && this.#abandon(invocation, GAVE_UP);
     // The place was granted by an earlier service of this name.
-    if (!invocation) return this.#respond(from, ['refused', request[1], 'CLOSED', `${this.#line.name} was closed`]);
+    if (!invocation) return this.#respond(from, ['refused', request[1], 'CLOSED', `${this.#link.name} was closed`]);
     [, , , invocation.taskId, invocation.attempt] = request;
     this.#run(invocation, request[2]);
   }
 
   #admit(from: Member, id: number, method: string): Invocation | undefined {
     if (!this.#handlers.has(method)) {
-      const message = `${this.#channel.self.name} has no handler ${this.#line.name}.${method}`;
+      const message = `${this.#channel.self.name} has no handler ${this.#link.name}.${method}`;
       return void this.#respond(from, ['refused', id, 'NO_HANDLER', message]);
     }
     const invocation = new Invocation(from, id, method);
@@ -89,7 +89,7 @@ export class Server {
   #fail(invocation: Invocation, err: unknown): void {
     const { from, method, requestId, signal } = invocation;
     const level = signal.aborted ? 'debug' : 'warn';
-    this.#channel.logger[level]({ err, from: from.name }, `The handler ${this.#line.name}.${method} failed`);
+    this.#channel.logger[level]({ err, from: from.name }, `The handler ${this.#link.name}.${method} failed`);
     this.#finish(invocation, ['threw', requestId, describeThrown(err)]);
   }
 
@@ -125,7 +125,7 @@ export class Server {
   /** The caller must hear something, or see this member leave. */
   #respond(to: Member, response: Response): void {
     const channel = this.#channel;
-    this.#line.responses.send(response, { to }).catch((error: CoterieError) => {
+    this.#link.responses.send(response, { to }).catch((error: CoterieError) => {
       if (hasCode(error, 'TOO_LARGE', 'INVALID_ARGUMENT')) {
         const message = `${channel.self.name} could not send its answer. ${error.message}`;
         this.#respond(to, ['refused', response[1], error.code, message]);

@@ -3,13 +3,13 @@
 import type { Member } from '../../channel/view.ts';
 import { CoterieError } from '../../common/errors.ts';
 import type { WaitOptions } from '../../common/wait.ts';
-import { waitOf } from '../../common/wait.ts';
+import { waitOf, withDeadline } from '../../common/wait.ts';
 import { byService, readServiceName } from '../names.ts';
-import { patiently } from '../patiently.ts';
+import { Observer } from '../observer.ts';
 import { type AnyChannel, prefixOf } from '../service.ts';
+import { type Placement, survey, whyNowhere } from './placement.ts';
 import { type Policy, readPolicy, type SharedPolicy } from './policy.ts';
 import { KEYS, KINDS, type Override, recordsOf, type SingletonKind } from './records.ts';
-import { type Standing, survey, whyNowhere } from './standing.ts';
 
 /** How long a hand-over is waited for by default. The channel's `close()` gives services as long to stop. */
 export const HAND_OVER_MS = 30_000;
@@ -37,8 +37,8 @@ export async function listSingletons(channel: AnyChannel, options?: WaitOptions)
   const lists = await Promise.all(KINDS.map((kind) => channel.registry.list(`${kind}/`, options)));
   return KINDS.flatMap((kind, index) =>
     byService(lists[index] ?? []).flatMap(([name, entries]) => {
-      const standing = survey(recordsOf(prefixOf(kind, name), entries), channel.view);
-      const { holder, seatVersion, providers, policy, overridden } = standing;
+      const placement = survey(recordsOf(prefixOf(kind, name), entries), channel.view);
+      const { holder, seatVersion, providers, policy, overridden } = placement;
       if (providers.length === 0 && !overridden) return [];
       const token = holder && seatVersion;
       return [{ kind, name, primaryProvider: holder?.member, token, providers, policy, overridden }];
@@ -66,7 +66,7 @@ export async function setSingletonPolicy(
 }
 
 /**
- * Makes the running provider stop and go to the back of the line, whatever the policy says. Resolves to the provider
+ * Makes the running provider stop and go last, whatever the policy says. Resolves to the provider
  * that follows, which is the same one if there is no other.
  */
 export async function resignSingleton(
@@ -78,37 +78,41 @@ export async function resignSingleton(
   const { signal, timeoutMs = HAND_OVER_MS } = waitOf(options, 'kind');
   const prefix = prefixFor(name, options);
   const key = prefix + KEYS.resign;
-  const standing = () => survey(recordsOf(prefix, registry.peekAll(prefix)), channel.view);
-  return patiently(channel, { signal, timeoutMs }, `the hand-over of ${name}`, async (wait) => {
-    const token = (await whenHeld(channel, prefix, name, standing, wait)).seatVersion;
+  const placement = () => survey(recordsOf(prefix, registry.peekAll(prefix)), channel.view);
+  const observer = new Observer(channel, prefix);
+  const handOver = async (wait: WaitOptions) => {
+    const token = (await whenHeld(channel, observer, prefix, name, placement, wait)).seatVersion;
     const seat = { key: prefix + KEYS.seat, version: token };
     const version = await registry.transact({ if: [seat], put: [{ key, value: token, owned: true }] }, wait);
     const handedOver = () => {
-      const now = standing();
+      const now = placement();
       return now.seatVersion !== token && (now.holder !== undefined || !(now.chosen || now.open));
     };
     try {
-      await channel.until(() => channel.lease !== undefined && handedOver(), wait, 'the hand-over');
-      return standing().holder?.member;
+      await observer.until(() => channel.lease !== undefined && handedOver(), wait, 'the hand-over');
+      return placement().holder?.member;
     } finally {
       // One that stays behind is harmless, as it names a term.
       if (version) registry.transact({ if: [{ key, version }], delete: [key] }).catch(() => {});
     }
-  });
+  };
+  const handedOver = withDeadline(channel, { signal, timeoutMs }, `the hand-over of ${name}`, handOver);
+  return channel.awaited(handedOver.finally(() => observer.close()));
 }
 
 /** Waits through a failover until some provider holds the seat. It rejects if none is about to. */
 export async function whenHeld(
   channel: AnyChannel,
+  observer: Observer,
   prefix: string,
   name: string,
-  standing: () => Standing,
+  placement: () => Placement,
   wait: WaitOptions,
-): Promise<Standing> {
-  const settled = (now: Standing) => now.holder !== undefined || whyNowhere(now) !== undefined;
+): Promise<Placement> {
+  const settled = (now: Placement) => now.holder !== undefined || whyNowhere(now) !== undefined;
   for (let confirmed = false; ; confirmed = true) {
-    await channel.until(() => channel.lease !== undefined && settled(standing()), wait, 'a provider');
-    const now = standing();
+    await observer.until(() => channel.lease !== undefined && settled(placement()), wait, 'a provider');
+    const now = placement();
     if (now.holder) return now;
     const why = whyNowhere(now);
     if (why && confirmed) throw new CoterieError('NOT_RUNNING', `${name} is not running anywhere: ${why}`);

@@ -1,79 +1,76 @@
-import type { Topic } from '../../channel/topics.ts';
-import type { Member } from '../../channel/view.ts';
 import { CoterieError, hasCode } from '../../common/errors.ts';
 import { Scope } from '../../common/scope.ts';
-import { describeThrown, RemoteError, type Thrown } from '../remote-error.ts';
+import type { Observer } from '../observer.ts';
+import { Rpc } from '../rpc/rpc.ts';
+import type { Seat } from '../seat/seat.ts';
 import type { AnyChannel } from '../service.ts';
-import type { Provider } from './provider.ts';
-import type { Standing } from './standing.ts';
+import type { Placement } from './placement.ts';
 
-type Question = { type: 'question'; id: number; token: number };
-type Answer<V> = { type: 'answer'; id: number; value?: V; thrown?: Thrown };
+/** Undefined if the term was over before it answered. */
+type Answer = { value: unknown } | undefined;
+type Source = { seat: Seat; value: (() => unknown) | undefined };
 
-/**
- * `getValue()` on the wire. A question names a term, and only that term answers. If it has ended there is no answer:
- * the asker sees the seat change, and asks the next.
- */
-export class Queries<V> {
+const queriesOf = new WeakMap<AnyChannel, Queries>();
+
+/** The calls of `getValue()`. Each names a term, and only that term answers. */
+export class Queries {
   readonly #channel: AnyChannel;
-  readonly #topic: Topic<Question | Answer<V>>;
+  /** By the id of each provider on this member. */
+  readonly #sources = new Map<string, Source>();
+  readonly #rpc: Rpc<{ value(term: [providerId: string, token: number]): Promise<Answer> }>;
 
-  constructor(channel: AnyChannel, prefix: string) {
+  /** The one that all singletons of this channel share. It closes with the channel. */
+  static of(channel: AnyChannel): Queries {
+    const queries = queriesOf.get(channel) ?? new Queries(channel);
+    queriesOf.set(channel, queries);
+    return queries;
+  }
+
+  private constructor(channel: AnyChannel) {
     this.#channel = channel;
-    this.#topic = channel.topic(prefix);
+    const value = ([id, token]: [string, number]) => this.#answer(this.#sources.get(id), token);
+    this.#rpc = new Rpc(channel, 'getValue', { value }, { kind: 'singleton' });
   }
 
-  /** Undefined if the term was over before it answered. */
-  async ask(standing: () => Standing, signal: AbortSignal): Promise<{ value: V } | undefined> {
-    const channel = this.#channel;
-    const { lease } = channel;
-    const { holder, seatVersion: token } = standing();
+  /** Answers for one provider. Returns a function that ends this. */
+  serve(seat: Seat, value: Source['value']): () => void {
+    this.#sources.set(seat.id, { seat, value });
+    return () => void this.#sources.delete(seat.id);
+  }
+
+  /** Asks the holder. With no answer, it resolves once the seat has changed, so that the next can be asked. */
+  async ask(observer: Observer, placement: () => Placement, signal: AbortSignal): Promise<Answer> {
+    const { lease } = this.#channel;
+    const { holder, seatVersion: token } = placement();
     if (!lease || !holder || token === undefined) return undefined;
-    const id = Math.floor(channel.random() * 2 ** 52);
-    const waiting = new Scope(signal);
-    let answer: Answer<V> | undefined;
-    const unlisten = this.#topic.listen(({ payload }) => {
-      if (payload.type !== 'answer' || payload.id !== id) return;
-      answer = payload;
-      waiting.end();
+    const asking = new Scope(signal);
+    const wait = { signal: asking.signal };
+    const over = observer.until(() => !lease.valid || placement().seatVersion !== token, wait, 'the answer');
+    const answered = this.#rpc.call(holder.member, 'value', [holder.id, token], wait).catch((error) => {
+      if (error instanceof CoterieError && hasCode(error, 'MEMBER_LEFT', 'NO_HANDLER', 'CLOSED')) return undefined;
+      throw error;
     });
-    const over = () => !lease.valid || standing().seatVersion !== token;
     try {
-      await this.#topic.send({ type: 'question', id, token }, { to: holder.member, signal });
-      await channel.until(over, { signal: waiting.signal }, 'the answer');
-    } catch (error) {
-      if (!answer && !hasCode(error, 'MEMBER_LEFT')) throw error;
+      return (await Promise.race([answered, over])) ?? (await over.then(() => undefined));
     } finally {
-      unlisten();
-      waiting.end();
+      asking.end();
     }
-    if (answer?.thrown) throw new RemoteError(answer.thrown, holder.member);
-    return answer && { value: answer.value as V };
   }
 
-  /** Returns a function that ends it. */
-  serve(provider: Provider, value: (() => V | Promise<V>) | undefined): () => void {
-    return this.#topic.listen(async ({ from, payload }) => {
-      if (payload.type !== 'question') return;
-      // The asker may have seen the claim go through before this member has.
-      if (!provider.tenure) await provider.writing;
-      const { tenure } = provider;
-      if (tenure?.term.token !== payload.token) return;
-      await tenure.started;
-      if (!tenure.active) return;
-      try {
-        if (!value) throw new CoterieError('NO_HANDLER', `${this.#channel.self.name} provides no value()`);
-        const result = await value();
-        if (tenure.active) await this.#reply(from, { type: 'answer', id: payload.id, value: result });
-      } catch (thrown) {
-        if (tenure.active) await this.#reply(from, { type: 'answer', id: payload.id, thrown: describeThrown(thrown) });
-      }
-    });
-  }
-
-  async #reply(to: Member, answer: Answer<V>): Promise<void> {
-    await this.#topic.send(answer, { to }).catch((error) => {
-      if (!hasCode(error, 'MEMBER_LEFT', 'CLOSED')) throw error;
-    });
+  async #answer(source: Source | undefined, token: number): Promise<Answer> {
+    if (!source) return undefined;
+    const { seat, value } = source;
+    // The asker may have seen the claim go through before this member has.
+    const running = await seat.whenRunning(token);
+    await running?.started;
+    if (!running?.active) return undefined;
+    if (!value) throw new CoterieError('NO_HANDLER', `${this.#channel.self.name} provides no value()`);
+    try {
+      const result = await value();
+      return running.active ? { value: result } : undefined;
+    } catch (error) {
+      if (running.active) throw error;
+      return undefined;
+    }
   }
 }

@@ -1,5 +1,6 @@
 // What a singleton keeps in the registry. All but the policy are owned entries, which go with their member.
 import type { Entry } from '../../channel/registry.ts';
+import type { SeatRecord } from '../seat/seat.ts';
 import type { Policy, SharedPolicy } from './policy.ts';
 
 /** Elections and cron jobs are singletons too, each kind with names of its own. */
@@ -16,12 +17,14 @@ export interface Offer {
   readonly lot: number;
   /** It cannot start now: it backs off after a failed `start`, or is still stopping. */
   readonly resting: boolean;
+  /** Its member takes no work. It still counts towards the quorum. */
+  readonly draining: boolean;
+  /** What its `start` last threw, with the causes, until it succeeds. */
+  readonly failure: string | null;
 }
 
-/** Whoever writes itself in here runs the service, with the entry's version as its token. */
-export interface Seat {
-  /** Null between one provider and the next, so that `passed` is handed on. */
-  readonly holder: string | null;
+/** What a singleton keeps in its seat's record, which stays between one provider and the next to hand this on. */
+export interface Rotation {
   /** Providers that resigned or failed. They go last until the holder goes, or a policy is set. */
   readonly passed: readonly string[];
   readonly overrideVersion: number;
@@ -39,9 +42,8 @@ export interface Choice {
 }
 
 export interface Records {
-  entries: readonly Entry[];
   offers: Entry<Offer>[];
-  seat?: Entry<Seat>;
+  seat?: Entry<SeatRecord & Rotation>;
   override?: Entry<Override>;
   choice?: Entry<Choice>;
   /** The token of a term that is asked to end. */
@@ -51,7 +53,6 @@ export interface Records {
 export function recordsOf(prefix: string, entries: readonly Entry[]): Records {
   const find = <T>(key: string) => entries.find((entry) => entry.key === prefix + key) as Entry<T>;
   return {
-    entries,
     offers: entries.filter(({ key }) => key.startsWith(prefix + KEYS.offer)) as Entry<Offer>[],
     seat: find(KEYS.seat),
     override: find(KEYS.override),

@@ -1,17 +1,16 @@
-import type { Lease } from '../../channel/lease.ts';
 import type { Member, View } from '../../channel/view.ts';
 import { invalid, refuseUnknown } from '../../common/options.ts';
 import type { Term } from '../../common/term.ts';
-import { type WaitOptions, waitOf, within } from '../../common/wait.ts';
-import { patiently } from '../patiently.ts';
+import { type WaitOptions, waitOf, withDeadline, within } from '../../common/wait.ts';
+import { Observer } from '../observer.ts';
+import type { Lifecycle } from '../seat/running-term.ts';
 import { type AnyChannel, Service } from '../service.ts';
 import { HAND_OVER_MS, resignSingleton, setSingletonPolicy, whenHeld } from './control.ts';
+import { type Placement, survey } from './placement.ts';
 import { type Policy, type PolicyOption, readPolicy } from './policy.ts';
 import { Provider } from './provider.ts';
 import { Queries } from './query.ts';
 import { type Records, recordsOf, type SingletonKind } from './records.ts';
-import { type Standing, survey } from './standing.ts';
-import type { Lifecycle } from './tenure.ts';
 
 /** With none of `start`, `stop` and `value`, the member only queries. */
 export interface SingletonOptions<V = unknown> extends Lifecycle {
@@ -32,11 +31,10 @@ export interface SingletonEvents {
 export class Singleton<V = unknown> extends Service<SingletonEvents> {
   readonly #kind: SingletonKind;
   readonly #provider: Provider | undefined;
-  readonly #queries: Queries<V>;
-  readonly #undo: (() => unknown)[] = [];
+  readonly #observer: Observer;
+  readonly #stopAnswering: (() => void) | undefined;
   #records: Records | undefined;
-  #surveyed: { records: Records; view: View; standing: Standing } | undefined;
-  #lease: Lease | undefined;
+  #surveyed: { records: Records; view: View; placement: Placement } | undefined;
   #announced: Member | undefined;
   /** The sign of the number of providers less the quorum. */
   #margin = -1;
@@ -52,7 +50,10 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
     channel.requireQuorum();
     this.attach();
     this.#kind = kind;
-    this.#queries = new Queries(channel, this.prefix);
+    const onBatch = () => {
+      this.#records = undefined;
+    };
+    this.#observer = new Observer(channel, this.prefix, { onBatch, onChange: () => this.#refresh() });
     if (options.start || options.stop || options.value) {
       this.#provider = new Provider({
         ...policy,
@@ -61,15 +62,14 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
         label: `${kind} ${this.name}`,
         service: options,
         closing: this.closing,
-        standing: this.#standing,
-        refresh: this.#refresh,
+        placement: this.#placement,
+        observer: this.#observer,
       });
-      this.#undo.push(this.#queries.serve(this.#provider, options.value?.bind(options)));
+      this.#stopAnswering = Queries.of(channel).serve(this.#provider.seat, options.value?.bind(options));
+      this.#provider.seat.review();
     }
-    this.#follow();
-    this.#provider?.reconcile(this.#standing());
     // Later, so that the caller can add its listeners first.
-    queueMicrotask(this.#refresh);
+    this.#observer.wake();
   }
 
   /** Whether it runs here. It reads the clock, so it is right even on the first read after a pause. */
@@ -79,20 +79,19 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
 
   /** The term, while it runs here. */
   get term(): Term | undefined {
-    const tenure = this.#provider?.tenure;
-    return tenure?.active ? tenure.term : undefined;
+    return this.#provider?.seat.term;
   }
 
   /** Where it runs. Undefined on a member that is cut off, and so cannot know. */
   get primaryProvider(): Member | undefined {
-    const { holder } = this.#standing();
-    if (!this.channel.lease || (holder?.id === this.#provider?.id && !this.isPrimary)) return undefined;
+    const { holder } = this.#placement();
+    if (!this.channel.lease || (holder?.id === this.#provider?.seat.id && !this.isPrimary)) return undefined;
     return holder?.member;
   }
 
   /** Oldest first. */
   get providers(): readonly Member[] {
-    return this.#standing().providers;
+    return this.#placement().providers;
   }
 
   /** The running provider's `value()`. It waits through a failover, and rejects with NOT_RUNNING if none is to come. */
@@ -103,12 +102,12 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
     const limit = { signal, timeoutMs: timeoutMs ?? Math.max(HAND_OVER_MS, 5 * channel.failureTimeoutMs) };
     const ask = async (wait: { signal: AbortSignal }) => {
       for (;;) {
-        await whenHeld(channel, prefix, name, this.#standing, wait);
-        const answer = await this.#queries.ask(this.#standing, wait.signal);
-        if (answer) return answer.value;
+        await whenHeld(channel, this.#observer, prefix, name, this.#placement, wait);
+        const answer = await Queries.of(channel).ask(this.#observer, this.#placement, wait.signal);
+        if (answer) return answer.value as V;
       }
     };
-    return patiently(channel, limit, `the value of ${name}`, ask, this.closing);
+    return channel.awaited(withDeadline(channel, limit, `the value of ${name}`, ask, this.closing));
   }
 
   /** Replaces the whole policy, quorum included, on every member. `null` restores the one in the code. */
@@ -126,62 +125,41 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
   protected override async stop(): Promise<void> {
     const { channel } = this;
     const provider = this.#provider;
-    const retired = (async () => {
-      await provider?.retire();
-      for (const undo of this.#undo) undo();
-      this.#undo.length = 0;
+    const withdrawn = (async () => {
+      await provider?.withdraw();
+      this.#stopAnswering?.();
+      this.#observer.close();
     })();
     if (!provider) return;
-    await within(channel.clock, { timeoutMs: HAND_OVER_MS }, `waiting for ${this.name} to stop`, provider.stopped());
+    await within(
+      channel.clock,
+      { timeoutMs: HAND_OVER_MS },
+      `waiting for ${this.name} to stop`,
+      provider.seat.stopped(),
+    );
     // Without a lease the others cannot be told now. They are once there is one.
     const { lease } = channel;
     if (lease && channel.state === 'connected') {
-      await within(channel.clock, { signal: lease.signal }, 'withdrawing', retired).catch(() => {});
+      await within(channel.clock, { signal: lease.signal }, 'withdrawing', withdrawn).catch(() => {});
     }
   }
 
-  #follow(): void {
-    const { channel } = this;
-    const refresh = this.#refresh;
-    const onLease = (lease: Lease) => {
-      lease.signal.addEventListener('abort', refresh);
-      this.#lease = lease;
-      refresh();
-    };
-    this.#lease = channel.lease;
-    this.#lease?.signal.addEventListener('abort', refresh);
-    channel.on('view', refresh).on('lease', onLease);
-    this.#undo.push(
-      () => channel.off('view', refresh).off('lease', onLease),
-      () => this.#lease?.signal.removeEventListener('abort', refresh),
-      channel.registry.watch(this.prefix, ({ key, entry, previous }) => {
-        // A batch is applied whole before its first change is told, so the rest are known by then.
-        const known = this.#records?.entries.find((other) => other.key === key);
-        if (known?.version === entry?.version && entry?.version !== previous?.version) return;
-        this.#records = undefined;
-        refresh();
-      }),
-    );
-  }
-
-  readonly #standing = (): Standing => {
+  readonly #placement = (): Placement => {
     const { registry, view } = this.channel;
-    const following = this.#undo.length > 0;
-    const records = (following && this.#records) || recordsOf(this.prefix, registry.peekAll(this.prefix));
+    const records = (this.#observer.open && this.#records) || recordsOf(this.prefix, registry.peekAll(this.prefix));
     this.#records = records;
     if (this.#surveyed?.records !== records || this.#surveyed.view !== view) {
-      this.#surveyed = { records, view, standing: survey(records, view) };
+      this.#surveyed = { records, view, placement: survey(records, view) };
     }
-    return this.#surveyed.standing;
+    return this.#surveyed.placement;
   };
 
-  readonly #refresh = (): void => {
-    const standing = this.#standing();
-    this.#provider?.reconcile(standing);
+  #refresh(): void {
+    this.#provider?.seat.review();
     if (this.closing.aborted) return;
-    this.#announceQuorum(standing);
+    this.#announceQuorum(this.#placement());
     this.#announceProvider();
-  };
+  }
 
   #announceProvider(): void {
     const member = this.primaryProvider;
@@ -192,7 +170,7 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
     this.emit('provider', member);
   }
 
-  #announceQuorum({ providers, quorum }: Standing): void {
+  #announceQuorum({ providers, quorum }: Placement): void {
     const [before, margin] = [this.#margin, Math.sign(providers.length - quorum)];
     const matters = quorum > 1 || this.#quorum > 1;
     this.#margin = margin;

@@ -8,7 +8,7 @@ export interface Candidate extends Offer {
   readonly member: Member;
 }
 
-export interface Standing {
+export interface Placement {
   /** Oldest first. */
   readonly candidates: readonly Candidate[];
   /** The same by member, as one member may provide twice. */
@@ -29,7 +29,7 @@ export interface Standing {
   readonly open: { readonly question: string; readonly among: readonly Candidate[] } | undefined;
 }
 
-export function survey(records: Records, { members }: View): Standing {
+export function survey(records: Records, { members }: View): Placement {
   const candidates: Candidate[] = [];
   const providers: Member[] = [];
   for (const member of members) {
@@ -46,12 +46,12 @@ export function survey(records: Records, { members }: View): Standing {
   const passed = seat?.value.overrideVersion === overrideVersion ? seat.value.passed : [];
   const holder = candidates.find(({ id }) => id === seat?.value.holder);
 
-  const able = providers.length < quorum ? [] : candidates.filter(({ resting }) => !resting);
+  const able = providers.length < quorum ? [] : candidates.filter(({ resting, draining }) => !resting && !draining);
   const willing = able.filter(({ id }) => !passed.includes(id) || id === holder?.id);
   const among = willing.length > 0 ? willing : able;
   const draw = candidates.reduce((sum, { lot }) => sum + lot, override?.lot ?? 0) % 1;
   let chosen = pick(policy, among, draw);
-  let open: Standing['open'];
+  let open: Placement['open'];
   if (chosen === 'ask') {
     const question = `${candidates[0]?.id}:${among.map(({ id }) => id)}`;
     const answer = records.choice?.value;
@@ -75,9 +75,12 @@ export function survey(records: Records, { members }: View): Standing {
 }
 
 /** Why a service that has no holder is not about to get one, if it is not. */
-export function whyNowhere({ providers, quorum, chosen, open, candidates }: Standing): string | undefined {
+export function whyNowhere({ providers, quorum, chosen, open, candidates }: Placement): string | undefined {
   if (chosen || open) return undefined;
   if (providers.length === 0) return 'no member provides it';
-  if (providers.length < quorum) return `it has ${providers.length} of the ${quorum} providers that its quorum needs`;
-  return candidates.every(({ resting }) => resting) ? undefined : 'its policy chose no provider';
+  if (providers.length < quorum) {
+    return `it is below its quorum: it has ${providers.length} of the ${quorum} providers that it needs`;
+  }
+  if (candidates.every(({ draining }) => draining)) return 'every provider is drained';
+  return candidates.every(({ resting, draining }) => resting || draining) ? undefined : 'its policy chose no provider';
 }

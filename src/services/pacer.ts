@@ -1,0 +1,48 @@
+import { guarded } from '../common/emitter.ts';
+import type { AnyChannel } from './service.ts';
+
+/** A step takes some tens of microseconds. Steps are counted, not timed, so that a simulation repeats exactly. */
+const STEPS_PER_TURN = 128;
+
+const pacers = new WeakMap<AnyChannel, Pacer>();
+
+/** Runs the steps of a channel's services soon, and lets the event loop turn when there are many. */
+export class Pacer {
+  readonly #channel: AnyChannel;
+  readonly #due = new Set<() => void>();
+  #allowance = STEPS_PER_TURN;
+  #scheduled = false;
+
+  /** The one that all services of this channel share. */
+  static of(channel: AnyChannel): Pacer {
+    const pacer = pacers.get(channel) ?? new Pacer(channel);
+    pacers.set(channel, pacer);
+    return pacer;
+  }
+
+  private constructor(channel: AnyChannel) {
+    this.#channel = channel;
+  }
+
+  /** Runs `step` once, however often it is added before then. */
+  add(step: () => void): void {
+    this.#due.add(step);
+    if (this.#scheduled) return;
+    this.#scheduled = true;
+    queueMicrotask(() => this.#run());
+  }
+
+  #run(): void {
+    const { clock, logger } = this.#channel;
+    for (const step of this.#due) {
+      // The allowance outlasts this call, since steps that add steps through promises would never let the loop turn.
+      if (this.#allowance-- === 0) {
+        this.#allowance = STEPS_PER_TURN;
+        return void clock.after(0, () => this.#run());
+      }
+      this.#due.delete(step);
+      guarded(logger, 'A service', step);
+    }
+    this.#scheduled = false;
+  }
+}
