@@ -25,7 +25,9 @@ export { Channel } from './node-channel.ts';
 export { Counter } from './services/counter.ts';
 export { Cron, type CronOptions, type CronRun } from './services/cron/cron.ts';
 export { type ElectionEvents, LeaderElection } from './services/election.ts';
-export { type Hold, Lock } from './services/lock/lock.ts';
+export { Lock } from './services/lock/lock.ts';
+export type { Hold } from './services/lock/permits.ts';
+export { Semaphore, type SemaphoreOptions } from './services/lock/semaphore.ts';
 export { type MapChange, ReplicatedMap } from './services/map.ts';
 export { ClusterStore, type ClusterStoreOptions } from './services/processor/cluster-store/store.ts';
 export type { ProcessorStatus, RetrySettings } from './services/processor/control.ts';
@@ -39,6 +41,7 @@ export type { CallAllOptions, Reply } from './services/rpc/gather.ts';
 export type { CallContext } from './services/rpc/invocation.ts';
 export { type Handlers, Rpc, type RpcOptions } from './services/rpc/rpc.ts';
 export { Service } from './services/service.ts';
+export { type ShardKey, Shards, type ShardsOptions } from './services/shards/shards.ts';
 export {
   type ControlOptions,
   listSingletons,
@@ -46,6 +49,7 @@ export {
   type SingletonStatus,
   setSingletonPolicy,
 } from './services/singleton/control.ts';
+export type { SingletonState } from './services/singleton/placement.ts';
 export type { Choose, Policy, PolicyOption } from './services/singleton/policy.ts';
 export type { SingletonKind } from './services/singleton/records.ts';
 export { Singleton, type SingletonEvents, type SingletonOptions } from './services/singleton/singleton.ts';

@@ -71,8 +71,7 @@ export class Drain {
     const channel = this.#channel;
     const { signal, timeoutMs = DEFAULT_TIMEOUT_MS } = waitOf(options, 'member');
     if (channel.state === 'closed') throw channelClosed();
-    const { member: given } = options;
-    const member = given === undefined ? channel.self : recipient(given, channel.view, (id) => channel.member(id));
+    const member = this.#find(options.member);
     const own = member.id === channel.self.id;
     const what = `${on ? 'draining' : 'undraining'} ${member.name}`;
     try {
@@ -83,6 +82,14 @@ export class Drain {
       if (!on || !(error instanceof CoterieError) || error.code !== 'TIMEOUT' || !this.stateOf(member)) throw error;
       throw new CoterieError('TIMEOUT', `${error.message}. The drain goes on${own ? this.#stillRunning() : ''}`);
     }
+  }
+
+  #find(given: DrainOptions['member']): Member {
+    const channel = this.#channel;
+    if (given === undefined) return channel.self;
+    const [named, namesake] = channel.view.members.filter(({ name }) => name === given);
+    if (namesake) throw new CoterieError('INVALID_ARGUMENT', `Several members are named ${given}. Give an id`);
+    return named ?? recipient(given, channel.view, (id) => channel.member(id));
   }
 
   async #setOwn(on: boolean, wait: WaitOptions): Promise<void> {

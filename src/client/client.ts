@@ -49,9 +49,8 @@ export class Client {
     return ask<Result, Item>(this.place, address, { request, input }, options);
   }
 
-  /** The member that `ask` would ask. */
-  chosenIn(views: Survey['views']): Member {
-    const wanted = this.member;
+  /** The member with this name or address. By default, the one that `ask` would ask. */
+  chosenIn(views: Survey['views'], wanted = this.member): Member {
     if (wanted === undefined) return views[0].answeredBy;
     const members = new Map(views.flatMap((view) => view.members).map((member) => [member.address, member]));
     const found = [...members.values()].filter(({ name, address }) => name === wanted || address === wanted);

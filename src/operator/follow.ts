@@ -4,6 +4,7 @@ import { sleep } from '../common/wait.ts';
 import type { AnyChannel } from '../services/service.ts';
 import { KINDS } from '../services/singleton/records.ts';
 import { countersOf, locksOf, someOf } from './inventory.ts';
+import { queuesOf } from './locks.ts';
 import { reportOn } from './report.ts';
 
 /** After an update, a member rests this many times as long as it took, so a follower takes a small share of its time. */
@@ -19,6 +20,7 @@ function updateOn(channel: AnyChannel, views: readonly PastView[], everything: b
     views,
     counters: someOf(everything ? countersOf(channel) : []),
     locks: someOf(everything ? locksOf(channel) : []),
+    semaphores: someOf(everything ? queuesOf(channel, 'semaphore') : []),
   };
 }
 
@@ -29,8 +31,8 @@ export async function follow(channel: AnyChannel, { everything }: { everything: 
   const { clock, operator, registry } = channel;
   let unchanged = new Scope();
   const onChange = () => unchanged.end();
-  const kinds = [...KINDS, ...(everything ? ['counter', 'lock', 'processor'] : [])];
-  const unwatch = kinds.map((kind) => registry.watch(`${kind}/`, onChange));
+  const kinds = [...KINDS, 'shards', 'drain', ...(everything ? ['counter', 'lock', 'semaphore', 'processor'] : [])];
+  const unwatch = kinds.map((kind) => registry.watchBatches(`${kind}/`, onChange));
   channel.on('view', onChange).on('lease', onChange);
   try {
     for (let lastSent: PastView | undefined; !call.signal.aborted; ) {

@@ -5,8 +5,9 @@ import { byService } from '../services/names.ts';
 import { statusOf } from '../services/processor/control.ts';
 import { readState } from '../services/processor/state.ts';
 import { type AnyChannel, prefixOf } from '../services/service.ts';
-import { type Placement, survey, whyNowhere } from '../services/singleton/placement.ts';
+import { type Placement, stateOf, survey } from '../services/singleton/placement.ts';
 import { KINDS, recordsOf, type SingletonKind } from '../services/singleton/records.ts';
+import { queuesOf } from './locks.ts';
 
 const entriesByName = ({ registry }: AnyChannel, kind: string) => byService(registry.peekAll(`${kind}/`));
 
@@ -16,18 +17,24 @@ export function placementOf(channel: AnyChannel, kind: SingletonKind, name: stri
 }
 
 export function describeSingleton(channel: AnyChannel, kind: SingletonKind, name: string, placement: Placement) {
-  const holder = channel.lease && placement.holder?.member;
-  const why = channel.lease
-    ? (whyNowhere(placement) ?? 'it is changing hands')
-    : 'this view is not primary, so it cannot tell';
+  const { state, why } = channel.lease
+    ? stateOf(placement)
+    : ({ state: 'unknown', why: 'this view is not primary, so it cannot tell' } as const);
+  const holder = state === 'running' ? placement.holder?.member : undefined;
   return {
     name,
     kind,
+    state,
     primaryProvider: holder?.name ?? null,
     primaryProviderId: holder?.id,
     token: holder && placement.seatVersion,
     /** Why it has no primary provider. */
-    why: holder ? undefined : why,
+    why,
+    /** The providers whose last `start` threw, also while another runs it. */
+    failures: placement.candidates.flatMap(({ member, failure }) =>
+      failure ? [{ member: member.name, error: failure }] : [],
+    ),
+    quorum: placement.quorum,
     providers: placement.providers.map(({ name }) => name),
     policy: placement.policy,
     overridden: placement.overridden,
@@ -63,13 +70,9 @@ export function countersOf(channel: AnyChannel) {
 }
 
 export function locksOf(channel: AnyChannel) {
-  return entriesByName(channel, 'lock').flatMap(([name, entries]) => {
-    const [first, ...rest] = entries.filter(({ owner }) => channel.member(owner)).sort((a, b) => a.version - b.version);
-    const holder = channel.lease && channel.member(first?.owner);
-    return holder
-      ? { name, holder: holder.name, holderId: holder.id, token: first?.version, waiting: rest.length }
-      : [];
-  });
+  return queuesOf(channel, 'lock').flatMap(({ name, holders, token, waiting }) =>
+    holders.map(({ member, memberId }) => ({ name, holder: member, holderId: memberId, token, waiting })),
+  );
 }
 
 /** A program may make a counter or a lock for each of its records. */

@@ -1,5 +1,7 @@
 import type { AnyChannel } from '../services/service.ts';
+import { drainsOf } from './drain.ts';
 import { processorsOf, singletonsOf } from './inventory.ts';
+import { shardsOf } from './shards.ts';
 
 /** The cluster as one member sees it. It needs no primary view, and is plain JSON. */
 export function reportOn(channel: AnyChannel) {
@@ -14,8 +16,10 @@ export function reportOn(channel: AnyChannel) {
     cause: view.cause,
     coordinator: view.coordinator.name,
     members: view.members,
+    drains: drainsOf(channel),
     voters,
     singletons: singletonsOf(channel),
+    shards: shardsOf(channel),
     processors: processorsOf(channel),
     answeredBy: self,
   };

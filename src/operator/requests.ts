@@ -2,8 +2,10 @@ import type { OperatorCall } from '../channel/operator.ts';
 import { CoterieError } from '../common/errors.ts';
 import { Counter } from '../services/counter.ts';
 import type { AnyChannel } from '../services/service.ts';
+import { type DrainInput, operateDrain } from './drain.ts';
 import { follow } from './follow.ts';
 import { countersOf, processorsOf, singletonsOf, someOf } from './inventory.ts';
+import { queuesOf } from './locks.ts';
 import { awaitLease, requirePrimary } from './primary.ts';
 import { operateProcessor, type ProcessorInput } from './processors.ts';
 import { reportOn } from './report.ts';
@@ -35,6 +37,15 @@ export const requests = {
   processors: primary((channel) => ({ processors: processorsOf(channel) })),
 
   processor: primary((channel, input: ProcessorInput, signal) => operateProcessor(channel, input, signal)),
+
+  locks: primary((channel, { name }: { name?: string | undefined }) => {
+    const all = [...queuesOf(channel, 'lock'), ...queuesOf(channel, 'semaphore')];
+    const wanted = all.filter((queue) => (name ?? queue.name) === queue.name);
+    const { items, total } = someOf(wanted.sort((a, b) => b.waiting - a.waiting));
+    return { locks: items, total };
+  }),
+
+  drain: (channel, input: DrainInput, { signal }) => operateDrain(channel, input, signal),
 
   counters: primary((channel) => {
     const { items, total } = someOf(countersOf(channel));

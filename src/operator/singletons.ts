@@ -1,6 +1,7 @@
 import { CoterieError, hasCode } from '../common/errors.ts';
+import { HAND_OVER_MS } from '../services/seat/retire.ts';
 import type { AnyChannel } from '../services/service.ts';
-import { HAND_OVER_MS, resignSingleton, setSingletonPolicy } from '../services/singleton/control.ts';
+import { resignSingleton, setSingletonPolicy } from '../services/singleton/control.ts';
 import type { Policy, SharedPolicy } from '../services/singleton/policy.ts';
 import { describeSingleton, placementOf, type SingletonReport, singletonsOf } from './inventory.ts';
 

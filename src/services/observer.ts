@@ -51,6 +51,11 @@ export class Observer {
     return this.#conditions.until(holds, options, what);
   }
 
+  /** Resolves after `timeoutMs`. Unlike a plain timer, it ends with the channel. */
+  pause(timeoutMs: number): Promise<void> {
+    return this.until(() => false, { timeoutMs }, 'a pause').catch(() => {});
+  }
+
   /** Stops following, and rejects what still waits. */
   close(error = CLOSED): void {
     this.#open = false;

@@ -32,6 +32,11 @@ export class Pacer {
     queueMicrotask(() => this.#run());
   }
 
+  /** Resolves as a step, for work that is written with `await`. */
+  turn(): Promise<void> {
+    return new Promise((resolve) => this.add(resolve));
+  }
+
   #run(): void {
     const { clock, logger } = this.#channel;
     for (const step of this.#due) {

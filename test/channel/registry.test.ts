@@ -192,3 +192,15 @@ describe('limits', () => {
     expect(await puts.at(-1)).toEqual(coded('QUEUE_FULL', 'Await'));
   });
 });
+
+test('watchBatches tells of the changes that arrive together in one call', async () => {
+  const [{ registry }] = await cluster(simulate(), 'a');
+  const batches = [];
+  const unwatch = registry.watchBatches('x/', (changes) => batches.push([...changes].map(({ entry }) => entry?.value)));
+  await registry.transact({ put: ['x/1', 'y/1', 'x/2'].map((key) => ({ key, value: key })) });
+  await registry.delete('x/1');
+  await registry.put('y/2', 0);
+  unwatch();
+  await registry.delete('x/2');
+  expect(batches).toEqual([['x/1', 'x/2'], [undefined]]);
+});

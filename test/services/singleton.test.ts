@@ -439,3 +439,32 @@ test('one that is closed while it runs nowhere leaves nothing in the registry', 
   await Promise.all([first.close(), failing.close()]);
   expect(await a.registry.list('singleton/')).toEqual([]);
 });
+
+describe('the status', () => {
+  const statusOn = async (channel) => (await listSingletons(channel))[0];
+
+  test('says at every moment that it is failing, with the causes, until a start succeeds', async () => {
+    let broken = true;
+    const refused = new AggregateError([new Error('connect ECONNREFUSED ::1:25')]);
+    const { sim, channels } = await mailers('abQ', ({ clock }) => ({
+      async start() {
+        await sleep(clock, 20);
+        if (broken) throw new TypeError('fetch failed', { cause: refused });
+      },
+    }));
+    const why = 'it is failing. start() threw on a, b: fetch failed: connect ECONNREFUSED ::1:25';
+    for (let step = 0; step < 100; step++) {
+      expect(await statusOn(channels[2])).toMatchObject({ state: 'failing', why });
+      await sim.advance(10);
+    }
+    broken = false;
+    await sim.advance(5000);
+    expect(await statusOn(channels[2])).toMatchObject({ state: 'running' });
+  });
+
+  test('says that it is below its quorum', async () => {
+    const { channels } = await mailers('ab', () => ({ policy: { quorum: 3 } }));
+    const why = 'it is below its quorum: it has 2 of the 3 providers that it needs';
+    expect(await statusOn(channels[0])).toMatchObject({ state: 'below-quorum', why });
+  });
+});

@@ -49,19 +49,22 @@ export function addSingleton(program: Command): void {
 }
 
 export function singletonTable(singletons: readonly SingletonReport[]): string[] {
-  return table([
+  const lines = table([
     ['SINGLETON', 'KIND', 'RUNS ON', 'PROVIDERS', 'POLICY'],
     ...singletons.map((one) => [one.name, one.kind, one.primaryProvider, listed(one.providers), policyOf(one)]),
   ]);
+  const stopped = singletons.filter(({ state }) => state !== 'running' && state !== 'unknown');
+  return [...lines, ...stopped.map(({ kind, name, why }) => `The ${kind} ${name} runs nowhere: ${why}`)];
 }
 
 function describe(singleton: SingletonReport): string[] {
-  const { name, kind, primaryProvider, why, token, providers } = singleton;
+  const { name, kind, primaryProvider, why, token, providers, state, failures } = singleton;
   return table([
     ['Name', `${name} (${kind})`],
     ['Primary provider', primaryProvider ?? `none: ${why}`],
     ['Token', token],
     ['Providers', listed(providers)],
     ['Policy', policyOf(singleton)],
+    ...(state === 'failing' ? [] : failures.map(({ member, error }) => [`Failed on ${member}`, error])),
   ]);
 }

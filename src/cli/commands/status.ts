@@ -1,5 +1,7 @@
 import type { Command } from 'commander';
+import { spreadOf } from '../../client/shards.ts';
 import type { Report } from '../../operator/report.ts';
+import type { ShardsReport } from '../../operator/shards.ts';
 import { withClient } from '../asking.ts';
 import { EXIT } from '../exit.ts';
 import { askingCommand, type Flags } from '../flags.ts';
@@ -35,6 +37,8 @@ export function addStatus(program: Command): void {
 
 export function describeReport(report: Report): string[] {
   const { cluster, view, cause, coordinator, primary, why, help, members, voters, singletons, processors } = report;
+  const { drains, shards } = report;
+  const workOf = (id: string) => drains.find(({ memberId }) => memberId === id)?.state ?? '';
   const sections = [
     table([
       ['Cluster', cluster],
@@ -44,12 +48,22 @@ export function describeReport(report: Report): string[] {
       ...(primary ? [] : [['To do', help]]),
     ]),
     table([
-      ['MEMBER', 'ADDRESS', 'ROLES'],
-      ...members.map(({ name, address, roles }) => [name, address, listed(roles)]),
+      ['MEMBER', 'ADDRESS', 'ROLES', drains[0] ? 'WORK' : ''],
+      ...members.map(({ id, name, address, roles }) => [name, address, listed(roles), workOf(id)]),
     ]),
     voters && voterTable(voters),
     singletons[0] && singletonTable(singletons),
+    shards[0] && shardsTable(shards),
     processors[0] && processorTable(processors),
   ];
   return sections.flatMap((lines) => (lines ? ['', ...lines] : [])).slice(1);
+}
+
+function shardsTable(shards: readonly ShardsReport[]): string[] {
+  const lines = table([
+    ['SHARDS', 'OWNED', 'PROVIDERS'],
+    ...shards.map((one) => [one.name, `${one.owned} of ${one.count}`, listed(spreadOf(one))]),
+  ]);
+  const amiss = shards.filter(({ state }) => state !== 'running' && state !== 'unknown');
+  return [...lines, ...amiss.map(({ name, why }) => `The shards ${name} do not all run: ${why}`)];
 }

@@ -57,8 +57,15 @@ export class Shift<T> {
       this.#adjust();
     });
     signal.addEventListener('abort', () => this.#adjust());
+    const onDrain = () => {
+      // One that stands aside announces itself when it is back.
+      if (!this.#faulty) this.#announce();
+      this.#adjust();
+    };
+    channel.on('drain', onDrain);
     this.#announce();
     await sleep(channel.clock, Infinity, signal);
+    channel.off('drain', onDrain);
     const released = releaseOwned(channel, this.#key, this.#lease);
     await Promise.allSettled([...this.#tasks].map(({ ended }) => ended));
     unwatch();
@@ -69,13 +76,15 @@ export class Shift<T> {
     const { channel, stated, handler, store } = this.#duties;
     const { name, roles } = channel.self;
     const participant: Participant = { name, roles, stated, hasHandler: !!handler, hasStore: !!store, fault };
-    putOwned(channel, this.#key, participant, this.#scope.signal).catch((error) => this.#standAside(error));
+    putOwned(channel, this.#key, { ...participant, draining: channel.draining }, this.#scope.signal).catch((error) =>
+      this.#standAside(error),
+    );
   }
 
   #adjust(): void {
-    const { store, handler } = this.#duties;
+    const { channel, name, store, handler } = this.#duties;
     const able = !this.#scope.signal.aborted && !this.#faulty;
-    const share = able ? shareOf(this.#state, this.#key) : 0;
+    const share = able && !channel.draining ? shareOf(this.#state, this.#key) : 0;
     const exclusive = this.#state.settings.tasks === 1;
     let kept = 0;
     for (const task of this.#tasks) {
@@ -90,6 +99,8 @@ export class Shift<T> {
         exclusive,
       );
       this.#tasks.add(task);
+      const untrack = channel.track(`processor ${name}`);
+      task.ended.then(untrack, untrack);
       task.ended.catch((error) => this.#standAside(error)).finally(() => this.#tasks.delete(task));
     }
     this.#discardNext(store).catch((error) => this.#standAside(error));

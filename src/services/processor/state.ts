@@ -16,6 +16,8 @@ export interface Participant {
   readonly stated: Stated;
   readonly hasHandler: boolean;
   readonly hasStore: boolean;
+  /** Its member takes no work. */
+  readonly draining?: boolean;
   /** Why it runs no tasks for now. */
   readonly fault?: string | undefined;
 }
@@ -56,8 +58,11 @@ export function readState(prefix: string, entries: readonly Entry[]): State {
   const oldest = participants.find(({ value }) => value.hasHandler);
   const stated = oldest?.value.stated ?? under<Stated>('stated')[0]?.value ?? participants[0]?.value.stated;
   const settings: ProcessorSettings = Object.assign({}, DEFAULTS, stated, ...overrides);
-  const mayWork = ({ hasHandler, fault, roles, stated }: Participant) =>
-    hasHandler && !fault && [settings.role, stated.role].every((role) => role === undefined || roles.includes(role));
+  const mayWork = ({ hasHandler, fault, draining, roles, stated }: Participant) =>
+    hasHandler &&
+    !fault &&
+    !draining &&
+    [settings.role, stated.role].every((role) => role === undefined || roles.includes(role));
   return {
     active: !deactivated && failures.every(({ value }) => value.state === 'retrying'),
     settings,

@@ -60,7 +60,7 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
       served.set(channel, names.add(this.prefix));
       this.#server = new Server(channel, link, table, concurrency);
     }
-    channel.on('view', this.#onView);
+    channel.on('view', this.#onView).on('drain', this.#onDrain);
   }
 
   /** Runs a handler on one member, at most once. It waits for as long as that member stays. */
@@ -112,7 +112,7 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
 
   protected override stop(): void {
     const error = this.closing.reason;
-    this.channel.off('view', this.#onView);
+    this.channel.off('view', this.#onView).off('drain', this.#onDrain);
     this.#server?.close(error);
     if (this.#server) served.get(this.channel)?.delete(this.prefix);
     for (const dispatcher of this.#dispatchers.values()) dispatcher.close(error);
@@ -126,6 +126,8 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
     }
     for (const dispatcher of this.#dispatchers.values()) dispatcher.seek();
   };
+
+  readonly #onDrain = (): void => this.#server?.grantPlaces();
 
   #check(method: string, options: WaitOptions | undefined, ...others: string[]): void {
     this.checkOpen();

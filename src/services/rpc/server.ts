@@ -16,7 +16,8 @@ export class Server {
   /** What somebody waits for, by the caller's id and the request's. */
   readonly #open = new Map<string, Map<number, Invocation>>();
   readonly #waiting = new Set<Invocation>();
-  readonly #placed = new Set<Invocation>();
+  /** Each with the function that tells a drain that it has ended. */
+  readonly #placed = new Map<Invocation, () => void>();
   readonly #unsubscribe: () => void;
 
   constructor(channel: AnyChannel, link: Link, handlers: ReadonlyMap<string, Handler>, concurrency: number) {
@@ -25,6 +26,16 @@ export class Server {
     this.#handlers = handlers;
     this.#concurrency = concurrency;
     this.#unsubscribe = link.requests.listen(({ from, payload }) => this.#onRequest(from, payload));
+  }
+
+  /** Grants the places that are free to those that wait. A member that is draining has none. */
+  grantPlaces(): void {
+    for (const invocation of this.#waiting) {
+      if (this.#placed.size >= this.#concurrency || this.#channel.draining) return;
+      this.#waiting.delete(invocation);
+      this.#placed.set(invocation, this.#channel.track(`task ${this.#link.name}.${invocation.method}`));
+      this.#respond(invocation.from, ['granted', invocation.requestId]);
+    }
   }
 
   onLeft({ id, name }: Member): void {
@@ -111,15 +122,14 @@ export class Server {
   }
 
   #reserve(invocation: Invocation): void {
-    const free = this.#placed.size < this.#concurrency;
-    (free ? this.#placed : this.#waiting).add(invocation);
-    this.#respond(invocation.from, [free ? 'granted' : 'busy', invocation.requestId]);
+    this.#waiting.add(invocation);
+    this.grantPlaces();
+    if (this.#waiting.has(invocation)) this.#respond(invocation.from, ['busy', invocation.requestId]);
   }
 
   #vacate(invocation: Invocation): void {
-    if (!this.#placed.delete(invocation)) return;
-    const [next] = this.#waiting;
-    if (next && this.#waiting.delete(next)) this.#reserve(next);
+    this.#placed.get(invocation)?.();
+    if (this.#placed.delete(invocation)) this.grantPlaces();
   }
 
   /** The caller must hear something, or see this member leave. */

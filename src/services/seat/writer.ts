@@ -42,7 +42,7 @@ export class Writer {
       if (closing || !hasCode(err, 'OUTCOME_UNKNOWN')) {
         const message = `The ${this.#label} could not write to the registry, and will try again`;
         if (!closing) channel.logger.error({ err }, message);
-        await this.#pause(channel.failureTimeoutMs);
+        await this.#observer.pause(channel.failureTimeoutMs);
       }
       await done();
     });
@@ -53,7 +53,7 @@ export class Writer {
    * have stopped, and make no more writes.
    */
   async withdraw(remains: () => Transaction & { delete: readonly string[] }): Promise<void> {
-    if (this.#channel.state === 'closing') await this.#pause(LEAVE_GRACE_MS);
+    if (this.#channel.state === 'closing') await this.#observer.pause(LEAVE_GRACE_MS);
     // Only a write that went through shows that no earlier one is still to come.
     let confirmed = false;
     for (await this.writing; this.#observer.open; await this.writing) {
@@ -63,10 +63,5 @@ export class Writer {
         confirmed = true;
       });
     }
-  }
-
-  /** Unlike a plain timer, this ends with the channel. */
-  #pause(timeoutMs: number): Promise<void> {
-    return this.#observer.until(() => false, { timeoutMs }, 'a pause').catch(() => {});
   }
 }

@@ -6,17 +6,18 @@ import type { WaitOptions } from '../../common/wait.ts';
 import { waitOf, withDeadline } from '../../common/wait.ts';
 import { byService, readServiceName } from '../names.ts';
 import { Observer } from '../observer.ts';
+import { HAND_OVER_MS } from '../seat/retire.ts';
 import { type AnyChannel, prefixOf } from '../service.ts';
-import { type Placement, survey, whyNowhere } from './placement.ts';
+import { type Placement, type SingletonState, stateOf, survey, whyNowhere } from './placement.ts';
 import { type Policy, readPolicy, type SharedPolicy } from './policy.ts';
 import { KEYS, KINDS, type Override, recordsOf, type SingletonKind } from './records.ts';
-
-/** How long a hand-over is waited for by default. The channel's `close()` gives services as long to stop. */
-export const HAND_OVER_MS = 30_000;
 
 export interface SingletonStatus {
   readonly kind: SingletonKind;
   readonly name: string;
+  readonly state: SingletonState;
+  /** Unless it is running: why, with the error if it is failing. */
+  readonly why?: string;
   readonly primaryProvider: Member | undefined;
   /** That of the running term. */
   readonly token: number | undefined;
@@ -41,7 +42,9 @@ export async function listSingletons(channel: AnyChannel, options?: WaitOptions)
       const { holder, seatVersion, providers, policy, overridden } = placement;
       if (providers.length === 0 && !overridden) return [];
       const token = holder && seatVersion;
-      return [{ kind, name, primaryProvider: holder?.member, token, providers, policy, overridden }];
+      return [
+        { kind, name, ...stateOf(placement), primaryProvider: holder?.member, token, providers, policy, overridden },
+      ];
     }),
   );
 }

@@ -74,6 +74,35 @@ export function survey(records: Records, { members }: View): Placement {
   };
 }
 
+/**
+ * `failing`: `start` has thrown on every provider that may run it. `drained`: so is every provider. `unplaced`: it has
+ * no provider, or its policy takes none.
+ */
+export type SingletonState = 'running' | 'changing-hands' | 'failing' | 'below-quorum' | 'drained' | 'unplaced';
+
+/** How a service is doing and, unless it runs, why in plain words. */
+export function stateOf(placement: Placement): { state: SingletonState; why?: string } {
+  const { candidates, providers, quorum, holder, chosen, open } = placement;
+  // A provider that tries again holds the seat while it does.
+  if (holder && !holder.failure) return { state: 'running' };
+  const nowhere = whyNowhere(placement);
+  const why = nowhere ?? 'it is changing hands';
+  if (providers.length > 0 && providers.length < quorum) return { state: 'below-quorum', why };
+  const active = candidates.filter(({ draining }) => !draining);
+  const failed = active.filter(({ failure }) => failure);
+  const othersMayRun = failed.length < active.length && (open || (chosen && !chosen.failure));
+  if (failed.length > 0 && !othersMayRun) return { state: 'failing', why: `it is failing. ${failuresOf(failed)}` };
+  if (!nowhere) return { state: 'changing-hands', why };
+  return { state: providers.length > 0 && active.length === 0 ? 'drained' : 'unplaced', why };
+}
+
+/** Providers mostly fail alike, so each error is given once. */
+function failuresOf(failed: readonly Candidate[]): string {
+  const namesWith = (error: string | null) => failed.flatMap((one) => (one.failure === error ? one.member.name : []));
+  const errors = [...new Set(failed.map(({ failure }) => failure))];
+  return errors.map((error) => `start() threw on ${namesWith(error).join(', ')}: ${error}`).join('; ');
+}
+
 /** Why a service that has no holder is not about to get one, if it is not. */
 export function whyNowhere({ providers, quorum, chosen, open, candidates }: Placement): string | undefined {
   if (chosen || open) return undefined;

@@ -1,11 +1,12 @@
 import type { Member, View } from '../../channel/view.ts';
 import { invalid, refuseUnknown } from '../../common/options.ts';
 import type { Term } from '../../common/term.ts';
-import { type WaitOptions, waitOf, withDeadline, within } from '../../common/wait.ts';
+import { type WaitOptions, waitOf, withDeadline } from '../../common/wait.ts';
 import { Observer } from '../observer.ts';
+import { HAND_OVER_MS, retire } from '../seat/retire.ts';
 import type { Lifecycle } from '../seat/running-term.ts';
 import { type AnyChannel, Service } from '../service.ts';
-import { HAND_OVER_MS, resignSingleton, setSingletonPolicy, whenHeld } from './control.ts';
+import { resignSingleton, setSingletonPolicy, whenHeld } from './control.ts';
 import { type Placement, survey } from './placement.ts';
 import { type Policy, type PolicyOption, readPolicy } from './policy.ts';
 import { Provider } from './provider.ts';
@@ -123,25 +124,13 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
   }
 
   protected override async stop(): Promise<void> {
-    const { channel } = this;
     const provider = this.#provider;
     const withdrawn = (async () => {
       await provider?.withdraw();
       this.#stopAnswering?.();
       this.#observer.close();
     })();
-    if (!provider) return;
-    await within(
-      channel.clock,
-      { timeoutMs: HAND_OVER_MS },
-      `waiting for ${this.name} to stop`,
-      provider.seat.stopped(),
-    );
-    // Without a lease the others cannot be told now. They are once there is one.
-    const { lease } = channel;
-    if (lease && channel.state === 'connected') {
-      await within(channel.clock, { signal: lease.signal }, 'withdrawing', withdrawn).catch(() => {});
-    }
+    if (provider) await retire(this.channel, this.name, provider.seat.stopped(), withdrawn);
   }
 
   readonly #placement = (): Placement => {

@@ -1,0 +1,33 @@
+import { expect, test } from 'vitest';
+import { packed } from '../support/packed.ts';
+import { clusterFor } from './support.ts';
+
+const coterie = packed();
+
+test('locks, shards and a drain, as an operator sees them', async () => {
+  const cluster = clusterFor(coterie);
+  const shared = [
+    ['shards', 'tenants', 8],
+    ['lock', 'report'],
+    ['semaphore', 'exports', 3],
+  ];
+  await cluster.join('a', { services: [['singleton', 'mailer'], ...shared] });
+  await cluster.join('b', { services: shared });
+  await expect
+    .poll(async () => (await cluster.run('locks')).stdout)
+    .toMatch(/report +lock +1 of 1 +a +b\nexports +semaphore +2 of 3 +a, b +-/);
+
+  const drained = await cluster.run('drain', 'a');
+  expect(drained).toMatchObject({ code: 0, stdout: expect.stringContaining('a is drained') });
+  expect(drained.stderr).toContain('No member is left to run: singleton mailer');
+  await expect
+    .poll(async () => (await cluster.run('status')).stdout)
+    .toMatch(/tenants +8 of 8 +a \(drained\), b \(8\)/);
+  const { stdout } = await cluster.run('status');
+  expect(stdout).toMatch(/\na .* drained\n/);
+  expect(stdout).toContain('The singleton mailer runs nowhere: every provider is drained');
+
+  expect(await cluster.json('drain', 'a', '--undo')).toEqual({ member: 'a', drained: false, stranded: [] });
+  const { code, stderr } = await cluster.run('drain', 'z');
+  expect([code, stderr]).toEqual([4, expect.stringContaining('has a member z')]);
+});
