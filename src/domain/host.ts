@@ -1,33 +1,38 @@
 import { Readable } from 'node:stream';
 import type { Member } from '../channel/view.ts';
-import { CoterieError, hasCode } from '../common/errors.ts';
+import { CoterieError, hasCode, usageError } from '../common/errors.ts';
 import type { Term } from '../common/term.ts';
-import type { WaitOptions } from '../common/wait.ts';
+import { type WaitOptions, waitOf } from '../common/wait.ts';
 import { filesOf } from '../disk/service-files.ts';
 import { release } from '../services/owned.ts';
 import { type AnyChannel, Service } from '../services/service.ts';
 import { type DomainConfig, readHash } from './config/config.ts';
+import type { ConfigExport } from './config/config-file.ts';
 import { Follower } from './config/follower.ts';
+import { type Origin, type RevisionSummary, summarize, textAt } from './config/history.ts';
 import type { Content } from './content/content-store.ts';
 import { Transfer } from './content/transfer.ts';
 import type { ContentSource } from './content/upload.ts';
 import { DomainFolder } from './copy/folder.ts';
 import { LocalCopy } from './copy/local-copy.ts';
+import { type NoMaster, withoutLease, withoutMaster } from './findings.ts';
 import { Listener } from './http/listener.ts';
 import { routes } from './http/routes.ts';
-import { elect } from './master/election.ts';
+import { KEYS } from './keys.ts';
 import type { Change, MasterTerm, UpdateOptions } from './master/master-term.ts';
 import { Mastership } from './master/mastership.ts';
 import { promotion } from './master/promotion.ts';
-import { Push, proposalIn } from './master/push.ts';
+import { Push, readPushedConfig } from './master/push.ts';
 import { type DomainOptions, type Settings, settingsOf } from './options.ts';
 import { Registration } from './registration.ts';
 import { type DomainStatus, overviewOf } from './status.ts';
-import { type DomainState, DomainWatcher, type Host, type HostRecord, KEYS } from './watcher.ts';
+import { type DomainState, DomainWatcher, type Host, type HostRecord, servingMaster } from './watcher.ts';
 
+/** What a `DomainHost` emits. */
 export interface DomainEvents<Config> {
   /** The first configuration, and each that differs from the last in what this host sees. */
   config: [config: Config];
+  /** The next master, or undefined when there is none or this host is cut off. */
   master: [master: Member | undefined];
   /** With an error if the host closed by itself: it was refused, or its disk failed. */
   close: [error: Error | undefined];
@@ -46,10 +51,9 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
   readonly #listener: Listener | undefined;
   readonly #mastership: Mastership | undefined;
   readonly #tasks: Promise<void>[] = [];
-  readonly #stopAnswering: () => void;
+  readonly #stopAnswering: (() => void)[];
   readonly #started: Promise<void>;
   #settleStart!: (error?: unknown) => void;
-  #push: Push | undefined;
   #announced: Member | undefined;
   #sawMaster = false;
   #failure: Error | undefined;
@@ -58,7 +62,7 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
     super(channel, 'domain', channel?.self?.name);
     const settings = settingsOf(options, channel);
     const { role, dataDir, http, electFirst } = settings;
-    const proposal = electFirst === undefined ? undefined : proposalIn(electFirst);
+    const pushed = electFirst === undefined ? undefined : readPushedConfig(electFirst);
     if (hosted.has(channel)) throw new CoterieError('INVALID_ARGUMENT', 'This channel has a DomainHost already');
     this.attach();
     hosted.add(channel);
@@ -88,10 +92,15 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
     });
     this.#follower = new Follower(watcher, localCopy, settings, (config) => this.emit('config', config as Config));
     this.#listener = http && new Listener(watcher, http, routes({ ...management, token: http.token }));
-    this.#mastership =
-      localCopy && role !== 'ordinary' ? new Mastership(watcher, localCopy, settings, this.#listener) : undefined;
-    this.#push = proposal && new Push(watcher, proposal);
-    this.#stopAnswering = channel.operator.answer('domain.status', () => this.status());
+    if (localCopy && role !== 'ordinary') {
+      const fail = (error: Error) => this.#fail(error);
+      this.#mastership = new Mastership({ watcher, localCopy, settings, listener: this.#listener, fail });
+      this.#mastership.push = pushed && new Push(watcher, pushed);
+    }
+    this.#stopAnswering = [
+      channel.operator.answer('domain.status', () => this.status()),
+      channel.operator.answer('domain.copy', () => this.#ownCopy()),
+    ];
     this.#started = new Promise((resolve, reject) => {
       this.#settleStart = (error) => (error ? reject(error) : resolve());
     });
@@ -136,22 +145,27 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
       await this.channel.within(options, 'waiting for the domain', this.#started);
     } catch (error) {
       if (!hasCode(error, 'TIMEOUT')) throw error;
-      throw new CoterieError(
-        'TIMEOUT',
-        `${(error as Error).message}. ${this.status().why ?? 'Content is being fetched.'}`,
-      );
+      const { why = 'Content is being fetched.', help = '' } = this.status();
+      throw new CoterieError('TIMEOUT', `${(error as Error).message}. ${why} ${help}`.trimEnd());
     }
   }
 
   /** On the master only. `change` gets a copy of the current configuration. Resolves to the new revision. */
   update(change: Change<Config>, options: UpdateOptions = {}): Promise<number> {
-    return this.#asMaster(async (masterTerm) => {
-      if (typeof change !== 'function') throw new CoterieError('INVALID_ARGUMENT', 'update() takes a function');
-      const revision = await masterTerm.update(change as unknown as Change, options);
-      // It is committed, whatever becomes of this host.
-      await this.#watcher.until(() => this.revision >= revision, masterTerm.term.signal).catch(() => {});
-      return revision;
-    });
+    if (typeof change !== 'function') return Promise.reject(usageError('update() takes a function'));
+    return this.#change(change as unknown as Change, { cause: 'update' }, options);
+  }
+
+  /** On the master only. Makes the configuration of a revision in the history the next one. Resolves to its number. */
+  rollback(to: number, options: UpdateOptions = {}): Promise<number> {
+    return this.#change(() => this.configAt(to) as DomainConfig, { cause: 'rollback', restores: to }, options);
+  }
+
+  /** On the master only. Hands over to the candidate of this name, and resolves once that one is master. */
+  moveMaster(name: string, options: WaitOptions = {}): Promise<void> {
+    return this.#asMaster(async (masterTerm) =>
+      this.#mastership?.moveTo(`${name}`.trim(), masterTerm, waitOf(options)),
+    );
   }
 
   /** On the master only. Resolves once a majority of the candidates hold it, and `{ $content: hash }` may refer to it. */
@@ -167,6 +181,17 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
     return Readable.from(this.#transfer.read(checked, this.closing), { objectMode: false });
   }
 
+  /** The current revision and those that are kept of the earlier ones, newest first, as this host last knew them. */
+  history(): RevisionSummary[] {
+    return summarize(this.channel.registry);
+  }
+
+  /** The whole configuration of a revision in the history. */
+  configAt(revision: number): Config {
+    return JSON.parse(textAt(this.channel.registry, revision));
+  }
+
+  /** The master or why there is none, the hosts and the content, as this host sees them. */
   status(): DomainStatus {
     const { master, masterUrl, isMaster, revision } = this;
     const { role, version } = this.#settings;
@@ -177,7 +202,7 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
       isMaster,
       master: master?.name ?? null,
       masterUrl: masterUrl ?? null,
-      ...(master ? {} : { why: this.#whyNoMaster() }),
+      ...(master ? {} : this.#whyNoMaster()),
       revision,
       source: this.#follower.source ?? null,
       ...overviewOf(this.#watcher.current),
@@ -189,8 +214,9 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
     // The term has ended, so the next master need not wait for the rest.
     const listenerStopped = this.#listener?.stop();
     void release(channel, KEYS.host(channel.self.id));
-    this.#stopAnswering();
-    await Promise.all([listenerStopped, this.#transfer.close(), ...this.#tasks]);
+    void Promise.resolve(this.#mastership?.withdraw()).then(() => this.#watcher.observer.close());
+    for (const stop of this.#stopAnswering) stop();
+    await Promise.all([listenerStopped, this.#mastership?.stopped(), this.#transfer.close(), ...this.#tasks]);
     hosted.delete(channel);
     this.#settleStart(this.#failure ?? this.closing.reason);
     this.#announceMaster();
@@ -209,16 +235,17 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
     await localCopy?.open();
     await this.#listener?.start();
     const promoted = settings.role === 'fixed' && (await promotion(watcher, settings, localCopy?.saved));
-    if (promoted) this.#push = new Push(watcher, promoted);
-    if (this.#push) this.#run(this.#push.watch());
+    if (mastership && promoted) mastership.push = new Push(watcher, promoted);
+    const push = this.#push;
+    if (push) this.#run(push.watch());
     this.#run(watcher.repeat(() => this.#registration.announceNext()));
     if (!localCopy) return;
 
     await localCopy.checkFiles();
     this.#run(watcher.repeat(() => localCopy.fetchNext(this.#transfer)));
     this.#run(watcher.repeat(() => localCopy.syncNext()));
-    if (mastership) this.#run(watcher.repeat(() => mastership.contend(this.#push)));
-    if (settings.cached && !this.#push) this.#run(this.#follower.fallBackOnCopy());
+    if (mastership && push) this.#run(watcher.repeat(() => mastership.preparePush(push)));
+    if (settings.cached && !push) this.#run(this.#follower.fallBackOnCopy());
   }
 
   /** The host closes if any of its tasks fails. */
@@ -234,6 +261,10 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
     void this.close();
   }
 
+  get #push(): Push | undefined {
+    return this.#mastership?.push;
+  }
+
   get #running(): boolean {
     return this.#follower.source !== undefined;
   }
@@ -241,6 +272,7 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
   #refresh(): void {
     try {
       if (!this.#push?.pending) this.#follower.follow();
+      this.#mastership?.review();
       this.#announceMaster();
       if (this.#follower.source === 'cache' || (this.#running && this.#sawMaster)) this.#settleStart();
     } catch (error) {
@@ -266,6 +298,8 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
       revision: this.#running ? this.revision : undefined,
       pushing: this.#push?.pending ?? false,
       sawMaster: this.#sawMaster,
+      draining: this.channel.draining,
+      handover: this.#mastership?.handover,
       serving: this.term?.token,
       url: this.isMaster ? this.#listener?.url : undefined,
     };
@@ -273,24 +307,43 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
 
   #otherMaster(): Host | undefined {
     const domain = this.#watcher.current;
-    const master = domain?.self && domain.hosts.find(({ id }) => id === domain.incumbent);
-    return master !== domain?.self && master?.serving === domain?.seat?.version ? master : undefined;
+    const master = domain?.self && servingMaster(domain);
+    return master === domain?.self ? undefined : master;
   }
 
-  #whyNoMaster(): string {
-    if (this.closing.aborted) return `${this.#failure?.message ?? 'This host is closed'}.`;
+  #whyNoMaster(): NoMaster {
+    if (this.closing.aborted) {
+      return { reason: 'closed', why: `${this.#failure?.message ?? 'This host is closed'}.`, help: 'Start it again.' };
+    }
     const domain = this.#watcher.current;
-    if (!domain) return this.channel.status().why ?? '';
-    if (this.#registration.refusal) return `${this.#registration.refusal}.`;
-    const { winner, why } = elect(domain);
-    return winner ? `${winner.name} is about to take over.` : why;
+    if (!domain) return withoutLease(this.channel, this.#watcher.lastVoters);
+    const { refusal } = this.#registration;
+    if (!refusal) return withoutMaster(domain);
+    return { reason: 'refused', why: `${refusal}.`, help: 'It comes back by itself once that is done.' };
+  }
+
+  /** A host's copy on disk may be all that it has, and is never behind what it runs on. */
+  #ownCopy(): ConfigExport {
+    const { name } = this.channel.self;
+    const copy = this.#localCopy?.saved ?? this.#follower.running;
+    if (!copy) throw new CoterieError('NOT_MASTER', `${name} has no configuration yet. ${this.status().why ?? ''}`);
+    return { revision: copy.revision, config: JSON.parse(copy.text), copyOf: name };
+  }
+
+  #change(change: Change, origin: Origin, options: UpdateOptions): Promise<number> {
+    return this.#asMaster(async (masterTerm) => {
+      const revision = await masterTerm.update(change, origin, options);
+      // It is committed, whatever becomes of this host.
+      await this.#watcher.until(() => this.revision >= revision, masterTerm.term.signal).catch(() => {});
+      return revision;
+    });
   }
 
   #notMaster(): CoterieError {
     const { master, masterUrl } = this;
     const instead = master
       ? `The master is ${master.name}${masterUrl ? `, at ${masterUrl}` : ''}`
-      : `There is none now. ${this.#whyNoMaster()}`;
+      : `There is none now. ${this.#whyNoMaster().why}`;
     return new CoterieError('NOT_MASTER', `${this.channel.self.name} is not the master. ${instead}`);
   }
 

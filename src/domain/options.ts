@@ -5,8 +5,9 @@ import { invalid, isWhole, refuseUnknown } from '../common/options.ts';
 import type { AnyChannel } from '../services/service.ts';
 import { isObject } from './config/config.ts';
 import { tokenFor } from './http/token.ts';
-import { mismatch, type Role } from './master/election.ts';
+import { objectionToFixed, type Role } from './master/election.ts';
 
+/** Where the management interface listens, and whom it lets in. */
 export interface HttpOptions {
   /** 0 takes any free one. */
   port: number;
@@ -20,8 +21,9 @@ export interface HttpOptions {
   url?: string | undefined;
 }
 
+/** The options of a `DomainHost`. */
 export interface DomainOptions {
-  /** This host can be elected master. The candidates are the channel's voters. */
+  /** This host can be elected master, once it is one of the cluster's voters. */
   candidate?: boolean | undefined;
   /** This host is the one master, and the channel's only voter. */
   fixed?: boolean | undefined;
@@ -37,6 +39,7 @@ export interface DomainOptions {
   promote?: boolean | undefined;
   /** The path of a configuration file to push into the domain. This host is elected first, or fails to start. */
   electFirst?: string | undefined;
+  /** The management interface. By default there is none. */
   http?: HttpOptions | undefined;
   /** How long content stays once no configuration refers to it. By default an hour. */
   keepUnusedMs?: number | undefined;
@@ -44,6 +47,7 @@ export interface DomainOptions {
   maxContentBytes?: number | undefined;
 }
 
+/** `HttpOptions`, checked and with their defaults. */
 export interface HttpSettings {
   readonly port: number;
   readonly host: string;
@@ -52,6 +56,7 @@ export interface HttpSettings {
   readonly url: string | undefined;
 }
 
+/** `DomainOptions`, checked and with their defaults. */
 export interface Settings {
   readonly role: Role;
   readonly version: string;
@@ -115,13 +120,16 @@ export function settingsOf(options: DomainOptions, { voters, dataDir, self }: An
   if (!voters) {
     throw invalid('A domain needs the channel option voters: the names of its candidates, or of its fixed master');
   }
-  const problem = mismatch(self.name, role, voters);
-  if (problem) throw invalid(`${self.name} cannot start: ${problem}`);
+  const objection = fixed && objectionToFixed(self.name, voters);
+  if (objection) throw invalid(`${self.name} cannot start: ${objection}`);
+  if (role === 'ordinary' && voters.includes(self.name)) {
+    throw invalid(`${self.name} cannot start: it is one of the voters, but neither candidate nor fixed`);
+  }
   if (role !== 'ordinary' && ignore.length > 0) {
     throw invalid('A host that can be master needs the whole configuration, so it cannot have the option ignore');
   }
   if (keepsCopy && dataDir === undefined) {
-    throw invalid('The options backup and cached need the channel option dataDir');
+    throw invalid('The options candidate, backup and cached need the channel option dataDir');
   }
   if (cached && backup === false) throw invalid('The option cached starts from a copy, so backup cannot be false');
   if (promote && !fixed) throw invalid('The option promote makes a fixed master, so it needs the option fixed');

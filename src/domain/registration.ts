@@ -1,9 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CoterieError } from '../common/errors.ts';
 import { Scope } from '../common/scope.ts';
+import { misfitOf } from './findings.ts';
+import { KEYS } from './keys.ts';
 import { admit } from './master/election.ts';
-import { type DomainState, type DomainWatcher, type HostRecord, KEYS } from './watcher.ts';
+import type { DomainState, DomainWatcher, HostRecord } from './watcher.ts';
 
+/** The host that is registered. */
 export interface Registrant {
   record(domain: DomainState): HostRecord;
   /** Whether the host runs on a configuration. */
@@ -26,6 +29,7 @@ export class Registration {
     return this.#refusal;
   }
 
+  /** Waits until the registry's record of this host is out of date, and writes it. */
   async announceNext(): Promise<void> {
     const { channel, closing } = this.#watcher;
     const { id, name } = channel.self;
@@ -52,6 +56,10 @@ export class Registration {
     if (refusal && !this.#host.started()) throw new CoterieError('DOMAIN_REFUSED', refusal);
     if (refusal && refusal !== this.#refusal) logger.warn({ member: self.name }, refusal);
     this.#refusal = refusal;
+    if (admission === 'admitted') {
+      const misfit = misfitOf({ name: self.name, role }, domain.voters);
+      if (misfit) logger.warn({ member: self.name }, `${misfit.why} ${misfit.help}`);
+    }
     return admission === 'admitted';
   }
 }

@@ -1,21 +1,13 @@
-import type { Entry } from '../channel/registry.ts';
+import type { Entry, RegistryChange } from '../channel/registry.ts';
 import type { Member } from '../channel/view.ts';
-import { CoterieError, hasCode } from '../common/errors.ts';
-import { Conditions, sleep } from '../common/wait.ts';
+import { hasCode } from '../common/errors.ts';
+import { sleep } from '../common/wait.ts';
+import { Observer } from '../services/observer.ts';
 import type { AnyChannel } from '../services/service.ts';
 import { type ConfigRevision, revisionOf } from './config/config.ts';
-import { FORMAT } from './copy/copy-file.ts';
+import { currentRevision } from './config/history.ts';
+import { KEYS } from './keys.ts';
 import type { ElectionHost, ElectionState } from './master/election.ts';
-
-/** The domain's entries in the registry. docs/domain.md has their formats. */
-export const KEYS = {
-  all: 'domain/',
-  config: 'domain/config',
-  seat: 'domain/seat',
-  host: (id: string) => `domain/hosts/${id}`,
-  content: (hash: string) => `domain/content/${hash}`,
-  pushed: (fingerprint: string) => `domain/pushed/${fingerprint}`,
-};
 
 /** In failure time-outs: how long an election waits for a voter that has joined to say what it is. */
 const ANNOUNCE_TIMEOUTS = 2;
@@ -30,9 +22,11 @@ export interface HostRecord extends Omit<ElectionHost, 'id' | 'name'> {
   readonly rejects: readonly number[];
   /** The stamp of the seat, once it is ready to act as master. */
   readonly serving: number | undefined;
+  /** Of its management interface, while it is master. */
   readonly url: string | undefined;
 }
 
+/** A host's record, with its member's id and name. */
 export interface Host extends HostRecord, ElectionHost {}
 
 /** A stamp is the version of a registry entry. Unlike a revision or a hash, it never comes twice. */
@@ -40,6 +34,7 @@ export interface CommittedConfig extends ConfigRevision {
   readonly stamp: number;
 }
 
+/** All that the registry says of the domain at one moment. */
 export interface DomainState extends ElectionState<Host> {
   readonly self: Host | undefined;
   readonly seat: Entry | undefined;
@@ -48,45 +43,42 @@ export interface DomainState extends ElectionState<Host> {
   readonly catalogue: ReadonlyMap<string, { readonly size: number; readonly stamp: number }>;
 }
 
-export const configEntry = (revision: number, text: string) => ({
-  key: KEYS.config,
-  value: { format: FORMAT, revision, text },
-});
+/** The host that has the seat, once it is ready to act as master. */
+export function servingMaster({ hosts, incumbent, seat }: DomainState): Host | undefined {
+  return hosts.find(({ id, serving }) => id === incumbent && serving === seat?.version);
+}
 
 /** The domain as this member's copy of the registry shows it, and a way to wait for it to change. */
 export class DomainWatcher {
   readonly channel: AnyChannel;
   /** Fires when the host closes. */
   readonly closing: AbortSignal;
-  readonly #conditions: Conditions;
-  readonly #onChange: () => void;
+  /** Follows the domain's keys. The host closes it once it has given up its seat. */
+  readonly observer: Observer;
   /** Members that may yet announce themselves, and until when. */
   readonly #expected = new Map<string, number>();
   #domain: DomainState | undefined;
   #config: CommittedConfig | undefined;
-  #waking = false;
+  #lastVoters: readonly string[] | undefined;
 
+  /** `onChange` is called soon after anything that the domain's state depends on has changed. */
   constructor(channel: AnyChannel, closing: AbortSignal, onChange: () => void) {
     this.channel = channel;
     this.closing = closing;
-    this.#conditions = new Conditions(channel.clock);
-    this.#onChange = onChange;
+    this.observer = new Observer(channel, KEYS.all, {
+      onBatch: (changes) => this.#onBatch(changes),
+      onChange: () => closing.aborted || onChange(),
+    });
     const onView = () => this.#expect(channel.view.joined);
-    const onLease = () => {
-      channel.lease?.signal.addEventListener('abort', this.wake, { signal: closing });
-      this.#expect(channel.view.members);
-    };
-    const unwatch = channel.registry.watch(KEYS.all, ({ key, entry }) => {
-      if (key === KEYS.config) this.#config = undefined;
-      if (entry?.owner) this.#expected.delete(entry.owner);
-      this.#invalidate();
-    });
+    const onLease = () => this.#expect(channel.view.members);
     channel.on('view', onView).on('lease', onLease);
-    closing.addEventListener('abort', () => {
-      unwatch();
-      channel.off('view', onView).off('lease', onLease);
-    });
+    closing.addEventListener('abort', () => channel.off('view', onView).off('lease', onLease));
     onLease();
+  }
+
+  /** The voters of this member's last primary view, or else those of its option. */
+  get lastVoters(): readonly string[] {
+    return this.#lastVoters ?? this.channel.voters ?? [];
   }
 
   /** Committed, but without a lease it may be out of date. */
@@ -101,15 +93,9 @@ export class DomainWatcher {
   }
 
   /** Has everything that waits look again, once the changes of this turn are all in. */
-  readonly wake = (): void => {
-    if (this.#waking) return;
-    this.#waking = true;
-    queueMicrotask(() => {
-      this.#waking = false;
-      if (!this.closing.aborted) this.#onChange();
-      this.#conditions.check();
-    });
-  };
+  wake(): void {
+    this.observer.wake();
+  }
 
   /** Resolves to the first truthy thing that `find` sees under a lease. Rejects with the signal's reason. */
   async until<T>(find: (domain: DomainState) => T, signal = this.closing): Promise<NonNullable<Exclude<T, false>>> {
@@ -119,7 +105,7 @@ export class DomainWatcher {
       found = current && find(current);
       return Boolean(found);
     };
-    await this.#conditions.until(holds, { signal }, 'the domain').catch((error) => {
+    await this.observer.until(holds, { signal }, 'the domain').catch((error) => {
       throw signal.aborted ? signal.reason : error;
     });
     return found as NonNullable<Exclude<T, false>>;
@@ -137,6 +123,14 @@ export class DomainWatcher {
         await sleep(clock, failureTimeoutMs / 8, signal);
       }
     }
+  }
+
+  #onBatch(changes: Iterable<RegistryChange>): void {
+    for (const { key, entry } of changes) {
+      if (key === KEYS.config) this.#config = undefined;
+      if (entry?.owner) this.#expected.delete(entry.owner);
+    }
+    this.#domain = undefined;
   }
 
   #expect(members: readonly Member[]): void {
@@ -161,6 +155,7 @@ export class DomainWatcher {
   #read(): DomainState {
     const { registry, view, self } = this.channel;
     const voters = this.channel.status().voters?.map(({ name }) => name) ?? [];
+    if (voters.length > 0) this.#lastVoters = voters;
     const hosts = view.members.flatMap(({ id, name }) => {
       const record = registry.peek<HostRecord>(KEYS.host(id))?.value;
       return record ? [{ ...record, id, name }] : [];
@@ -175,7 +170,7 @@ export class DomainWatcher {
       self: hosts.find(({ id }) => id === self.id),
       awaited: view.members.flatMap(({ id, name }) => (this.#expected.has(id) && voters.includes(name) ? [name] : [])),
       seat,
-      // A host withdraws only once it has stopped being master, and its seat is then free.
+      // A host withdraws its record only once it has stopped being master.
       incumbent: seat?.owner && registry.peek(KEYS.host(seat.owner)) ? seat.owner : undefined,
       config: this.#config,
       stamp: this.#config.stamp,
@@ -186,11 +181,7 @@ export class DomainWatcher {
   }
 
   #readConfig(): CommittedConfig {
-    const entry = this.channel.registry.peek<ReturnType<typeof configEntry>['value']>(KEYS.config);
-    const { format, revision, text } = entry?.value ?? configEntry(0, '{}').value;
-    if (format > FORMAT) {
-      throw new CoterieError('DOMAIN_REFUSED', `The domain has format ${format}, and this release reads ${FORMAT}`);
-    }
-    return { ...revisionOf(revision, text), stamp: entry?.version ?? 0 };
+    const { revision, text, stamp } = currentRevision(this.channel.registry);
+    return { ...revisionOf(revision, text), stamp };
   }
 }

@@ -1,6 +1,6 @@
 import { buffer } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
-import { KEYS } from '../../src/domain/watcher.ts';
+import { KEYS } from '../../src/domain/keys.ts';
 import { coded } from '../support/errors.ts';
 import { upTo } from '../support/stage.ts';
 import { Fleet, hashOf } from './support.ts';
@@ -226,6 +226,7 @@ test.each([1, 2, 3])('under random faults, one master at most and nothing lost (
       () => restart('abc'),
       () => fleet.split(victim, 'abch'.replace(victim, '')),
       () => sim.pause(channels[victim], sim.random.between(500, 4000)),
+      () => hosts[fleet.masters]?.moveMaster(sim.random.pick([...'abc'])).catch(() => {}),
       () => {},
     ])();
     await pass(sim.random.between(0, 5000));

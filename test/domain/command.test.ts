@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { packed } from '../support/packed.ts';
@@ -9,7 +9,10 @@ const coterie = packed();
 
 test('on one machine it finds the master and its token by itself', async () => {
   const { env, folder, start } = realDomain(['m']);
-  const [master, host] = [start('m', { fixed: true, http: { port: 0 } }), start('h', { backup: true })];
+  const [master, host] = [
+    start('m', { fixed: true, http: { port: 0 } }),
+    start('h', { backup: true, ignore: ['odd'] }),
+  ];
   await host.ready();
   const run = (...args: string[]) => coterie.run(['domain', ...args, '--timeout-ms', '60000'], env);
 
@@ -43,9 +46,69 @@ test('on one machine it finds the master and its token by itself', async () => {
   const alone = await run('status', '--member', 'h', '--json');
   expect(alone).toMatchObject({
     code: 3,
-    json: { name: 'h', master: null, revision: 2, why: expect.stringMatching(/voters/) },
+    json: { name: 'h', master: null, revision: 2, reason: 'no-quorum', why: expect.stringMatching(/voters/) },
   });
+  const own = await run('get', '--member', 'h');
+  expect(own).toMatchObject({ code: 0, stderr: expect.stringMatching(/copy of h, as there is no master/) });
+  expect(own.stdout).toMatch(/^# revision 2\n# This is the copy of h/);
+  expect((await run('get', '--member', 'h', '--json')).json).toEqual({ revision: 2, config, copyOf: 'h' });
   expect((await run('get', '--offline', join(folder, 'h'), '--json')).json).toEqual({ revision: 2, config });
+});
+
+test('of two operators who get, edit and apply, the second has a conflict, and a change can be undone', async () => {
+  const master = realDomain(['m']).start('m', { fixed: true, http: { port: 0, token: TOKEN } });
+  await master.ready();
+  await master.update(() => ({ threads: 8, hosts: ['a'] }));
+  const run = (...args: string[]) =>
+    coterie.run(['domain', ...args, '--url', master.masterUrl, '--timeout-ms', '60000'], {
+      COTERIE_DOMAIN_TOKEN: TOKEN,
+    });
+  const [json, yaml] = await Promise.all([run('get', '--json'), run('get')]);
+  const first = configFile(json.stdout.replace('8', '16'));
+  const second = configFile(yaml.stdout.replace('- a', '- b'), 'second.yaml');
+
+  await run('apply', first);
+  expect(master.config).toEqual({ threads: 16, hosts: ['a'] });
+  const [again, conflict, preview] = await Promise.all([
+    run('apply', first),
+    run('apply', second),
+    run('diff', second),
+  ]);
+  expect(again).toMatchObject({ code: 0, stdout: expect.stringMatching(/already, at revision 2/) });
+  expect(conflict).toMatchObject({ code: 1, stderr: expect.stringMatching(/revision is 2.*made from revision 1/) });
+  expect(preview.stdout).toMatch(
+    /from revision 2 .*\n- threads: 16\n\+ threads: 8\n- hosts\[0]: "a"\n\+ hosts\[0]: "b"$/,
+  );
+
+  await run('apply', second, '--force');
+  expect((await run('rollback', '--json')).json).toEqual({ revision: 4, restores: 2 });
+  const [history, last, moved] = await Promise.all([run('history'), run('diff', '--json'), run('move', 'm')]);
+  expect(history.stdout).toMatch(/\n4 +\S+Z +m +rollback to 2 +complete\n3 .* update/);
+  expect(last.json).toMatchObject({ from: 3, to: 4, changes: [{ path: ['threads'], from: 8, to: 16 }, {}] });
+  expect(moved.stdout).toMatch(/^The master is m/);
+});
+
+test('a copy that was set aside when the domain lost its state is applied again', async () => {
+  const { env, folder, start } = realDomain(['m']);
+  const run = (...args: string[]) => coterie.run(['domain', ...args, '--timeout-ms', '60000'], env);
+  const [old, backup] = [start('m', { fixed: true }), start('h', { backup: true })];
+  await backup.ready();
+  const config = { app: { $content: (await old.upload('app')).hash } };
+  await old.update(() => config);
+  await expect.poll(() => backup.revision).toBe(1);
+  await backup.stopAll();
+  await old.stopAll();
+  rmSync(join(folder, 'm'), { recursive: true });
+
+  const fresh = start('m', { fixed: true, http: { port: 0 } });
+  await fresh.ready();
+  const host = start('h', { backup: true });
+  await host.ready();
+  const superseded = join(folder, 'h/domain/superseded');
+  const kept = join(superseded, readdirSync(superseded)[0]);
+  await run('upload', join(kept, 'content', hashOf('app')));
+  await run('apply', configFile((await run('get', '--offline', kept)).stdout, 'kept.yaml'), '--force');
+  await expect.poll(() => host.config).toEqual(config);
 });
 
 test('with --url it needs no cluster, and says what is wrong', async () => {

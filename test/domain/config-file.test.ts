@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseConfig } from '../../src/domain/config/config-file.ts';
+import { parseConfigFile } from '../../src/domain/config/config-file.ts';
 import { readConfigFile } from '../../src/domain/index.ts';
 import { coded } from '../support/errors.ts';
 import { configFile } from './support.ts';
@@ -21,6 +21,13 @@ test.each([
   expect(readConfigFile(configFile(text, name))).toEqual(CONFIG);
 });
 
+test('what loses nothing is taken', () => {
+  const yaml = "a: 'C:\\apps'\nb: \"C:\\\\apps\"\nc: '1.10'\nd: # none\ne: #note\n  f: True\ng: !!str 1.0";
+  const expected = { a: 'C:\\apps', b: 'C:\\apps', c: '1.10', d: null, e: { f: true }, g: '1.0' };
+  expect(readConfigFile(configFile(yaml, 'c.yaml'))).toEqual(expected);
+  expect(readConfigFile(configFile('{"a": [1.10, 15e-1, 1E3, 0.0]}'))).toEqual({ a: [1.1, 1.5, 1000, 0] });
+});
+
 test('keys stay as they were typed, and anchors work', () => {
   expect(readConfigFile(configFile('1.10: &x [1]\n007: *x\nno: null', 'c.yaml'))).toEqual({
     '1.10': [1],
@@ -30,17 +37,38 @@ test('keys stay as they were typed, and anchors work', () => {
 });
 
 test.each([
-  ['c.json', '{\n"a": 1\n"b": 2\n}', /c.json, line 3: This is not valid JSON: Expected ','/],
+  ['c.json', '{\n"a": 1\n"b": 2\n}', /c.json, line 3: This is not valid JSON: A comma is missing/],
   ['c', '{\n"a": tru\n}', /line 2: This is not valid JSON/],
   ['c.json', '{\n"a": 1,\n// why\n"b": 2}', /line 3: .*has a comment/],
   ['c.json', '```json\n{}\n```', /line 1: .*code fence/],
   ['c.yaml', 'a:\u00a01\nb: 2', /line 1: .*no-break space/],
   ['c.yaml', 'a:\n\u00a0\u00a0b: 2', /line 2: .*no-break space/],
   ['c.yaml', 'a: 1\nb:2\nc: 3', /line 2: .*space must follow/],
-  ['c.json', '{\n"a": 1,\n"b"\n}', /line 3: The key "b" has no value/],
+  ['c.json', '{\n"a": 1,\n"b"\n}', /line 4: .*colon is missing/],
   ['c.json', '{\n"a": {\n"b": 1}', /line 3/],
   ['c.json', '{"a": 1,\n"a": 2}', /line 2: The key "a" comes twice/],
   ['c.json', '{\n"id": 12345678901234567890}', /line 2: As a number/],
+  ['c.json', '{\n"dir": "C:\\apps\\erp"}', /c.json, line 2: This is not valid JSON: A backslash/],
+  ['c', '{\n"dir": "C:\\users"}', /line 2: This is not valid JSON: A backslash/],
+  ['c.json', '{\n"a": "two\nlines"}', /line 2: .*closing quote/],
+  ['c.json', "{\n'a': 1}", /line 2: .*double quotes/],
+  ['c.json', '{\n“a”: 1}', /line 2: .*curly quotes/],
+  ['c.json', 'a: 1', /line 1: This is not valid JSON/],
+  ['c', '{ // why\n"a": 1}', /line 1: .*has a comment/],
+  ['c.json', '{\n"a": 0644}', /line 2: .*leading zero/],
+  ['c.json', '{\n"id": 9007199254740993}', /line 2: As a number, 9007199254740993 would become 9007199254740992/],
+  ['c.json', '{\n"a": 0.1234567890123456789012}', /line 2: As a number/],
+  ['c.json', '{\n"a": 1e-400}', /line 2: As a number/],
+  ['c.json', '{"a": [1,\n1e400]}', /line 2: "a.1" is Infinity/],
+  ['c.json', '{"revision": 1, "config": {\n"a": -0}}', /line 2: "a" is -0/],
+  ['c.yaml', 'a: 1\nversion: 1.10', /line 2: As a number, 1.10 would become 1.1. Put it in quotes/],
+  ['c.yaml', 'a: 1\nphone: +491701234', /line 2: .*would become 491701234. Put it in quotes/],
+  ['c.yaml', 'a: 1\ncommit: [1234e5]', /line 2: .*would become 123400000. Put it in quotes/],
+  ['c.yaml', 'a: 1\nb: 0x1F', /line 2: .*would become 31/],
+  ['c.yaml', 'a: 1\ndir: "C:\\apps\\erp"', /line 2: In double quotes, \\a would become/],
+  ['c.yaml', 'a: 1\ncolour: #fff\nb: 1', /line 2: YAML reads #fff as no value/],
+  ['c.yaml', 'a: 1\npassword: &x1', /line 2: YAML reads &x1 as no value/],
+  ['c.yaml', 'a: 1\n// note: this', /line 2: .*has a comment/],
   ['c.json', '\n[1]', /must be an object/],
   ['c.yaml', 'a:\n\tb: 1', /line 2: .*Tabs/],
   ['c.yaml', 'a: 1\nmode: 0644', /line 2: As a number, 0644/],
@@ -55,7 +83,7 @@ test.each([
   ['c.yaml', Buffer.from('a: 1', 'utf16le'), /not UTF-8/],
 ])('%s is refused: %j', (name, text, message) => {
   const refusal = expect.objectContaining({ code: 'INVALID_CONFIG', message: expect.stringMatching(message) });
-  expect(() => parseConfig(Buffer.from(text), name)).toThrow(refusal);
+  expect(() => parseConfigFile(Buffer.from(text), name)).toThrow(refusal);
 });
 
 test('a file that is missing, too large, or that aliases blow up is refused', () => {

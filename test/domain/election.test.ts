@@ -9,7 +9,7 @@ describe('a start that cannot work fails in the constructor', () => {
   const other = { name: 'h', voters: ['a', 'b', 'c'] };
   test.each([
     [{ name: 'a' }, { candidate: true }, /needs the channel option voters/],
-    [other, { candidate: true }, /candidate, but not one of the voters \(a, b, c\)/],
+    [other, { candidate: true }, /need the channel option dataDir/],
     [voter, {}, /one of the voters, but neither/],
     [voter, { candidate: true, fixed: true }, /cannot both be set/],
     [voter, { fixed: true }, /never mixes with candidates/],
@@ -134,14 +134,66 @@ describe('candidates', () => {
     await fleet.ready('ab');
   });
 
-  test('a master that is no longer a voter steps down, and is refused at its next start', async () => {
+  test('a master that is no longer a voter steps down, and is told so at its next start', async () => {
     const fleet = new Fleet();
     await fleet.up('abc');
     const old = fleet.masters;
     await fleet.sim.run(fleet.channels.a.admin.removeVoter(old));
     await fleet.sim.until(() => fleet.masters && fleet.masters !== old);
     await fleet.stop(old);
-    await expect(fleet.up(old)).rejects.toThrow(/not one of the voters/);
+    await fleet.up(old);
+    expect(fleet.warnings(old)).toMatch(/not one of the voters, so it cannot be elected/);
+  });
+});
+
+describe('moving the master', () => {
+  async function running() {
+    const fleet = new Fleet();
+    await fleet.up('abch');
+    return { fleet, master: await fleet.master(), last: 'abc'.replace(fleet.masters, '') };
+  }
+
+  test('goes straight to the chosen candidate, amid changes, and binds no later election', async () => {
+    const { fleet, master, last } = await running();
+    const [first, target] = [fleet.masters, last[1]];
+    const seen = [];
+    fleet.hosts.h.on('master', (next) => next && seen.push(next.name));
+    const before = master.update(() => ({ n: 1 }));
+    const moved = master.moveMaster(target);
+    const after = master.update(() => ({ n: 2 })).catch((error) => error.code);
+    expect(await Promise.all([before, moved, after])).toEqual([1, undefined, 'NOT_MASTER']);
+    await fleet.follow('abch', 1);
+    expect([fleet.masters, seen]).toEqual([target, [target]]);
+
+    await fleet.hosts[target].moveMaster(first);
+    await master.moveMaster(first);
+    await fleet.sim.advance(10_000);
+    expect(fleet.masters).toBe(first);
+  });
+
+  test('is refused for a host that cannot be master', async () => {
+    const { fleet, master, last } = await running();
+    await expect(master.moveMaster('h')).rejects.toThrow(/h is not a running candidate that votes. Those are/);
+    await expect(fleet.hosts.h.moveMaster('a')).rejects.toMatchObject({ code: 'NOT_MASTER' });
+    await fleet.stop(last[0]);
+    await fleet.up(last[0], { version: '0.9.0' });
+    await expect(master.moveMaster(last[0])).rejects.toThrow(/it runs 0.9.0, and the domain has 1.0.0/);
+    expect(master.isMaster).toBe(true);
+  });
+
+  test('ends with a master if the successor dies, or never catches up', async () => {
+    const { fleet, master, last } = await running();
+    fleet.disk(last[0]).makeFolder = (_folder, done) => done(new Error('No space left'));
+    await fleet.set({ app: await fleet.upload('app') });
+    await expect(master.moveMaster(last[0], { timeoutMs: 1000 })).rejects.toMatchObject({ code: 'TIMEOUT' });
+    delete fleet.disk(last[0]).makeFolder;
+    await fleet.follow('abc', 1);
+    expect(master.isMaster).toBe(true);
+
+    const moved = master.moveMaster(last[1]);
+    fleet.crash(last[1], { silent: true });
+    await expect(moved).rejects.toMatchObject({ code: 'NOT_APPLIED' });
+    expect(await fleet.set({})).toBe(2);
   });
 });
 

@@ -1,4 +1,4 @@
-// fixtures/format-1 has the data folders of a fixed master and a backup. Every later release must open them.
+// Each fixtures/format-N has the data folders of a fixed master and a backup. Every later release must open them.
 import { cpSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -8,9 +8,9 @@ import { configFile, hashOf } from './support.ts';
 
 const CONFIG = { threads: 8, page: { $content: hashOf('Hello') } };
 
-function fromFixture(voters: string[]) {
+function fromFixture(voters: string[], format = 1) {
   const domain = realDomain(voters, { cluster: 'fixture', failureTimeoutMs: 5000 });
-  cpSync(new URL('fixtures/format-1', import.meta.url), domain.folder, { recursive: true });
+  cpSync(new URL(`fixtures/format-${format}`, import.meta.url), domain.folder, { recursive: true });
   return domain;
 }
 
@@ -19,7 +19,22 @@ test('a master opens format 1, and remembers what was pushed', async () => {
   await master.ready();
   expect([master.revision, master.config]).toEqual([2, CONFIG]);
   expect(master.status().content).toMatchObject([{ hash: hashOf('Hello'), size: 5 }]);
-  expect(await master.update((config) => config)).toBe(3);
+  expect(master.history()).toMatchObject([{ revision: 2, atMs: null, cause: null }]);
+  expect(await master.update(() => ({}))).toBe(3);
+  expect([await master.rollback(2), master.config]).toEqual([4, CONFIG]);
+});
+
+test('a master opens format 2, with its history', async () => {
+  const master = fromFixture(['m'], 2).start('m', { fixed: true });
+  await master.ready();
+  expect(master.history()).toMatchObject([
+    { revision: 3, master: 'm', cause: 'rollback', restores: 1, atMs: expect.any(Number) },
+    { revision: 2, cause: 'update', missingContent: [] },
+    { revision: 1, cause: 'push' },
+    { revision: 0 },
+  ]);
+  expect([master.config, master.configAt(2)]).toEqual([{ threads: 1 }, CONFIG]);
+  expect(await text(master.readContent(hashOf('Hello')))).toBe('Hello');
 });
 
 test('a backup in format 1 is promoted, and what a crash left goes', async () => {

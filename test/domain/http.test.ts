@@ -43,6 +43,7 @@ test('an update needs the current revision and a good body', async () => {
     ['*', '{}', 428, /If-Match/],
     ['0', '{}', 412, /its revision is 1/],
     ['1', '{\n  "a": 1\n  "b": 2\n}', 400, /line 3/],
+    ['1', `{"a": "${large}",\n"id": 9007199254740993}`, 400, /line 2: As a number/],
     ['1', '', 400, /no configuration/],
     ['1', `a: ${large}`, 400, /must be JSON/],
     ['1', JSON.stringify({ a: large.repeat(50) }), 413, /may take/],
@@ -52,6 +53,25 @@ test('an update needs the current revision and a good body', async () => {
   }
   expect(await call(url)).toEqual({ status: 200, etag: '"1"', body: { threads: 8 } });
   expect((await put('W/"1"', JSON.stringify({ large }))).status).toBe(200);
+});
+
+test('the history is read, and a rollback needs the current revision', async () => {
+  const url = await fixedMaster();
+  await call(`${url}/config`, { method: 'PUT', body: 'n: 1', headers: { 'if-match': '0' } });
+  expect((await call(`${url}/history`)).body).toMatchObject({ revisions: [{ revision: 1 }, { revision: 0 }] });
+  expect((await call(`${url}/history/1`)).body).toEqual({ n: 1 });
+  for (const [query, revision, status] of [
+    ['?to=0', '', 428],
+    ['?to=0', '0', 412],
+    ['', '1', 400],
+    ['?to=x', '1', 400],
+    ['?to=5', '1', 400],
+    ['?to=0', '1', 200],
+  ]) {
+    const answer = await call(`${url}/rollback${query}`, { method: 'POST', headers: { 'if-match': revision } });
+    expect(answer.status).toBe(status);
+  }
+  expect(await call(`${url}/config`)).toMatchObject({ etag: '"2"', body: {} });
 });
 
 test('content goes up and comes down, within its limit', async () => {
@@ -82,7 +102,14 @@ test('the port is open only on the master, so candidates can share it', async ()
   const other = hosts.find((host) => host !== first);
   await expect(other.update(() => ({}))).rejects.toThrow(`The master is ${first.master.name}, at ${url}`);
 
-  await first.close();
+  const target = other.status().name;
+  expect((await call(`${url}/master?to=nobody`, { method: 'POST' })).status).toBe(400);
+  expect((await call(`${url}/master?to=${target}`, { method: 'POST' })).body).toEqual({
+    master: target,
+    masterUrl: url,
+  });
+
+  await other.close();
   const next = await masterOf(hosts);
   await expect.poll(async () => (await call(`${url}/status`)).body.name).toBe(next.master.name);
 });

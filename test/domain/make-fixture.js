@@ -22,5 +22,6 @@ rmSync(electFirst);
 const backup = await start('h', { backup: true });
 const { hash } = await master.host.upload('Hello');
 await Promise.all([once(backup.host, 'config'), master.host.update(() => ({ threads: 8, page: { $content: hash } }))]);
+await Promise.all([once(backup.host, 'config'), master.host.rollback(1)]);
 await backup.channel.close();
 await master.channel.close();

@@ -7,19 +7,22 @@ import { type ConfigRevision, type DomainConfig, visiblePart } from './config.ts
 /** In failure time-outs: how long a `cached` host looks for a master before it starts from its copy. */
 const CACHE_AFTER_TIMEOUTS = 2;
 
+/** Where a host got the configuration that it runs on. */
 export type Source = 'master' | 'cache';
 
 /** The configuration that a host runs on. */
 export class Follower {
+  /** Without the parts that the host ignores. */
   config: DomainConfig = Object.freeze({});
   revision = 0;
   /** Undefined until there is a configuration. */
   source: Source | undefined;
+  /** The whole of that revision. */
+  running: ConfigRevision | undefined;
   readonly #watcher: DomainWatcher;
   readonly #localCopy: LocalCopy | undefined;
   readonly #ignored: Settings['ignored'];
   readonly #onConfig: (config: DomainConfig) => void;
-  #running: ConfigRevision | undefined;
 
   constructor(
     watcher: DomainWatcher,
@@ -42,9 +45,10 @@ export class Follower {
     if (!domain?.self || domain.incumbent === undefined) return;
     const next = this.#localCopy ? this.#localCopy.written : domain.config;
     const current = next?.stamp === domain.stamp || this.source === 'master';
-    if (next && next !== this.#running && current) this.#show(next, 'master');
+    if (next && next !== this.running && current) this.#show(next, 'master');
   }
 
+  /** For `cached`: starts from the host's own copy unless a master answers in time. */
   async fallBackOnCopy(): Promise<void> {
     const { channel, closing } = this.#watcher;
     await sleep(channel.clock, CACHE_AFTER_TIMEOUTS * channel.failureTimeoutMs, closing);
@@ -63,7 +67,7 @@ export class Follower {
   #show(running: ConfigRevision, source: Source): void {
     const config = visiblePart(running.text, this.#ignored);
     const changed = !this.source || JSON.stringify(config) !== JSON.stringify(this.config);
-    this.#running = running;
+    this.running = running;
     this.revision = running.revision;
     this.source = source;
     if (changed) this.config = config;

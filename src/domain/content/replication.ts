@@ -1,7 +1,8 @@
 // A configuration may refer only to content that a majority of the candidates hold. Every quorum then has a holder.
 import { CoterieError } from '../../common/errors.ts';
+import { KEYS } from '../keys.ts';
 import { candidatesIn } from '../master/election.ts';
-import { type DomainState, type DomainWatcher, KEYS } from '../watcher.ts';
+import type { DomainState, DomainWatcher } from '../watcher.ts';
 import type { Content, ContentStore } from './content-store.ts';
 import { unheldContent, unknownContent } from './transfer.ts';
 

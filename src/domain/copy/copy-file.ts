@@ -1,22 +1,25 @@
-// A host's own copy of the configuration. docs/domain.md has the format.
+// A host's own copy of the configuration. docs/formats.md has the format.
 import { createHash } from 'node:crypto';
 import { folderError } from '../../disk/errors.ts';
 import { type ConfigRevision, isObject, MAX_CONFIG_BYTES, revisionOf } from '../config/config.ts';
 import type { Role } from '../master/election.ts';
 import type { DomainFolder } from './folder.ts';
 
-export const FORMAT = 1;
+const FORMAT = 1;
 const NAME = 'copy.json';
 
+/** What `copy.json` holds. */
 export interface SavedConfig extends ConfigRevision {
   /** What the host was when it wrote this. */
   readonly role: Role;
 }
 
+/** Undefined if there is none. A damaged one, or one of a newer format, is an error. */
 export async function readCopy(folder: DomainFolder): Promise<SavedConfig | undefined> {
   const bytes = await folder.read(NAME, 0, 2 * MAX_CONFIG_BYTES);
   if (!bytes) return undefined;
-  const damaged = () => folderError(folder.path, `has a damaged ${NAME}. Move it away, and the host gets a new one`);
+  const damaged = () =>
+    folderError(folder.path, `has a damaged ${NAME}. Move that file away, and the host gets a new one from the domain`);
   let file: unknown;
   try {
     file = JSON.parse(new TextDecoder().decode(bytes));
@@ -32,6 +35,7 @@ export async function readCopy(folder: DomainFolder): Promise<SavedConfig | unde
   return { ...revisionOf(revision, text), role };
 }
 
+/** A crash leaves either the old copy or the new one. */
 export async function writeCopy(folder: DomainFolder, { role, revision, text }: SavedConfig): Promise<void> {
   const file = { format: FORMAT, role, revision, checksum: checksumOf(role, revision, text), config: JSON.parse(text) };
   await folder.writeDraft(`${NAME}.new`, [Buffer.from(`${JSON.stringify(file)}\n`)]);

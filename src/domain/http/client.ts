@@ -7,6 +7,8 @@ import { text as readText } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CoterieError, type ErrorCode, hasCode } from '../../common/errors.ts';
 import type { DomainConfig } from '../config/config.ts';
+import type { ConfigExport } from '../config/config-file.ts';
+import type { RevisionSummary } from '../config/history.ts';
 import type { Content } from '../content/content-store.ts';
 import type { DomainStatus } from '../status.ts';
 
@@ -14,6 +16,7 @@ const RETRY_MS = 100;
 /** What a proxy or a standby says while there is no master behind it. */
 const NO_MASTER = [502, 503, 504];
 
+/** Where the master is, and what lets a request in. */
 export interface Endpoint {
   readonly url: URL;
   readonly token: string;
@@ -39,41 +42,47 @@ export class ManagementClient {
     this.#timeoutMs = timeoutMs;
   }
 
+  /** As the master sees it. */
   status(): Promise<DomainStatus> {
     return this.#json('status');
   }
 
-  read(): Promise<{ revision: number; config: DomainConfig }> {
+  /** The current configuration. */
+  read(): Promise<ConfigExport> {
     return this.#retry(async () => {
       const response = await this.#send('config');
       return { revision: Number(response.headers.etag?.replace(/\D/g, '')), config: await jsonOf(response) };
     });
   }
 
-  /** Resolves to the new revision. The guard makes a repeat safe, though it may then find its own first try. */
-  async replace(revision: number, config: DomainConfig): Promise<number> {
-    const text = JSON.stringify(config);
-    let tries = 0;
-    const body = () => {
-      tries++;
-      return text;
-    };
-    try {
-      const headers = { 'if-match': `"${revision}"`, 'content-type': 'application/json' };
-      return (await this.#json<{ revision: number }>('config', { method: 'PUT', headers, body })).revision;
-    } catch (error) {
-      if (tries > 0 && hasCode(error, 'NO_ANSWER', 'NOT_MASTER')) {
-        throw new CoterieError(
-          'OUTCOME_UNKNOWN',
-          `The change may or may not have been made. ${(error as Error).message}`,
-        );
-      }
-      const now = tries > 1 && hasCode(error, 'CONFLICT') ? await this.read() : undefined;
-      if (now && JSON.stringify(now.config) === text) return now.revision;
-      throw error;
-    }
+  /** Newest first. */
+  async history(): Promise<RevisionSummary[]> {
+    return (await this.#json<{ revisions: RevisionSummary[] }>('history')).revisions;
   }
 
+  /** The configuration of a revision in the history. */
+  configAt(revision: number): Promise<DomainConfig> {
+    return this.#json(`history/${revision}`);
+  }
+
+  /** Replaces `revision`, if that is current. Resolves to the new one. */
+  replace(revision: number, config: DomainConfig): Promise<number> {
+    const text = JSON.stringify(config);
+    return this.#change(revision, text, { path: 'config', method: 'PUT', body: text });
+  }
+
+  /** Replaces `revision`, if that is current, with the configuration of revision `to`. Resolves to the new one. */
+  async rollback(revision: number, to: number): Promise<number> {
+    const text = JSON.stringify(await this.configAt(to));
+    return this.#change(revision, text, { path: `rollback?to=${to}`, method: 'POST', body: '' });
+  }
+
+  /** Safe to repeat: a master that is asked to move to itself has nothing to do. */
+  moveMaster(name: string): Promise<Pick<DomainStatus, 'master' | 'masterUrl'>> {
+    return this.#json(`master?${new URLSearchParams({ to: name })}`, { method: 'POST' });
+  }
+
+  /** Stores a file of this size as content. */
   async upload(path: string, size: number): Promise<Content> {
     // A wrong token or a missing master should not cost a whole upload.
     await this.status();
@@ -83,8 +92,30 @@ export class ManagementClient {
     return this.#json('content', { method: 'POST', headers, body: () => createReadStream(path), silenceMs });
   }
 
+  /** The content's bytes, not yet verified. */
   download(hash: string): Promise<Readable> {
     return this.#retry(() => this.#send(`content/${hash}`));
+  }
+
+  /** If-Match makes a repeat safe, though it may then find its own first try, which it knows by `text`. */
+  async #change(revision: number, text: string, request: { path: string; method: string; body: string }) {
+    let tries = 0;
+    const body = () => {
+      tries++;
+      return request.body;
+    };
+    try {
+      const headers = { 'if-match': `"${revision}"`, 'content-type': 'application/json' };
+      return (await this.#json<{ revision: number }>(request.path, { method: request.method, headers, body })).revision;
+    } catch (error) {
+      if (tries > 0 && hasCode(error, 'NO_ANSWER', 'NOT_MASTER')) {
+        const message = `The change may or may not have been made. ${(error as Error).message}`;
+        throw new CoterieError('OUTCOME_UNKNOWN', message);
+      }
+      const now = tries > 1 && hasCode(error, 'CONFLICT') ? await this.read() : undefined;
+      if (now && JSON.stringify(now.config) === text) return now.revision;
+      throw error;
+    }
   }
 
   #json<T>(path: string, call?: Call): Promise<T> {

@@ -4,7 +4,6 @@ import type { AddressInfo } from 'node:net';
 import { formatAddress, parseAddress } from '../../common/addresses.ts';
 import { CoterieError } from '../../common/errors.ts';
 import { sleep } from '../../common/wait.ts';
-import type { Office } from '../master/mastership.ts';
 import type { HttpSettings } from '../options.ts';
 import type { DomainWatcher } from '../watcher.ts';
 
@@ -13,7 +12,7 @@ const MAX_CONNECTIONS = 256;
 const LINGER_MS = 1000;
 
 /** The port of the management interface: open while this host is master, or with `standby` all the time. */
-export class Listener implements Office {
+export class Listener {
   readonly #watcher: DomainWatcher;
   readonly #settings: HttpSettings;
   readonly #handler: RequestListener;
@@ -26,6 +25,7 @@ export class Listener implements Office {
     this.#handler = handler;
   }
 
+  /** Undefined while the port is closed. */
   get url(): string | undefined {
     const bound = this.#server?.address() as AddressInfo | undefined;
     if (!bound) return undefined;
@@ -58,10 +58,12 @@ export class Listener implements Office {
     });
   }
 
+  /** At the end of a term. */
   close(): void {
     if (!this.#settings.standby) void this.stop();
   }
 
+  /** Closes the port at once, and resolves when the requests under way have ended. */
   async stop(): Promise<void> {
     const server = this.#server;
     this.#server = undefined;

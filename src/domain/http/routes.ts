@@ -1,20 +1,23 @@
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage, OutgoingHttpHeaders, RequestListener, ServerResponse } from 'node:http';
 import { pipeline } from 'node:stream/promises';
-import { CoterieError, type ErrorCode } from '../../common/errors.ts';
+import { CoterieError, type ErrorCode, usageError } from '../../common/errors.ts';
 import type { Logger } from '../../common/logger.ts';
-import { type DomainConfig, readHash, tooLarge } from '../config/config.ts';
-import { MAX_FILE_BYTES, parseConfig } from '../config/config-file.ts';
+import { readHash, tooLarge } from '../config/config.ts';
+import { MAX_FILE_BYTES, parseConfigBody } from '../config/config-file.ts';
 import { unknownContent } from '../content/transfer.ts';
 import { contentTooLarge } from '../content/upload.ts';
 import type { DomainHost } from '../host.ts';
+import type { UpdateOptions } from '../master/master-term.ts';
 
-/** The YAML parser is slow, and a master that stalls loses its lease. A larger body must be plain JSON. */
+/** The YAML parser is slow, and a master that stalls loses its lease. A larger body must be JSON. */
 const MAX_YAML_BYTES = 64 * 1024;
 const STALLED_BODY_MS = 60_000;
 
 const STATUS_OF: Partial<Record<ErrorCode, number>> = {
+  INVALID_ARGUMENT: 400,
   INVALID_CONFIG: 400,
+  TIMEOUT: 409,
   CONFLICT: 412,
   TOO_LARGE: 413,
   NO_CONTENT: 422,
@@ -25,6 +28,7 @@ const STATUS_OF: Partial<Record<ErrorCode, number>> = {
   DISK: 507,
 };
 
+/** What the routes need of their host. */
 export interface Management {
   readonly host: DomainHost;
   readonly token: string;
@@ -48,10 +52,15 @@ const ROUTES: Record<string, Record<string, (exchange: Exchange) => unknown>> = 
     GET: ({ host, response }) => reply(response, 200, host.config, { etag: `"${host.revision}"` }),
     PUT: putConfig,
   },
+  '/history': { GET: ({ host, response }) => reply(response, 200, { revisions: host.history() }) },
+  '/history/': { GET: ({ host, response, rest }) => reply(response, 200, host.configAt(revisionIn(rest))) },
+  '/rollback': { POST: postRollback },
+  '/master': { POST: postMaster },
   '/content': { POST: postContent },
   '/content/': { GET: getContent },
 };
 
+/** Answers the requests of the management interface, which docs/domain.md lists. */
 export function routes(management: Management): RequestListener {
   return async (request, response) => {
     const gone = new AbortController();
@@ -93,31 +102,53 @@ async function route(management: Management, request: IncomingMessage, response:
     });
   }
   const methods = ROUTES[path];
-  if (!methods) return refuse(response, 404, 'INVALID_ARGUMENT', 'There are /status, /config, /content and /health');
+  const paths = '/status, /config, /history, /rollback, /master, /content and /health';
+  if (!methods) return refuse(response, 404, 'INVALID_ARGUMENT', `There are ${paths}`);
   const handle = methods[request.method === 'HEAD' ? 'GET' : (request.method ?? '')];
   const allow = Object.keys(methods).join(', ');
   if (!handle) return refuse(response, 405, 'INVALID_ARGUMENT', `This path takes ${allow}`, { allow });
   await handle({ ...management, request, response, signal, rest });
 }
 
-async function putConfig({ host, request, response, signal }: Exchange): Promise<void> {
+function putConfig(exchange: Exchange): Promise<void> {
+  return changeIfMatch(exchange, async (options) => {
+    const parts: Buffer[] = [];
+    for await (const part of bodyOf(exchange.request, MAX_FILE_BYTES, tooLarge)) parts.push(part);
+    const text = parseConfigBody(Buffer.concat(parts), MAX_YAML_BYTES);
+    return exchange.host.update(() => JSON.parse(text), options);
+  });
+}
+
+function postRollback(exchange: Exchange): Promise<void> {
+  return changeIfMatch(exchange, (options) => exchange.host.rollback(revisionIn(targetOf(exchange)), options));
+}
+
+/** Every change names the revision that it replaces, so that none undoes another unseen. */
+async function changeIfMatch(
+  { request, response, signal }: Exchange,
+  change: (options: UpdateOptions) => Promise<number>,
+): Promise<void> {
   const [, digits] = /^(?:W\/)?"?(\d{1,15})"?$/.exec(request.headers['if-match'] ?? '') ?? [];
   if (!digits) return refuse(response, 428, 'INVALID_ARGUMENT', 'Send the revision that this replaces as If-Match');
-  const parts: Buffer[] = [];
-  for await (const part of bodyOf(request, MAX_FILE_BYTES, tooLarge)) parts.push(part);
-  const config = parseBody(Buffer.concat(parts));
-  const revision = await host.update(() => config, { revision: Number(digits), signal });
+  const revision = await change({ revision: Number(digits), signal });
   reply(response, 200, { revision }, { etag: `"${revision}"` });
 }
 
-function parseBody(body: Buffer): DomainConfig {
-  if (body.length <= MAX_YAML_BYTES) return JSON.parse(parseConfig(body, 'The request'));
-  try {
-    return JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(body));
-  } catch (cause) {
-    const help = `Over ${MAX_YAML_BYTES} bytes, a request must be JSON. \`coterie domain apply\` takes any file`;
-    throw new CoterieError('INVALID_CONFIG', `${(cause as Error).message}. ${help}`, { cause });
-  }
+async function postMaster(exchange: Exchange): Promise<void> {
+  const { host, response, signal } = exchange;
+  await host.moveMaster(targetOf(exchange), { signal });
+  reply(response, 200, { master: host.master?.name ?? null, masterUrl: host.masterUrl ?? null });
+}
+
+function targetOf({ request }: Exchange): string {
+  const target = new URLSearchParams(request.url?.replace(/^[^?]*/, '')).get('to');
+  if (!target) throw usageError('This request needs ?to= in its URL');
+  return target;
+}
+
+function revisionIn(text: string): number {
+  if (!/^\d{1,15}$/.test(text)) throw usageError('A revision is a whole number');
+  return Number(text);
 }
 
 async function postContent({ host, request, response, signal, maxContentBytes }: Exchange): Promise<void> {

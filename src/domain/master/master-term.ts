@@ -1,23 +1,28 @@
 import { CoterieError } from '../../common/errors.ts';
 import { Scope } from '../../common/scope.ts';
 import type { Term } from '../../common/term.ts';
-import { checkWait, onGiveUp, sleep, type WaitOptions, waitOf, within } from '../../common/wait.ts';
+import { sleep, type WaitOptions, waitOf, withDeadline, within } from '../../common/wait.ts';
 import { type DomainConfig, encodeConfig, revisionOf } from '../config/config.ts';
+import { expiredKeys, type Origin, writesFor } from '../config/history.ts';
 import type { Content, ContentStore } from '../content/content-store.ts';
 import { addToCatalogue, awaitMajority, stillListed } from '../content/replication.ts';
 import { type ContentSource, chunksOf } from '../content/upload.ts';
+import { KEYS } from '../keys.ts';
 import type { Settings } from '../options.ts';
-import { configEntry, type DomainWatcher, KEYS } from '../watcher.ts';
+import type { DomainWatcher } from '../watcher.ts';
 
+/** The options of `update()` and `rollback()`. */
 export interface UpdateOptions extends WaitOptions {
   /** Reject with CONFLICT unless this is still the current revision. */
   revision?: number | undefined;
 }
 
+/** From a copy of the current configuration to the next one. */
 export type Change<Config = DomainConfig> = (config: Config) => Config | Promise<Config>;
 
 /** What a master does in one term. Each change to the configuration is made on condition that it still has the seat. */
 export class MasterTerm {
+  /** Its token is the version of the seat's entry. */
   readonly term: Term;
   readonly #watcher: DomainWatcher;
   readonly #store: ContentStore;
@@ -35,9 +40,10 @@ export class MasterTerm {
   }
 
   /** Resolves to the new revision. */
-  update(change: Change, options: UpdateOptions): Promise<number> {
+  update(change: Change, origin: Origin, options: UpdateOptions): Promise<number> {
     const watcher = this.#watcher;
-    return this.#bounded(waitOf(options, 'revision'), 'the update', (signal, deadline) =>
+    const { channel } = watcher;
+    return this.#bounded(waitOf(options, 'revision'), `the ${origin.cause}`, (signal, deadline) =>
       this.#inTurn(signal, async () => {
         const { config } = watcher.latest;
         const conflict = () =>
@@ -47,7 +53,8 @@ export class MasterTerm {
           );
         if (options.revision !== undefined && options.revision !== config.revision) throw conflict();
         const changed = await this.#unless(signal, (async () => change(JSON.parse(config.text)))());
-        const { revision, text, references } = revisionOf(config.revision + 1, encodeConfig(changed));
+        const next = revisionOf(config.revision + 1, encodeConfig(changed));
+        const { revision, references } = next;
         await awaitMajority(
           watcher,
           this.#store,
@@ -57,10 +64,11 @@ export class MasterTerm {
         signal.throwIfAborted();
         const unchanged = { key: KEYS.config, version: config.stamp || undefined };
         // The end of the term does not cut this short, so that the caller learns the outcome if anyone does.
-        const done = await watcher.channel.registry.transact(
+        const done = await channel.registry.transact(
           {
             if: [this.#seat, unchanged, ...stillListed(watcher.latest, references)],
-            put: [configEntry(revision, text)],
+            put: writesFor(channel, next, origin),
+            delete: expiredKeys(channel.registry, { replaced: true }),
           },
           { signal: deadline },
         );
@@ -71,6 +79,12 @@ export class MasterTerm {
     );
   }
 
+  /** Runs `work` when no change is under way, and lets none begin until it ends, which may be after the term. */
+  betweenChanges<T>(options: WaitOptions, what: string, work: (deadline: AbortSignal) => Promise<T>): Promise<T> {
+    return this.#bounded(options, what, (signal, deadline) => this.#inTurn(signal, () => work(deadline)));
+  }
+
+  /** Resolves once a majority of the candidates hold the content. */
   upload(source: ContentSource, options: WaitOptions): Promise<Content> {
     return this.#bounded(options, 'the upload', async (signal) => {
       const chunks = chunksOf(source, this.#settings.maxContentBytes, (next) => this.#unless(signal, next));
@@ -87,7 +101,10 @@ export class MasterTerm {
     });
   }
 
-  /** Takes unused content out of the catalogue, until the term ends. Each host then removes its own file. */
+  /**
+   * Until the term ends, takes unused content out of the catalogue, upon which each host removes its own file.
+   * It also trims the history, to which a push only adds.
+   */
   prune(): Promise<void> {
     const { signal } = this.term;
     const { keepUnusedMs } = this.#settings;
@@ -97,10 +114,11 @@ export class MasterTerm {
       const inUse = new Set([...config.references, ...[...this.#uploads].map(({ hash }) => hash)]);
       for (const hash of catalogue.keys()) if (inUse.has(hash) || !this.#usedAt.has(hash)) this.#touch(hash);
       const unused = [...this.#usedAt].flatMap(([hash, at]) => (clock.now() - at >= keepUnusedMs ? [hash] : []));
-      if (unused.length === 0) return;
+      const keys = [...unused.map(KEYS.content), ...expiredKeys(registry, { replaced: false })];
+      if (keys.length === 0) return;
       for (const hash of unused) this.#usedAt.delete(hash);
       const unchanged = { key: KEYS.config, version: config.stamp || undefined };
-      await registry.transact({ if: [this.#seat, unchanged], delete: unused.map(KEYS.content) }, { signal });
+      await registry.transact({ if: [this.#seat, unchanged], delete: keys }, { signal });
     };
     return this.#watcher.repeat(async () => {
       await this.#inTurn(signal, pruneOnce);
@@ -122,16 +140,13 @@ export class MasterTerm {
     what: string,
     work: (signal: AbortSignal, deadline: AbortSignal) => Promise<T>,
   ) {
-    checkWait(options, what);
-    const deadline = new Scope();
-    const scope = new Scope(deadline.signal, this.term.signal);
-    const disarm = onGiveUp(this.#watcher.channel.clock, options, what, (error) => deadline.end(error));
-    try {
-      return await work(scope.signal, deadline.signal);
-    } finally {
-      disarm();
-      scope.end();
-    }
+    // The work's own error is kept, since that of a deadline would hide an OUTCOME_UNKNOWN.
+    const [outcome] = await withDeadline(this.#watcher.channel, options, what, ({ signal: deadline }) => {
+      const scope = new Scope(deadline, this.term.signal);
+      return Promise.allSettled([work(scope.signal, deadline).finally(() => scope.end())]);
+    });
+    if (outcome.status === 'rejected') throw outcome.reason;
+    return outcome.value;
   }
 
   #inTurn<T>(signal: AbortSignal, work: () => Promise<T>): Promise<T> {

@@ -2,7 +2,7 @@ import { invalid } from '../../common/options.ts';
 import type { SavedConfig } from '../copy/copy-file.ts';
 import type { Settings } from '../options.ts';
 import type { DomainWatcher } from '../watcher.ts';
-import type { Proposal } from './push.ts';
+import type { PushedConfig } from './push.ts';
 
 /**
  * For a fixed master at its start. If it was told to promote its copy, it makes itself the only voter and gives that
@@ -12,7 +12,7 @@ export async function promotion(
   watcher: DomainWatcher,
   { promote }: Settings,
   copy: SavedConfig | undefined,
-): Promise<Proposal | undefined> {
+): Promise<PushedConfig | undefined> {
   const { channel, closing: signal } = watcher;
   const { admin, self } = channel;
   if (!promote && copy?.role === 'ordinary') {

@@ -1,38 +1,44 @@
 import { createHash } from 'node:crypto';
-import type { Transaction } from '../../channel/registry.ts';
 import { CoterieError, hasCode } from '../../common/errors.ts';
+import type { SeatWrite } from '../../services/seat/seat.ts';
 import { type ConfigRevision, revisionOf } from '../config/config.ts';
-import { loadFile, parseConfig } from '../config/config-file.ts';
+import { loadFile, parseConfigFile } from '../config/config-file.ts';
+import { writesFor } from '../config/history.ts';
 import type { ContentStore } from '../content/content-store.ts';
 import { addToCatalogue, awaitMajority, stillListed } from '../content/replication.ts';
-import { configEntry, type DomainState, type DomainWatcher, type HostRecord, KEYS } from '../watcher.ts';
+import { KEYS } from '../keys.ts';
+import type { DomainState, DomainWatcher, HostRecord } from '../watcher.ts';
 import { objectionToFirst, rivalry } from './election.ts';
 
-export interface Proposal extends ConfigRevision {
+/** The file of `electFirst`, or a backup that is promoted. */
+export interface PushedConfig extends ConfigRevision {
   /** Of the file that it came from. The domain remembers it, so that a restart with the same file does nothing. */
   readonly fingerprint?: string;
 }
 
-export function proposalIn(path: string): Proposal {
+/** Reads the file of `electFirst`. It replaces whatever the domain has, so the revision that it names does not count. */
+export function readPushedConfig(path: string): PushedConfig {
   const bytes = loadFile(path);
-  return { ...revisionOf(0, parseConfig(bytes, path)), fingerprint: createHash('sha256').update(bytes).digest('hex') };
+  const fingerprint = createHash('sha256').update(bytes).digest('hex');
+  return { ...revisionOf(0, parseConfigFile(bytes, path).text), fingerprint };
 }
 
 /** A configuration that enters the domain with its host's election, in one transaction, or else fails the start. */
 export class Push {
   readonly #watcher: DomainWatcher;
-  readonly #proposal: Proposal;
+  readonly #config: PushedConfig;
   #pending = true;
+  #prepared = false;
   #rival: string | undefined;
 
-  constructor(watcher: DomainWatcher, proposal: Proposal) {
+  constructor(watcher: DomainWatcher, config: PushedConfig) {
     this.#watcher = watcher;
-    this.#proposal = proposal;
+    this.#config = config;
   }
 
   /** False once it is in the domain, from this start or an earlier one. */
   get pending(): boolean {
-    const { fingerprint } = this.#proposal;
+    const { fingerprint } = this.#config;
     if (fingerprint && this.#watcher.channel.registry.peek(KEYS.pushed(fingerprint))) this.#pending = false;
     return this.#pending;
   }
@@ -52,48 +58,61 @@ export class Push {
         this.#rival ??= channel.member(owner)?.name ?? 'another host';
       }
     });
-    await this.#watcher.until((domain) => !this.pending || this.check(domain)).finally(unwatch);
+    const isOver = (domain: DomainState) => {
+      const objection = this.pending && this.#objection(domain);
+      if (objection) throw this.#failure(objection);
+      return !this.pending;
+    };
+    await this.#watcher.until(isOver).finally(unwatch);
   }
 
-  /** Throws if this host cannot be elected first. */
-  check(domain: DomainState): void {
-    const objection = domain.self && (this.#rival ? rivalry(this.#rival) : objectionToFirst(domain.self, domain));
-    if (objection) throw this.#failure(objection);
+  /** Whether `prepare` has done its work, and the domain still lists the content. */
+  isPrepared({ catalogue }: DomainState): boolean {
+    return this.#prepared && this.#config.references.every((hash) => catalogue.has(hash));
   }
 
   /** Brings the content to a majority, some of which only this host may still have. */
-  async prepare(store: ContentStore, signal: AbortSignal): Promise<void> {
-    const { references } = this.#proposal;
+  async prepare(store: ContentStore): Promise<void> {
+    const watcher = this.#watcher;
+    const { references } = this.#config;
+    this.#prepared = false;
     try {
       for (const hash of references) {
         const size = store.sizeOf(hash);
-        if (size !== undefined) await addToCatalogue(this.#watcher, { hash, size }, signal);
+        if (size !== undefined) await addToCatalogue(watcher, { hash, size }, watcher.closing);
       }
-      await awaitMajority(this.#watcher, store, references, signal);
+      await awaitMajority(watcher, store, references, watcher.closing);
     } catch (error) {
       throw hasCode(error, 'NO_CONTENT')
         ? this.#failure(`its configuration lacks content. ${(error as Error).message}`)
         : error;
     }
+    this.#prepared = true;
+    watcher.wake();
   }
 
-  transaction(domain: DomainState): Required<Pick<Transaction, 'if' | 'put'>> {
-    const { config } = domain;
-    const { revision, text, references, fingerprint } = this.#proposal;
-    const same = !fingerprint && revision === config.revision && text === config.text;
-    const next = same ? revision : Math.max(revision, config.revision + 1);
-    const spent = fingerprint ? [{ key: KEYS.pushed(fingerprint), value: next }] : [];
-    return { if: stillListed(domain, references), put: [configEntry(next, text), ...spent] };
+  /** What goes with the claim of the seat. Undefined while no claim may be made. */
+  write(domain: DomainState): SeatWrite | undefined {
+    if (!this.isPrepared(domain) || this.#objection(domain)) return undefined;
+    const { revision: own, text, references, fingerprint } = this.#config;
+    const onWritten = () => {
+      this.#pending = false;
+    };
+    const listed = stillListed(domain, references);
+    if (!fingerprint && own === domain.config.revision && text === domain.config.text) return { if: listed, onWritten };
+    const revision = Math.max(own, domain.config.revision + 1);
+    const cause = fingerprint ? 'push' : 'promotion';
+    const put = writesFor(this.#watcher.channel, { revision, text, references }, { cause });
+    if (fingerprint) put.push({ key: KEYS.pushed(fingerprint), value: revision });
+    return { if: listed, put, onWritten };
   }
 
-  done(): void {
-    this.#pending = false;
+  #objection(domain: DomainState): string | undefined {
+    return domain.self && (this.#rival ? rivalry(this.#rival) : objectionToFirst(domain.self, domain));
   }
 
   #failure(objection: string): CoterieError {
-    return new CoterieError(
-      'DOMAIN_REFUSED',
-      `${this.#watcher.channel.self.name} must be elected first, but ${objection}`,
-    );
+    const { name } = this.#watcher.channel.self;
+    return new CoterieError('DOMAIN_REFUSED', `${name} must be elected first, but ${objection}`);
   }
 }

@@ -1,0 +1,84 @@
+// JSON.parse would round long numbers and drop the first of two equal keys in silence, and it names no line.
+import { createRequire } from 'node:module';
+import type { Node, ParseError } from 'jsonc-parser';
+import { MAX_DEPTH, MAX_VALUES, tooLarge } from './config.ts';
+import { alteredNumber, EMPTY, FOREIGN_COMMENT, lineAt, mistakeIn, type Parsed, type Refuse } from './syntax.ts';
+
+const DIALECT = { allowTrailingComma: true, disallowComments: true };
+const BACKSLASH = 'A backslash begins an escape that JSON does not have. Write each one twice, as in "C:\\\\apps"';
+
+/** By the parser's names for its errors. */
+const PROBLEMS: Record<string, string> = {
+  InvalidSymbol: 'Text and keys go in double quotes, and the only bare words are true, false and null',
+  InvalidNumberFormat: 'A number is malformed',
+  UnexpectedEndOfNumber: 'A number is malformed',
+  PropertyNameExpected: 'A key in double quotes is missing',
+  ValueExpected: 'A value is missing',
+  ColonExpected: 'A colon is missing',
+  CommaExpected: 'A comma is missing, or a number has a leading zero',
+  CloseBraceExpected: 'A } is missing',
+  CloseBracketExpected: 'A ] is missing',
+  EndOfFileExpected: 'More follows the end of the configuration',
+  InvalidCommentToken: FOREIGN_COMMENT,
+  UnexpectedEndOfComment: FOREIGN_COMMENT,
+  UnexpectedEndOfString: 'A closing quote is missing, or has a backslash before it',
+  InvalidUnicode: BACKSLASH,
+  InvalidEscapeCharacter: BACKSLASH,
+  InvalidCharacter: 'Text has a tab or another control character. Write it as an escape, such as \\t',
+};
+
+/** Reads JSON, which may have trailing commas. It refuses whatever the value would not hold as it was written. */
+export function parseJson(text: string, refuse: Refuse): Parsed {
+  if (text.trim() === '') throw refuse(0, EMPTY);
+  checkTokens(text, refuse);
+  const { parseTree, getNodeValue } = loadParser();
+  const root = parseTree(text, [], DIALECT) as Node;
+  return { value: getNodeValue(root), offsetOf: (path) => path.reduce(childOf, root)?.offset };
+}
+
+/** Stops at the first problem, so that no tree is built of a text that is too deep or too long. */
+function checkTokens(text: string, refuse: Refuse): void {
+  const { visit, printParseErrorCode } = loadParser();
+  /** The keys so far of each object or list that is open. */
+  const open: Set<string>[] = [];
+  let values = 0;
+  const count = () => {
+    if (++values > MAX_VALUES) throw tooLarge();
+  };
+  const begin = (offset: number) => {
+    count();
+    // The exact limit is checked on the configuration, which may be only a part of this text.
+    if (open.push(new Set()) > 2 * MAX_DEPTH) throw refuse(offset, `This is nested more than ${MAX_DEPTH} deep`);
+  };
+  const end = () => void open.pop();
+  const onObjectProperty = (key: string, offset: number) => {
+    if (open.at(-1)?.has(key)) throw refuse(offset, `The key ${JSON.stringify(key)} comes twice`);
+    open.at(-1)?.add(key);
+  };
+  const onLiteralValue = (value: unknown, offset: number, length: number) => {
+    count();
+    // Infinity is refused later, with all else that JSON cannot hold.
+    if (typeof value !== 'number' || !Number.isFinite(value)) return;
+    const [typed, kept] = [text.slice(offset, offset + length), `${value}`];
+    if (typed !== kept && digitsOf(typed) !== digitsOf(kept)) throw refuse(offset, alteredNumber(typed, value));
+  };
+  const onError = (code: ParseError['error'], offset: number) => {
+    const name = printParseErrorCode(code);
+    const mistake = name === 'InvalidSymbol' ? mistakeIn(lineAt(text, offset).line) : undefined;
+    throw refuse(offset, `This is not valid JSON: ${mistake ?? PROBLEMS[name] ?? name}`);
+  };
+  const nesting = { onObjectBegin: begin, onArrayBegin: begin, onObjectEnd: end, onArrayEnd: end };
+  visit(text, { ...nesting, onObjectProperty, onLiteralValue, onError }, DIALECT);
+}
+
+/** The significant digits of a number, which are the same for 1.50, 15e-1 and 1.5, and differ once it is rounded. */
+function digitsOf(number: string): string {
+  return /[1-9](?:\d*[1-9])?/.exec(number.replace(/e.*|\./gi, ''))?.[0] ?? '';
+}
+
+function childOf(node: Node | undefined, key: string): Node | undefined {
+  if (node?.type === 'array') return node.children?.[Number(key)];
+  return node?.children?.find((property) => property.children?.[0]?.value === key)?.children?.[1];
+}
+
+const loadParser = (): typeof import('jsonc-parser') => createRequire(import.meta.url)('jsonc-parser');
