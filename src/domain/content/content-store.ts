@@ -6,9 +6,11 @@ import type { Chunks, DomainFolder } from '../copy/folder.ts';
 /** Small enough that other messages never wait long behind one. All hosts of a domain must agree on it. */
 export const CHUNK_BYTES = 256 * 1024;
 
+/** One piece of content. */
 export interface Content {
   /** SHA-256, in hex. */
   readonly hash: string;
+  /** In bytes. */
   readonly size: number;
 }
 
@@ -27,6 +29,7 @@ export class ContentStore {
     this.#onChange = onChange;
   }
 
+  /** Removes what a crash left half written, and verifies the rest. */
   async open(signal: AbortSignal): Promise<void> {
     for (const name of await this.#folder.list('incoming')) await this.#folder.remove(`incoming/${name}`);
     for (const name of await this.#folder.list('content')) {
@@ -40,6 +43,7 @@ export class ContentStore {
     return this.#sizes.get(hash);
   }
 
+  /** Whether it is on disk, and was seen to match its hash. */
   has(hash: string): boolean {
     return this.#sizes.has(hash);
   }
@@ -71,6 +75,7 @@ export class ContentStore {
     }
   }
 
+  /** One piece, for another host. Undefined unless the content is held. */
   async chunk(hash: string, offset: number): Promise<Uint8Array | undefined> {
     return this.has(hash) ? this.#folder.read(`content/${hash}`, offset, CHUNK_BYTES) : undefined;
   }
@@ -97,6 +102,7 @@ export class ContentStore {
     });
   }
 
+  /** It no longer counts as held from this call on. */
   remove(hash: string): Promise<void> {
     this.#sizes.delete(hash);
     return this.#inTurn(() => {

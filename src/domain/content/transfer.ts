@@ -34,6 +34,7 @@ export class Transfer {
     return verified(this.#download(hash, sources, signal), hash, askToCheck);
   }
 
+  /** Stops serving other hosts. */
   close(): Promise<void> {
     return this.#rpc.close();
   }
@@ -83,8 +84,10 @@ export class Transfer {
   }
 }
 
+/** The error for content that is not in the catalogue. */
 export const unknownContent = (hash: string) =>
   new CoterieError('NO_CONTENT', `The domain has no content ${hash}. Upload it first`);
 
+/** The error for content that is in the catalogue, but on no running host. */
 export const unheldContent = (hash: string) =>
   new CoterieError('NO_CONTENT', `No running host can supply the content ${hash}`);

@@ -1,6 +1,7 @@
 import { CoterieError } from '../../common/errors.ts';
 import { CHUNK_BYTES } from './content-store.ts';
 
+/** What `upload()` takes: bytes, text, or a stream of either. */
 export type ContentSource = Uint8Array | string | AsyncIterable<Uint8Array | string> | Iterable<Uint8Array | string>;
 
 /** In small pieces, so that hashing a large buffer does not stall the process. `wait` can give up on a silent source. */
@@ -32,5 +33,6 @@ async function* partsOf(source: ContentSource): AsyncGenerator<Uint8Array, void>
   }
 }
 
+/** The error for an upload past its limit. */
 export const contentTooLarge = (maxBytes: number) =>
   new CoterieError('TOO_LARGE', `Content may take ${maxBytes} bytes (the option maxContentBytes)`);

@@ -14,6 +14,7 @@ const LAST_PAUSE_TIMEOUTS = 32;
 
 /** Keeps a host's disk in step with the domain: all content on a candidate, and what is in use on a backup. */
 export class LocalCopy {
+  /** The content on this host's disk. */
   readonly store: ContentStore;
   readonly #watcher: DomainWatcher;
   readonly #folder: DomainFolder;
@@ -51,10 +52,12 @@ export class LocalCopy {
     return this.#checked;
   }
 
+  /** Whether all this content is on disk, and verified. */
   holdsAll(hashes: readonly string[]): boolean {
     return hashes.every((hash) => this.store.has(hash));
   }
 
+  /** What the host's record says of its disk. */
   record({ catalogue }: DomainState): Pick<HostRecord, 'stored' | 'holds' | 'rejects'> {
     const items = [...catalogue];
     const written = this.#written;
@@ -72,6 +75,7 @@ export class LocalCopy {
     this.#saved = await readCopy(this.#folder);
   }
 
+  /** Verifies all content, which may take long. */
   async checkFiles(): Promise<void> {
     await this.store.open(this.#watcher.closing);
     this.#checked = true;
