@@ -53,6 +53,8 @@ test.each([
   ['c.json', '{\n"a": "two\nlines"}', /line 2: .*closing quote/],
   ['c.json', "{\n'a': 1}", /line 2: .*double quotes/],
   ['c.json', '{\n“a”: 1}', /line 2: .*curly quotes/],
+  ['c.json', '{"a": [\n,]}', /line 2: This is not valid JSON/],
+  ['c.json', '{"a": 1,\n,}', /line 2: This is not valid JSON/],
   ['c.json', 'a: 1', /line 1: This is not valid JSON/],
   ['c', '{ // why\n"a": 1}', /line 1: .*has a comment/],
   ['c.json', '{\n"a": 0644}', /line 2: .*leading zero/],

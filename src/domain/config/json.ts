@@ -1,4 +1,5 @@
-// JSON.parse would round long numbers and drop the first of two equal keys in silence, and it names no line.
+// JSON.parse rounds long numbers and drops the first of two equal keys in silence, and it names no line. So the
+// tokens are checked first.
 import { createRequire } from 'node:module';
 import type { Node, ParseError } from 'jsonc-parser';
 import { MAX_DEPTH, MAX_VALUES, tooLarge } from './config.ts';
@@ -30,19 +31,23 @@ const PROBLEMS: Record<string, string> = {
 /** Reads JSON, which may have trailing commas. It refuses whatever the value would not hold as it was written. */
 export function parseJson(text: string, refuse: Refuse): Parsed {
   if (text.trim() === '') throw refuse(0, EMPTY);
-  checkTokens(text, refuse);
-  const { parseTree, getNodeValue } = loadParser();
-  const root = parseTree(text, [], DIALECT) as Node;
-  return { value: getNodeValue(root), offsetOf: (path) => path.reduce(childOf, root)?.offset };
+  const commas = checkTokens(text, refuse);
+  const strict = [-1, ...commas].map((comma, index) => text.slice(comma + 1, commas[index])).join('');
+  const offsetOf = (path: readonly string[]) => path.reduce(childOf, loadParser().parseTree(text, [], DIALECT))?.offset;
+  return { value: JSON.parse(strict), offsetOf };
 }
 
-/** Stops at the first problem, so that no tree is built of a text that is too deep or too long. */
-function checkTokens(text: string, refuse: Refuse): void {
+/** Throws at the first problem. Gives the offsets of the trailing commas. */
+function checkTokens(text: string, refuse: Refuse): number[] {
   const { visit, printParseErrorCode } = loadParser();
   /** The keys so far of each object or list that is open. */
   const open: Set<string>[] = [];
+  const trailingCommas: number[] = [];
+  /** Where the last comma was, until a value follows it. */
+  let comma: number | undefined;
   let values = 0;
   const count = () => {
+    comma = undefined;
     if (++values > MAX_VALUES) throw tooLarge();
   };
   const begin = (offset: number) => {
@@ -50,7 +55,14 @@ function checkTokens(text: string, refuse: Refuse): void {
     // The exact limit is checked on the configuration, which may be only a part of this text.
     if (open.push(new Set()) > 2 * MAX_DEPTH) throw refuse(offset, `This is nested more than ${MAX_DEPTH} deep`);
   };
-  const end = () => void open.pop();
+  const end = () => {
+    if (comma !== undefined) trailingCommas.push(comma);
+    comma = undefined;
+    open.pop();
+  };
+  const onSeparator = (character: string, offset: number) => {
+    if (character === ',') comma = offset;
+  };
   const onObjectProperty = (key: string, offset: number) => {
     if (open.at(-1)?.has(key)) throw refuse(offset, `The key ${JSON.stringify(key)} comes twice`);
     open.at(-1)?.add(key);
@@ -68,7 +80,8 @@ function checkTokens(text: string, refuse: Refuse): void {
     throw refuse(offset, `This is not valid JSON: ${mistake ?? PROBLEMS[name] ?? name}`);
   };
   const nesting = { onObjectBegin: begin, onArrayBegin: begin, onObjectEnd: end, onArrayEnd: end };
-  visit(text, { ...nesting, onObjectProperty, onLiteralValue, onError }, DIALECT);
+  visit(text, { ...nesting, onObjectProperty, onSeparator, onLiteralValue, onError }, DIALECT);
+  return trailingCommas;
 }
 
 /** The significant digits of a number, which are the same for 1.50, 15e-1 and 1.5, and differ once it is rounded. */
