@@ -38,7 +38,7 @@ test.each(['coterie', 'coterie/domain', 'coterie/postgres', 'coterie/rabbitmq', 
   },
 );
 
-test('importing the core loads only msgpackr and eventemitter3', () => {
+test('importing the core loads only msgpackr, eventemitter3 and croner', () => {
   const hooks = `
     import { appendFileSync } from 'node:fs';
     export function load(url, context, next) {
@@ -53,7 +53,7 @@ test('importing the core loads only msgpackr and eventemitter3', () => {
   const packages = new Set([...paths.matchAll(/node_modules\/([^/]+)/g)].map(([, name]) => name));
   // msgpackr brings a native helper, and that its loader.
   const others = [...packages].filter((name) => !/msgpackr|node-gyp-build|detect-libc/.test(name));
-  expect(others.sort()).toEqual(['coterie', 'eventemitter3']);
+  expect(others.sort()).toEqual(['coterie', 'croner', 'eventemitter3']);
   expect(paths).not.toMatch(/src\/(cli|console|domain|postgres|rabbitmq|testing|metrics)\//);
 });
 

@@ -4,6 +4,7 @@ import { Command, CommanderError } from 'commander';
 import { CoterieError, hasCode, usageError } from '../common/errors.ts';
 import { addConsole } from './commands/console.ts';
 import { addCounter } from './commands/counter.ts';
+import { addCron } from './commands/cron.ts';
 import { addDoctor } from './commands/doctor/command.ts';
 import { addDomain } from './commands/domain/command.ts';
 import { addDrain } from './commands/drain.ts';
@@ -31,6 +32,7 @@ const program = new Command('coterie')
 addStatus(program);
 addWatch(program);
 addSingleton(program);
+addCron(program);
 addCounter(program);
 addLocks(program);
 addProcessor(program);

@@ -2,6 +2,7 @@ import type { OperatorCall } from '../channel/operator.ts';
 import { CoterieError } from '../common/errors.ts';
 import { Counter } from '../services/counter.ts';
 import type { AnyChannel } from '../services/service.ts';
+import { type CronInput, cronNames, describeCron, operateCron } from './cron.ts';
 import { type DrainInput, operateDrain } from './drain.ts';
 import { follow } from './follow.ts';
 import { countersOf, processorsOf, singletonsOf, someOf } from './inventory.ts';
@@ -33,6 +34,13 @@ export const requests = {
   singletons: primary((channel) => ({ singletons: singletonsOf(channel) })),
 
   singleton: primary((channel, input: SingletonInput, signal) => operateSingleton(channel, input, signal)),
+
+  crons: primary((channel) => {
+    const { items, total } = someOf(cronNames(channel));
+    return { crons: items.map((name) => describeCron(channel, name)).map(({ history, ...job }) => job), total };
+  }),
+
+  cron: primary((channel, input: CronInput, signal) => operateCron(channel, input, signal)),
 
   processors: primary((channel) => ({ processors: processorsOf(channel) })),
 

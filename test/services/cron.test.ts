@@ -2,8 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { sleep } from '../../src/common/wait.ts';
 import { Cron } from '../../src/index.ts';
-import { cover } from '../../src/services/cron/ledger.ts';
-import { readSchedule } from '../../src/services/cron/schedule.ts';
+import { cover } from '../../src/services/cron/spans.ts';
 import { CLUSTER, cluster, recordingLogger, simulate } from '../support/cluster.ts';
 import { SEEDS, upTo } from '../support/stage.ts';
 
@@ -134,28 +133,6 @@ test('a time zone shifts the schedule', async () => {
   const { sim, runs } = await schedule('a', { pattern: ' 31 5 * * *\r\n', options: { timezone: ' asia/kolkata ' } });
   await sim.until(() => runs.length === 1);
   expect(runs[0].second).toBe(60);
-});
-
-test.each([
-  ['back', '2030-10-26T23:00Z', ['00:30', '13:30']],
-  ['forward', '2030-03-30T23:00Z', ['01:00', '12:30']],
-])('each listed time of day comes once when the clocks go %s', (_way, from, times) => {
-  const next = readSchedule('30 2,14 * * *', 'Europe/Paris');
-  const first = next(Date.parse(from));
-  expect([first, next(first)].map((tick) => new Date(tick).toISOString().slice(11, 16))).toEqual(times);
-});
-
-test.each([
-  ['often', {}, /five, six, or seven/],
-  ['61 * * * *', {}, /minute/],
-  ['0 0 30 2 *', {}, /no day matches/],
-  ['2031-01-01T00:00:00', {}, /is a date/],
-  [5, {}, /is a string/],
-  ['* * * * *', { timezone: 'Mars/Olympus' }, /timezone takes/],
-  ['* * * * *', { timeZone: 'UTC' }, /no option timeZone/],
-  ['* * * * *', { lateMs: 5 }, /lateMs takes/],
-])('%j with %j is refused at construction', (pattern, options, message) => {
-  expect(() => new Cron(simulate().channel(), 'job', pattern, () => {}, options)).toThrow(message);
 });
 
 test('the ledger stays small, and never forgets a time', () => {

@@ -1,7 +1,8 @@
 import { CoterieError } from '../../../common/errors.ts';
 import type { Term } from '../../../common/term.ts';
 import { Channel } from '../../../node-channel.ts';
-import { Cron, type CronRun } from '../../../services/cron/cron.ts';
+import { Cron } from '../../../services/cron/cron.ts';
+import type { CronRun } from '../../../services/cron/options.ts';
 import { Singleton } from '../../../services/singleton/singleton.ts';
 import { channelOptions, clusterOf } from '../../flags.ts';
 import type { RunFlags } from './command.ts';
@@ -24,10 +25,14 @@ export async function runInCluster(wrapper: Wrapper, flags: RunFlags): Promise<v
     const noticeMs = channel.failureTimeoutMs * NOTICE_SHARE;
     return { signal, noticeMs, sockets: sockets(), remainingMs: () => lease?.remainingMs ?? 0 };
   };
-  const runTick = (run: CronRun) =>
-    wrapper.run(rightOf(run), run.token, { COTERIE_SCHEDULED_AT: run.scheduledAt.toISOString() });
+  const runTick = async (run: CronRun) => {
+    const outcome = await wrapper.run(rightOf(run), run.token, { COTERIE_SCHEDULED_AT: run.scheduledAt.toISOString() });
+    // So that the job's history shows it.
+    if (outcome?.code && !run.signal.aborted) throw new Error(`The program exited with code ${outcome.code}`);
+  };
   if (flags.cron === undefined) keepRunning(channel, wrapper, rightOf);
-  else new Cron(channel, wrapper.name, flags.cron, runTick, { timezone: flags.timezone });
+  // A program that ignores its signal is killed, so a run is never given up on.
+  else new Cron(channel, wrapper.name, flags.cron, runTick, { timezone: flags.timezone, graceMs: Infinity });
 
   if (wrapper.finished.aborted) return channel.close();
   const closed = new Promise<Error | undefined>((resolve) => channel.once('close', resolve));

@@ -1,0 +1,46 @@
+// What an operator may do to a cron job, and the words for its state. The command and the console share them.
+import { CoterieError } from '../common/errors.ts';
+import type { CronAnswer, CronChange, CronReport } from '../operator/cron.ts';
+import type { Client } from './client.ts';
+
+/** All that an operator can do to a job. */
+export const CRON_ACTIONS = ['run', 'pause', 'resume', 'abort', 'remove'] as const;
+/** One of `CRON_ACTIONS`. */
+export type CronAction = (typeof CRON_ACTIONS)[number];
+
+type Seen = Omit<CronReport, 'history'>;
+
+/** Why the action makes no sense for the job as it is. Undefined if it does. The member checks again as it acts. */
+export function whyNotCron(action: CronAction, job: Seen): string | undefined {
+  const { name, providers, running, retrying } = job;
+  if (action === 'remove') {
+    return providers.length > 0 ? `${name} is still provided by ${providers.join(', ')}` : undefined;
+  }
+  if (action === 'pause' || action === 'resume') return undefined;
+  if (providers.length === 0) return `No member provides ${name}`;
+  return action === 'abort' && !running && !retrying ? `${name} has no run under way` : undefined;
+}
+
+/** Acts on a job as the operator has seen it. With `wait`, a run is answered once it is over. */
+export async function actOnCron(
+  client: Pick<Client, 'ask'>,
+  job: Seen,
+  action: CronAction,
+  { wait = false } = {},
+): Promise<CronAnswer> {
+  const why = whyNotCron(action, job);
+  if (why) throw new CoterieError('NOT_APPLIED', `${why}, so nothing was done`);
+  const scheduledAt = (job.running ?? job.retrying)?.scheduledAt ?? '';
+  const change: CronChange =
+    action === 'run' ? { action, wait } : action === 'abort' ? { action, scheduledAt } : { action };
+  return client.ask<CronAnswer>('cron', { name: job.name, change });
+}
+
+/** One word for the job's state, the most pressing first. */
+export function cronStateOf({ providers, running, retrying, paused, failing }: Seen) {
+  if (providers.length === 0) return 'gone';
+  if (running) return running.overdue ? 'overdue' : 'running';
+  if (retrying) return 'retrying';
+  if (paused) return 'paused';
+  return failing ? 'failing' : 'idle';
+}
