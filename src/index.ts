@@ -32,7 +32,7 @@ export { type ElectionEvents, LeaderElection } from './services/election.ts';
 export { Lock } from './services/lock/lock.ts';
 export type { Hold } from './services/lock/permits.ts';
 export { Semaphore, type SemaphoreOptions } from './services/lock/semaphore.ts';
-export { type MapChange, ReplicatedMap } from './services/map.ts';
+export { type MapChange, type MapWriteOptions, ReplicatedMap } from './services/map/map.ts';
 export { ClusterStore, type ClusterStoreOptions } from './services/processor/cluster-store/store.ts';
 export type { ProcessorStatus, RetrySettings } from './services/processor/control.ts';
 export { MessageProcessor, type ProcessorEvents, type ProcessorOptions } from './services/processor/processor.ts';
