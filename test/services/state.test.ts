@@ -3,6 +3,8 @@ import { Scope } from '../../src/common/scope.ts';
 import { ReplicatedState } from '../../src/index.ts';
 import { Backlog } from '../../src/services/state/backlog.ts';
 import { CLUSTER, cluster, LAN, recordingLogger, simulate, together } from '../support/cluster.ts';
+import { coded } from '../support/errors.ts';
+import { SEEDS, withVoters } from '../support/stage.ts';
 
 const delay = (channel, ms) => new Promise((resolve) => channel.clock.after(ms, resolve));
 const range = (length) => Array.from({ length }, (_, n) => n);
@@ -28,14 +30,14 @@ function listOn(channel, { items = [], pieceMs = 0, ...overrides } = {}) {
   return { channel, state, items, events };
 }
 
-async function setUp(names, { faults = {}, options = {} } = {}) {
+async function setUp(names, { faults = {}, options = {}, duringSplit = undefined } = {}) {
   const sim = simulate(faults);
   const channels = await cluster(sim, names, options);
-  const lists = channels.map((channel) => listOn(channel));
+  const lists = channels.map((channel) => listOn(channel, { duringSplit }));
   await Promise.all(lists.map(({ state }) => state.ready()));
   function join(name, listOptions) {
     const channel = sim.channel({ name, ...options });
-    const list = listOn(channel, listOptions);
+    const list = listOn(channel, { duringSplit, ...listOptions });
     void channel.connect(CLUSTER).catch(() => {});
     return list;
   }
@@ -43,11 +45,15 @@ async function setUp(names, { faults = {}, options = {} } = {}) {
 }
 
 /** Sends numbered updates until the returned function is called, which gives how many. */
-function keepSending({ channel, state }, everyMs = 5) {
+function keepSending({ channel, state }, everyMs = 5, resolved = []) {
   let [sent, stopped] = [0, false];
   const tick = () => {
     if (stopped) return;
-    state.send(`${channel.self.id} ${sent++}`).catch(() => {});
+    const update = `${channel.self.id} ${sent++}`;
+    state.send(update).then(
+      () => resolved.push(update),
+      () => {},
+    );
     channel.clock.after(everyMs, tick);
   };
   tick();
@@ -58,7 +64,7 @@ function keepSending({ channel, state }, everyMs = 5) {
 }
 
 test('of members that start together, one founds the state and the others take it', async () => {
-  const channels = await cluster(simulate(), 'abcd', LAN);
+  const channels = await cluster(simulate(), 'abcd', SEEDS);
   const lists = channels.slice(1).map((channel) => listOn(channel, { items: [channel.self.name] }));
   await Promise.all(lists.map(({ state }) => state.ready()));
   expect(lists.map(({ items }) => items)).toEqual([['b'], ['b'], ['b']]);
@@ -138,8 +144,8 @@ test('tries again after a snapshot that throws, and a restore that stops early',
 test.each([
   ['the primary side goes on, though the other wrote more', {}, ['before', 'majority']],
   ['with no primary side, the one that wrote more goes on', LAN, ['before', 'alone', 'alone']],
-])('after a merge, %s', async (_, options, expected) => {
-  const { sim, channels, lists } = await setUp('abc', { options });
+])("with 'continue', after a merge, %s", async (_, options, expected) => {
+  const { sim, channels, lists } = await setUp('abc', { options, duringSplit: 'continue' });
   await lists[0].state.send('before');
   await sim.advance(100);
   sim.partition([channels[0]], channels);
@@ -149,6 +155,61 @@ test.each([
   await sim.advance(10_000);
   expect(lists.map(({ items }) => items)).toEqual([expected, expected, expected]);
   expect(lists[0].events.includes('diverged')).toBe(expected.includes('majority'));
+});
+
+test.each([
+  ['the coordinator', 0, {}],
+  ['the youngest', 2, {}],
+  ['a voter', 0, withVoters('abc')],
+])(
+  '%s is cut off and does not know it yet: its updates wait for the merge, and none is lost',
+  async (_, at, options) => {
+    const { sim, channels, lists } = await setUp('abc', { options });
+    const [{ state }, other] = [lists[at], lists[1]];
+    const resolved = [];
+    const send = (update) => state.send(update).then(() => resolved.push(update));
+    await send('before');
+    sim.partition([channels[at]], channels);
+    void send('unaware');
+    await sim.advance(500);
+    expect([channels[at].status().primary, resolved]).toEqual([true, ['before']]);
+    await other.state.send('majority');
+    await sim.until(() => together([channels[at]]));
+    void send('aware');
+    await expect(state.send('given up', { timeoutMs: 100 })).rejects.toEqual(
+      coded('TIMEOUT', channels[at].status().why),
+    );
+    expect(resolved).toEqual(['before']);
+    sim.heal();
+    await sim.until(() => resolved.length === 3);
+    expect(lists.map(({ items }) => items)).toEqual(Array(3).fill(['before', 'majority', 'unaware', 'aware']));
+  },
+);
+
+test('an update that all got, but whose answers were lost to a split, is applied once', async () => {
+  const { sim, channels, lists } = await setUp('abc');
+  sim.block(channels.slice(1), [channels[0]]);
+  const sent = lists[0].state.send('once');
+  await sim.advance(100);
+  expect(lists[1].items).toEqual(['once']);
+  sim.partition([channels[0]], channels);
+  await sim.advance(5000);
+  sim.heal();
+  await sent;
+  expect(lists.map(({ items }) => items)).toEqual(Array(3).fill(['once']));
+});
+
+test('a member that does not have the state open holds up no update', async () => {
+  const [a] = await cluster(simulate(), 'ab');
+  const { state, items } = listOn(a);
+  await state.send('first');
+  expect(items).toEqual(['first']);
+});
+
+test("'wait' needs a quorum setting, and the error gives the choice", () => {
+  const channel = simulate().channel(LAN);
+  expect(() => listOn(channel)).toThrow(coded('NO_QUORUM_SETTING', "duringSplit: 'continue'"));
+  expect(() => listOn(channel, { duringSplit: 'go on' })).toThrow('duringSplit takes');
 });
 
 test('a merge transfers nothing when nothing was written', async () => {
@@ -171,13 +232,15 @@ test('close() rejects what waits, and bad options are refused', async () => {
   expect(await Promise.all(waiting)).toEqual(['CLOSED', 'CLOSED']);
 });
 
-test.each(range(Number(process.env.SEEDS ?? 4)))('replicas agree after random faults: seed %i', async (seed) => {
-  const options = seed % 2 ? LAN : {};
-  const { sim, lists, join } = await setUp('abcd', { faults: { seed, loss: 0.03 }, options });
+test.each(range(Number(process.env.SEEDS ?? 8)))('replicas agree after random faults: seed %i', async (seed) => {
+  const duringSplit = seed % 4 < 2 ? 'wait' : 'continue';
+  const options = seed % 2 ? { wait: SEEDS, continue: LAN }[duringSplit] : {};
+  const resolved = [];
+  const { sim, lists, join } = await setUp('abcd', { faults: { seed, loss: 0.03 }, options, duringSplit });
   const channels = () => lists.map(({ channel }) => channel);
   await lists[0].state.send('first');
   await sim.until(() => lists.every(({ items }) => items.length === 1));
-  const stops = lists.map((list) => keepSending(list, 200));
+  const stops = lists.map((list) => keepSending(list, 200, resolved));
   for (let round = 0; round < 12; round++) {
     const index = Math.floor(4 * sim.random.next());
     const { channel, state } = lists[index];
@@ -190,7 +253,8 @@ test.each(range(Number(process.env.SEEDS ?? 4)))('replicas agree after random fa
       stops[index]();
       if (fault < 0.85) sim.crash(channel);
       else await sim.run(state.close());
-      lists[index] = fault < 0.85 ? join(channel.self.name, { pieceMs: 2 }) : listOn(channel, { pieceMs: 2 });
+      lists[index] =
+        fault < 0.85 ? join(channel.self.name, { pieceMs: 2 }) : listOn(channel, { pieceMs: 2, duringSplit });
       stops[index] = () => {};
     }
     await sim.advance(5000 * sim.random.next() ** 2);
@@ -205,6 +269,7 @@ test.each(range(Number(process.env.SEEDS ?? 4)))('replicas agree after random fa
   for (const list of lists) expect([list.state.current, list.items]).toEqual([true, items]);
   expect(new Set(items).size).toBe(items.length);
   expect(items).toEqual(expect.arrayContaining(['first', ...range(4).map((index) => `last ${index}`)]));
+  if (duringSplit === 'wait') expect(resolved.filter((update) => !items.includes(update))).toEqual([]);
 });
 
 test('a snapshot that holds up 128 MiB of updates is given up, and they go on in order', async () => {

@@ -1,8 +1,8 @@
 import { CoterieError } from '../../common/errors.ts';
 import { type Deadline, type WaitOptions, waitOf, withDeadline } from '../../common/wait.ts';
 import { Observer } from '../observer.ts';
-import { type AnyChannel, Service } from '../service.ts';
 import { HAND_OVER_MS } from '../seat/retire.ts';
+import { type AnyChannel, Service } from '../service.ts';
 import { whenHeld } from '../singleton/control.ts';
 import { CRON_KEYS, isComplete, type Ledger, readJob } from './ledger.ts';
 import { placementOfCron, removeLedger } from './removal.ts';

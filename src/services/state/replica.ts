@@ -15,6 +15,11 @@ export interface StateOptions<Update, Piece> {
   snapshot(): Iterable<Piece> | AsyncIterable<Piece>;
   /** Replaces the whole state. If the transfer breaks, the loop throws, and this is called anew. */
   restore(pieces: AsyncIterable<Piece>): Promise<void>;
+  /**
+   * With `'wait'`, the default, `send` needs a primary view, and a merge loses no update whose `send` resolved. With
+   * `'continue'` each side of a split goes on, and at the merge one side's updates are lost.
+   */
+  duringSplit?: 'wait' | 'continue' | undefined;
 }
 
 /** The user's state on this member. Updates, views and snapshots reach it in the order of their delivery. */
@@ -54,10 +59,13 @@ export class Replica<Update, Piece> {
     });
   }
 
-  /** Notes that this is the state of all, in this primary view. */
-  confirm(primaryView: number): void {
+  /** Notes that this is the state of all, in this primary view. With `trail`, only if it had that as the view began. */
+  confirm(primaryView: number, trail?: number): void {
     this.#backlog.add(() => {
-      if (this.#history) this.#history.now = { ...this.#history.now, primaryView };
+      const history = this.#history;
+      if (history && (trail ?? history.atView.trail) === history.atView.trail) {
+        history.now = { ...history.now, primaryView };
+      }
     });
   }
 

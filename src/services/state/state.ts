@@ -1,13 +1,14 @@
 import type { Topic } from '../../channel/topics.ts';
 import type { Member, View } from '../../channel/view.ts';
-import { hasCode } from '../../common/errors.ts';
+import { CoterieError, hasCode } from '../../common/errors.ts';
 import { invalid } from '../../common/options.ts';
-import { encodePayload } from '../../common/payload.ts';
-import { Conditions, checkWait, sleep, type WaitOptions } from '../../common/wait.ts';
+import { copyOf, encodePayload } from '../../common/payload.ts';
+import { Conditions, checkWait, sleep, type WaitOptions, withDeadline } from '../../common/wait.ts';
 import type { CallContext } from '../rpc/invocation.ts';
 import { Rpc } from '../rpc/rpc.ts';
 import { type AnyChannel, Service } from '../service.ts';
 import { byStanding, ID_RANGE, type Standing } from './history.ts';
+import { Outbox, type Pending, type Sent } from './outbox.ts';
 import { Replica, type StateOptions } from './replica.ts';
 import { Transfers } from './transfers.ts';
 
@@ -18,7 +19,6 @@ export interface StateEvents {
   restored: [from: Member];
 }
 
-type Sent = [writer: number, serial: number, body: Uint8Array];
 /** A replica's answer to a poll. */
 type Position = Standing | 'none' | 'fetching';
 type Calls = Transfers['handlers'] & { poll(own: Standing | undefined, context: CallContext): Promise<Position> };
@@ -39,7 +39,9 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
   readonly #updates: Topic<Sent>;
   readonly #conditions: Conditions;
   readonly #writer: number;
-  /** This member's updates that the state here does not show yet: whether each has been delivered. */
+  readonly #outbox: Outbox;
+  readonly #waits: boolean;
+  /** With `'continue'`: this member's updates that the state here does not show yet: whether each has been delivered. */
   readonly #unapplied = new Map<number, { delivered: boolean; resolve(): void; reject(error: unknown): void }>();
   readonly #unlisten: () => void;
   #serial = 0;
@@ -58,6 +60,7 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
         throw invalid(`${option} takes a function`);
       }
     }
+    this.#waits = readDuringSplit(channel, options.duringSplit) === 'wait';
     this.#replica = new Replica(channel, options);
     this.#transfers = new Transfers(channel, this.prefix, this.#replica, this.closing);
     const poll: Calls['poll'] = (theirs, { from }) => this.#answer(theirs, from);
@@ -66,6 +69,7 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
     this.#writer = Math.floor(channel.random() * ID_RANGE);
     this.#updates = channel.topic(`${this.prefix}updates`);
     this.#unlisten = this.#updates.listen(({ from, payload }) => this.#onUpdate(from, payload));
+    this.#outbox = new Outbox(channel, this.prefix, this.#writer, this.#replica, this.closing);
     this.attach();
     channel.on('view', this.#onView);
     if (channel.view.members.length > 0) void this.#reconcile();
@@ -82,13 +86,17 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
     await this.channel.awaited(this.#conditions.until(() => this.#current, options, `the state ${this.name}`));
   }
 
-  /** Has every member apply an update, and resolves once this one has. One that is given up on may still apply. */
+  /**
+   * Has every member apply an update. It resolves once this one has, and by default once all in a primary view have
+   * received it. One that is given up on may still apply.
+   */
   async send(update: Update, options: WaitOptions = {}): Promise<void> {
     const what = `an update to ${this.name}`;
     this.checkOpen();
     checkWait(options, what);
-    const body = encodePayload(update);
+    const body = copyOf(encodePayload(update));
     const serial = ++this.#serial;
+    if (this.#waits) return this.#sendSafely(serial, body, options, what);
     const applied = new Promise<void>((resolve, reject) => {
       this.#unapplied.set(serial, { delivered: false, resolve, reject });
       // Even when the state is current, so that no update overtakes one that had to wait.
@@ -110,7 +118,20 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
     await this.#rpc.close();
   }
 
-  #onUpdate(from: Member, [writer, serial, body]: Sent): void {
+  #sendSafely(serial: number, body: Uint8Array, options: WaitOptions, what: string): Promise<void> {
+    const { channel } = this;
+    let update!: Pending;
+    const confirmed = new Promise<void>((resolve, reject) => {
+      update = { serial, body, resolve, reject };
+    });
+    this.#outbox.add(update);
+    const limited = withDeadline(channel, options, what, (wait) => channel.within(wait, what, confirmed));
+    return limited.finally(() => this.#outbox.remove(update));
+  }
+
+  #onUpdate(from: Member, [writer, serial, body, view]: Sent): void {
+    // The channel carried it over a view change, perhaps past an earlier one that was lost. Its writer sends both again.
+    if ((view ?? this.channel.view.id) !== this.channel.view.id) return;
     this.#replica.update(from, writer, serial, body, (applied) => {
       const own = writer === this.#writer ? this.#unapplied.get(serial) : undefined;
       if (own && applied && this.#current) own.resolve();
@@ -119,9 +140,13 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
   }
 
   readonly #onView = (view: View): void => {
+    this.#outbox.shut();
     this.#replica.beginView();
     if (view.joined.length > 0 || this.#polling) void this.#reconcile();
-    else if (view.primary) this.#replica.confirm(view.id);
+    else if (view.primary) {
+      this.#replica.confirm(view.id);
+      void this.#replica.standing().then((own) => own && this.#current && this.#outbox.open(view, own.trail));
+    }
   };
 
   async #answer(theirs: Standing | undefined, from: Member): Promise<Position> {
@@ -170,6 +195,7 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
     } else if (best.trail !== own?.trail) {
       await this.#fetch(this.#choose(holders.filter(({ trail }) => trail === best.trail).map(({ member }) => member)));
     } else {
+      this.#outbox.open(view, best.trail);
       this.#becomeCurrent();
       if (holders.some(({ trail }) => trail !== best.trail)) return false;
       if (view.primary) this.#replica.confirm(view.id);
@@ -196,6 +222,7 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
   }
 
   async #fetch(sender: Member): Promise<void> {
+    this.#outbox.shut();
     if (this.#current) {
       this.#current = false;
       this.channel.logger.warn({ state: this.name }, `After a merge, the state ${this.name} is replaced with another`);
@@ -228,4 +255,17 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
     const level = hasCode(err, 'MEMBER_LEFT', 'CLOSED') ? 'info' : 'error';
     this.channel.logger[level]({ err, state: this.name }, `The transfer of ${this.name} failed, and starts again`);
   }
+}
+
+function readDuringSplit(channel: AnyChannel, duringSplit: unknown = 'wait'): 'wait' | 'continue' {
+  if (duringSplit === 'continue') return duringSplit;
+  if (duringSplit !== 'wait') throw invalid("duringSplit takes 'wait' or 'continue'");
+  try {
+    channel.requireQuorum();
+  } catch (error) {
+    if (!hasCode(error, 'NO_QUORUM_SETTING')) throw error;
+    const choice = "Or give the state `duringSplit: 'continue'`, with which a merge may lose updates.";
+    throw new CoterieError('NO_QUORUM_SETTING', `${(error as Error).message} ${choice}`);
+  }
+  return duringSplit;
 }
