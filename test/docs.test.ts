@@ -32,6 +32,7 @@ test('the code in the README and the docs compiles', () => {
   writeFileSync(join(folder, 'given.d.ts'), "declare const channel: import('coterie').Channel;\n");
   const compilerOptions = {
     strict: true,
+    experimentalDecorators: true,
     noEmit: true,
     module: 'nodenext',
     target: 'es2023',

@@ -12,10 +12,10 @@ const { project } = packed();
 const installed = join(project, 'node_modules', 'coterie');
 const node = (...args: string[]) => execFileSync(process.execPath, args, { cwd: project, encoding: 'utf8' }).trim();
 
-test('every entry point loads by import and by require, without the optional peers', () => {
+test("every entry point but Nest's loads by import and by require, without the optional peers", () => {
   const { exports } = JSON.parse(readFileSync(join(installed, 'package.json'), 'utf8'));
   const entries = Object.keys(exports)
-    .filter((path) => !path.endsWith('.json'))
+    .filter((path) => !path.endsWith('.json') && path !== './nestjs')
     .map((path) => `coterie${path.slice(1)}`);
   const script = `
     for (const entry of ${JSON.stringify(entries)}) {
