@@ -128,6 +128,11 @@ export class Registry {
     return this.#store?.list(prefix).map(entryOf<T>) ?? [];
   }
 
+  /** The keys that `peekAll` would give, without the cost of decoding their values. */
+  peekKeys(prefix: string): string[] {
+    return this.#store?.list(prefix).map(({ key }) => key) ?? [];
+  }
+
   /**
    * Calls `listener` for each committed change, in order. After a split, changes to one key may come as one.
    * Returns a function that ends the watch.

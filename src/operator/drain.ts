@@ -1,6 +1,6 @@
 import { CoterieError } from '../common/errors.ts';
 import type { AnyChannel } from '../services/service.ts';
-import { processorsOf, singletonsOf } from './inventory.ts';
+import { collectSingletons, processorsOf } from './inventory.ts';
 import { shardsOf } from './shards.ts';
 
 /** A request to the member itself, so that it needs no primary view. */
@@ -28,14 +28,15 @@ export async function operateDrain(channel: AnyChannel, { memberId, undo }: Drai
     member: self.name,
     drained: channel.draining,
     /** The services that run nowhere now, as only drained members provide them. */
-    stranded: undo ? [] : strandedOn(channel),
+    stranded: undo ? [] : await strandedOn(channel),
   };
 }
 
-function strandedOn(channel: AnyChannel): string[] {
+async function strandedOn(channel: AnyChannel): Promise<string[]> {
+  const singletons = await collectSingletons(channel);
   const idle = processorsOf(channel).filter(({ active, workers }) => channel.lease && active && workers.length === 0);
   return [
-    ...singletonsOf(channel).flatMap(({ kind, name, state }) => (state === 'drained' ? `${kind} ${name}` : [])),
+    ...singletons.flatMap(({ kind, name, state }) => (state === 'drained' ? `${kind} ${name}` : [])),
     ...shardsOf(channel).flatMap(({ name, state }) => (state === 'drained' ? `shards ${name}` : [])),
     ...idle.map(({ name }) => `processor ${name}`),
   ];

@@ -3,7 +3,7 @@ import { Scope } from '../common/scope.ts';
 import { sleep } from '../common/wait.ts';
 import type { AnyChannel } from '../services/service.ts';
 import { KINDS } from '../services/singleton/records.ts';
-import { countersOf, locksOf, someOf } from './inventory.ts';
+import { collectSingletons, countersOf, locksOf, type SingletonReport, someOf } from './inventory.ts';
 import { queuesOf } from './locks.ts';
 import { reportOn } from './report.ts';
 
@@ -13,9 +13,9 @@ const LONGEST_REST_MS = 5000;
 /** A counter may change all the time. */
 const BUSY_REST_MS = 100;
 
-function updateOn(channel: AnyChannel, views: readonly PastView[], everything: boolean) {
+function updateOn(channel: AnyChannel, singletons: SingletonReport[], views: readonly PastView[], everything: boolean) {
   return {
-    report: reportOn(channel),
+    report: reportOn(channel, singletons),
     /** Those since the last update; in the first, all that the member remembers. */
     views,
     counters: someOf(everything ? countersOf(channel) : []),
@@ -37,9 +37,10 @@ export async function follow(channel: AnyChannel, { everything }: { everything: 
   try {
     for (let lastSent: PastView | undefined; !call.signal.aborted; ) {
       const startedAt = clock.now();
-      const { history } = operator;
       unchanged = new Scope(call.signal, channel.lease?.signal);
-      call.push(updateOn(channel, history.slice(history.indexOf(lastSent as PastView) + 1), everything));
+      const singletons = await collectSingletons(channel);
+      const { history } = operator;
+      call.push(updateOn(channel, singletons, history.slice(history.indexOf(lastSent as PastView) + 1), everything));
       lastSent = history.at(-1);
       const restMs = Math.min(REST_FACTOR * (clock.now() - startedAt), LONGEST_REST_MS);
       await sleep(clock, Math.max(restMs, everything ? BUSY_REST_MS : 0), call.signal);

@@ -1,7 +1,8 @@
 // What the services keep in the registry, as plain JSON. It is read from the member's own copy, so it costs the
 // cluster nothing and needs no primary view. Only a member with a lease can know who holds what.
 import type { Entry } from '../channel/registry.ts';
-import { byService } from '../services/names.ts';
+import { byService, nameIn } from '../services/names.ts';
+import { Pacer } from '../services/pacer.ts';
 import { statusOf } from '../services/processor/control.ts';
 import { readState } from '../services/processor/state.ts';
 import { type AnyChannel, prefixOf } from '../services/service.ts';
@@ -43,13 +44,30 @@ export function describeSingleton(channel: AnyChannel, kind: SingletonKind, name
 
 export type SingletonReport = ReturnType<typeof describeSingleton>;
 
+/** Undefined if it has neither a provider nor a policy that was set. */
+export function singletonOf(channel: AnyChannel, kind: SingletonKind, name: string, entries?: Entry[]) {
+  const report = describeSingleton(channel, kind, name, placementOf(channel, kind, name, entries));
+  return report.providers.length > 0 || report.overridden ? report : undefined;
+}
+
 /** With elections and cron jobs. */
 export function singletonsOf(channel: AnyChannel): SingletonReport[] {
   return KINDS.flatMap((kind) =>
-    entriesByName(channel, kind)
-      .map(([name, entries]) => describeSingleton(channel, kind, name, placementOf(channel, kind, name, entries)))
-      .filter(({ providers, overridden }) => providers.length > 0 || overridden),
+    entriesByName(channel, kind).flatMap(([name, entries]) => singletonOf(channel, kind, name, entries) ?? []),
   );
+}
+
+/** As `singletonsOf`, but lets the event loop turn, since 10,000 of them take some 300 ms. */
+export async function collectSingletons(channel: AnyChannel): Promise<SingletonReport[]> {
+  const reports: SingletonReport[] = [];
+  for (const kind of KINDS) {
+    for (const name of new Set(channel.registry.peekKeys(`${kind}/`).map(nameIn))) {
+      await Pacer.of(channel).turn();
+      const report = singletonOf(channel, kind, name);
+      if (report) reports.push(report);
+    }
+  }
+  return reports;
 }
 
 export function describeProcessor(channel: AnyChannel, name: string, entries: Entry[]) {

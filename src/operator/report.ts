@@ -4,7 +4,7 @@ import { processorsOf, singletonsOf } from './inventory.ts';
 import { shardsOf } from './shards.ts';
 
 /** The cluster as one member sees it. It needs no primary view, and is plain JSON. */
-export function reportOn(channel: AnyChannel) {
+export function reportOn(channel: AnyChannel, singletons = singletonsOf(channel)) {
   const { cluster, self, view, primary, reason, why, help, voters } = channel.status();
   return {
     cluster,
@@ -18,7 +18,7 @@ export function reportOn(channel: AnyChannel) {
     members: view.members,
     drains: drainsOf(channel),
     voters,
-    singletons: singletonsOf(channel),
+    singletons,
     shards: shardsOf(channel),
     processors: processorsOf(channel),
     answeredBy: self,

@@ -5,7 +5,7 @@ import type { AnyChannel } from '../services/service.ts';
 import { type CronInput, cronNames, describeCron, operateCron } from './cron.ts';
 import { type DrainInput, operateDrain } from './drain.ts';
 import { follow } from './follow.ts';
-import { countersOf, processorsOf, singletonsOf, someOf } from './inventory.ts';
+import { collectSingletons, countersOf, processorsOf, someOf } from './inventory.ts';
 import { queuesOf } from './locks.ts';
 import { awaitLease, requirePrimary } from './primary.ts';
 import { operateProcessor, type ProcessorInput } from './processors.ts';
@@ -26,12 +26,12 @@ function primary<Input, Result>(work: (channel: AnyChannel, input: Input, signal
 export const requests = {
   async status(channel, _, { signal }) {
     await awaitLease(channel, signal);
-    return reportOn(channel);
+    return reportOn(channel, await collectSingletons(channel));
   },
 
   follow,
 
-  singletons: primary((channel) => ({ singletons: singletonsOf(channel) })),
+  singletons: primary(async (channel) => ({ singletons: await collectSingletons(channel) })),
 
   singleton: primary((channel, input: SingletonInput, signal) => operateSingleton(channel, input, signal)),
 

@@ -1,6 +1,7 @@
 import type { OperatorCall } from '../channel/operator.ts';
 import { CoterieError } from '../common/errors.ts';
 import type { SealedStream } from '../node/sealed-stream.ts';
+import { explain } from '../services/remote-error.ts';
 import type { AnyChannel } from '../services/service.ts';
 import { ALIVE_EVERY_MS, type Question, type Reply } from './messages.ts';
 import { type Request, requests } from './requests.ts';
@@ -30,7 +31,7 @@ export function serve(channel: AnyChannel, stream: SealedStream): void {
     } catch (err) {
       const known = err instanceof CoterieError;
       if (!known) channel.logger.error({ err }, "An operator's request failed");
-      reply({ type: 'error', code: known ? err.code : 'INTERNAL', message: known ? err.message : String(err) });
+      reply({ type: 'error', code: known ? err.code : 'INTERNAL', message: known ? err.message : explain(err) });
     }
     socket.end();
   };

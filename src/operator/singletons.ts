@@ -3,7 +3,8 @@ import { HAND_OVER_MS } from '../services/seat/retire.ts';
 import type { AnyChannel } from '../services/service.ts';
 import { resignSingleton, setSingletonPolicy } from '../services/singleton/control.ts';
 import type { Policy, SharedPolicy } from '../services/singleton/policy.ts';
-import { describeSingleton, placementOf, type SingletonReport, singletonsOf } from './inventory.ts';
+import { KINDS } from '../services/singleton/records.ts';
+import { describeSingleton, placementOf, type SingletonReport, singletonOf } from './inventory.ts';
 
 export type SingletonChange =
   /** The quorum stays, unless the policy has one. */
@@ -38,7 +39,7 @@ export async function operateSingleton(channel: AnyChannel, input: SingletonInpu
 
 /** A mistyped name must not leave a policy behind. */
 function find(channel: AnyChannel, { name, kind }: SingletonInput): SingletonReport {
-  const [found, other] = singletonsOf(channel).filter((one) => one.name === name && (kind ?? one.kind) === one.kind);
+  const [found, other] = KINDS.flatMap((one) => ((kind ?? one) === one && singletonOf(channel, one, name)) || []);
   if (!found) throw new CoterieError('NOT_RUNNING', `No member provides a ${kind ?? 'singleton'} named ${name}`);
   if (!other) return found;
   throw new CoterieError(

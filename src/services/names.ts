@@ -13,11 +13,14 @@ export function readServiceName(kind: string, given: string): string {
   return name;
 }
 
+/** The name of the service that a key belongs to. */
+export const nameIn = (key: string) => unescapeName(key.split('/', 2)[1] ?? '');
+
 /** Entries of one kind of service, by the name of the service that they belong to. */
 export function byService(entries: readonly Entry[]): [name: string, entries: Entry[]][] {
   const named = new Map<string, Entry[]>();
   for (const entry of entries) {
-    const name = unescapeName(entry.key.split('/')[1] ?? '');
+    const name = nameIn(entry.key);
     if (!named.get(name)?.push(entry)) named.set(name, [entry]);
   }
   return [...named];
