@@ -83,7 +83,10 @@ export async function withDeadline<R>(
   }
 }
 
-/** For a call of several steps: gives each the time that the earlier ones have left of the caller's `timeoutMs`. */
+/**
+ * For several registry operations in a row: gives each what is left of the caller's `timeoutMs`. Unlike `withDeadline`,
+ * it leaves the error to the operation, which alone knows whether its write was applied.
+ */
 export function countdown(clock: Clock, options?: WaitOptions): () => WaitOptions {
   const { signal, timeoutMs } = waitOf(options);
   if (timeoutMs === undefined) return () => ({ signal });
