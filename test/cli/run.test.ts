@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { constants, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { programEnvironment } from '../../src/cli/commands/run/environment.ts';
 import { packed } from '../support/packed.ts';
 import { ownCluster, startNode, temporaryFolder } from '../support/processes.ts';
 import { living, started, stateOf, stubbornProgram } from '../support/run.ts';
@@ -35,6 +36,13 @@ async function pair() {
   return { env, first, second, run, succession };
 }
 
+test("the database's URL is withheld from a program wherever the wrapper takes it from", () => {
+  const [ours, general] = [{ COTERIE_DATABASE_URL: 'ours' }, { DATABASE_URL: 'general' }];
+  expect(programEnvironment({ ...ours, ...general }, { database: true })).toEqual(general);
+  expect(programEnvironment(general, { database: true })).toEqual({});
+  expect(programEnvironment(general, { database: true, passEnv: ['DATABASE_URL'] })).toEqual(general);
+});
+
 describe('as the program would be by itself', () => {
   test('it has its arguments, input and output, and gives its exit code', async () => {
     const script = 'read line; echo "$line|$0|$1"; echo trouble >&2; exit 7';
@@ -52,6 +60,15 @@ describe('as the program would be by itself', () => {
     const [own, guards] = stdout.split('\n').map(Number);
     expect([code, own, guards > 0]).toEqual([140, 0, true]);
     expect(JSON.parse(stderr.split('\n').at(-1))).toMatchObject({ event: 'exited', name: 'worker', code: 140 });
+  });
+
+  test("it gets Coterie's credentials only if asked", async () => {
+    const env = { ...environment(), COTERIE_SECRET: 's'.repeat(32), COTERIE_DOMAIN_TOKEN: 't', DATABASE_URL: 'own' };
+    const program = shell('echo "$COTERIE_SECRET,$COTERIE_DOMAIN_TOKEN,$DATABASE_URL"');
+    const run = (...flags) => coterie.run(['run', 'worker', ...flags, '--', ...program], env);
+    expect((await run()).stdout).toBe(',,own');
+    expect((await run('--pass-env', ' coterie_secret,')).stdout).toBe(`${env.COTERIE_SECRET},,own`);
+    expect(await run('--pass-env', 'COTERIE_SECERT')).toMatchObject({ code: 2, stdout: '' });
   });
 
   test('its output blocks when the pipe is full', async () => {

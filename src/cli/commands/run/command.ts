@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { usageError } from '../../../common/errors.ts';
 import { A_NAME, readName } from '../../../common/names.ts';
 import { type Flags, joiningCommand, wholeNumber } from '../../flags.ts';
+import { programEnvironment, readPassed } from './environment.ts';
 
 const DEFAULT_GRACE_MS = 5000;
 
@@ -12,6 +13,7 @@ export interface RunFlags extends Flags {
   database?: boolean;
   table?: string;
   leaseMs?: number;
+  passEnv?: string[];
 }
 
 export function addRun(program: Command): void {
@@ -29,6 +31,11 @@ export function addRun(program: Command): void {
       '--grace-ms <ms>',
       `how long the program has to stop before it is killed (default: ${DEFAULT_GRACE_MS})`,
       (text) => wholeNumber(text, '--grace-ms', 0),
+    )
+    .option(
+      '--pass-env <names>',
+      'give the program COTERIE_SECRET or the database URL, which it does not inherit',
+      readPassed,
     )
     .option('--cron <pattern>', 'run it once in the cluster for each tick')
     .option('--timezone <zone>', 'the time zone of --cron')
@@ -53,7 +60,8 @@ async function run(given: string, command: string[], flags: RunFlags): Promise<v
 
   const { Wrapper } = await import('./wrapper.ts');
   const { graceMs = DEFAULT_GRACE_MS, json = false } = flags;
-  const wrapper = new Wrapper(name, { file, args, env: process.env, graceMs }, json);
+  const env = programEnvironment(process.env, flags);
+  const wrapper = new Wrapper(name, { file, args, env, graceMs }, json);
   if (flags.database) await (await import('./with-database.ts')).runWithDatabase(wrapper, flags);
   else await (await import('./in-cluster.ts')).runInCluster(wrapper, flags);
 }

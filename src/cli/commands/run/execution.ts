@@ -38,7 +38,7 @@ export class Execution {
     this.#family = new Family(mark);
     // The guard has the mark too, so the program has it from the moment of its fork. NODE_OPTIONS is not for the guard.
     this.#guard = spawn(...markedCommand(process.execPath, [GUARD], mark), {
-      env: markedEnvironment({ ...process.env, NODE_OPTIONS: undefined }, mark),
+      env: markedEnvironment({ ...program.env, NODE_OPTIONS: undefined }, mark),
       stdio: ['inherit', 'inherit', 'inherit', 'ipc', ...right.sockets],
       detached: true,
     });
