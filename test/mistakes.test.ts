@@ -32,10 +32,10 @@ test.each([
   ['no option quorum', ({ a }) => new Singleton(a, 'mailer').setPolicy({}, { quorum: 2 })],
   ['no option ID', ({ a }) => storeOn(a).put('letter', { ID: 'first' })],
   ['no option exlusive', ({ a }) => storeOn(a).consume({ exlusive: true }).next()],
-  ['holds a function', ({ a }) => a.send(() => 1)],
-  ['holds a function', ({ a }) => a.registry.put('k', new Map([['run', never]]))],
-  ['holds a promise', ({ a }) => new ReplicatedMap(a, 'settings').set('k', Promise.resolve(1))],
-  ['holds a promise', ({ a }) => storeOn(a).put({ orders: [{ id: Promise.resolve(1) }] })],
+  ['is a function', ({ a }) => a.send(() => 1)],
+  ['is a function', ({ a }) => a.registry.put('k', new Map([['run', never]]))],
+  ['is a promise', ({ a }) => new ReplicatedMap(a, 'settings').set('k', Promise.resolve(1))],
+  ['is a promise', ({ a }) => storeOn(a).put({ orders: [{ id: Promise.resolve(1) }] })],
 ])('case %#: %s', async (cause, mistake) => {
   const sim = simulate();
   const [a, b] = await cluster(sim, 'ab');

@@ -2,32 +2,34 @@
 import { Buffer } from 'node:buffer';
 import { Packr } from 'msgpackr';
 import { CoterieError } from './errors.ts';
+import { packable } from './packable.ts';
 
 // Decoded bytes are copied, or a listener could alter a packet that is still kept for repair.
-const packr = new Packr({ moreTypes: true, structuredClone: false, copyBuffers: true });
+const packr = new Packr({ moreTypes: true, structuredClone: false, copyBuffers: true, useToJSON: false });
 
-/** The result is a view into a shared buffer: copy it before keeping it for long. */
+/**
+ * Encodes a value exactly, or throws `INVALID_ARGUMENT` with the place of what would change. The result is a view
+ * into a shared buffer: copy it before keeping it for long.
+ */
 export function encodePayload(payload: unknown): Uint8Array {
+  return encodeWith(packChecked, payload);
+}
+
+/** As `encodePayload`, in another format. `pack` gets the value once it is checked. */
+export function encodeWith(pack: (checked: unknown) => Uint8Array, payload: unknown): Uint8Array {
   try {
-    checkCarried(payload);
-    return packr.pack(payload);
+    return pack(packable(payload));
   } catch (cause) {
     throw new CoterieError('INVALID_ARGUMENT', `The payload cannot be encoded: ${cause}`, { cause });
   }
 }
 
-/** msgpackr would turn a function into undefined, and a promise into an empty object. */
-function checkCarried(value: unknown): void {
-  if (typeof value === 'function') throw new TypeError('It holds a function');
-  if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return;
-  if (Array.isArray(value) || value instanceof Set || value instanceof Map) {
-    for (const item of value) checkCarried(item);
-  } else if (value instanceof Promise) throw new TypeError('It holds a promise. Await that first');
-  else if (value.constructor === Object || !(value instanceof Error || 'toJSON' in value)) {
-    for (const item of Object.values(value)) checkCarried(item);
-  }
+/** Encodes a value that `encodeWith` has checked, or a part of one. */
+export function packChecked(checked: unknown): Uint8Array {
+  return packr.pack(checked);
 }
 
+/** Reads what `encodePayload` wrote, in this release or an earlier one. */
 export function decodePayload<T>(bytes: Uint8Array): T {
   // A Buffer within comes back as one only if it is read from one.
   return packr.unpack(Buffer.isBuffer(bytes) ? bytes : Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));

@@ -3,6 +3,7 @@
 import { CoterieError } from '../../common/errors.ts';
 import { refuseUnknown } from '../../common/options.ts';
 import { type WaitOptions, waitOf } from '../../common/wait.ts';
+import { clip } from '../remote-error.ts';
 import type { ConsumeOptions } from './store.ts';
 
 /** How long `put` and `discard` wait by default. */
@@ -27,4 +28,4 @@ export function checkId(id: string): void {
   }
 }
 
-export const shortReason = (reason: string) => String(reason).slice(0, MAX_REASON_LENGTH);
+export const shortReason = (reason: string) => clip(String(reason), MAX_REASON_LENGTH);

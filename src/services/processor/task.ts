@@ -4,7 +4,7 @@ import { hasCode } from '../../common/errors.ts';
 import { Scope } from '../../common/scope.ts';
 import { sleep } from '../../common/wait.ts';
 import { putOwned, releaseOwned, uniqueId } from '../owned.ts';
-import { describeThrown } from '../remote-error.ts';
+import { explain } from '../remote-error.ts';
 import type { AnyChannel } from '../service.ts';
 import { type Failure, failureKey, runningClaims, type State } from './state.ts';
 import type { Delivery, MessageStore } from './store.ts';
@@ -138,7 +138,7 @@ export class Task<T> {
 
   async #noteFailure(id: string, attempts: number, err: unknown): Promise<Failure> {
     const { channel, name } = this.#place;
-    const error = describeThrown(err).message.slice(0, MAX_ERROR_LENGTH);
+    const error = explain(err, MAX_ERROR_LENGTH);
     const failure: Failure = { id, attempts, error, member: channel.self.name, state: 'retrying' };
     channel.logger.warn({ err, processor: name, id, attempts }, `Attempt ${attempts} at a message of ${name} failed`);
     await this.#record(failure);
@@ -173,7 +173,7 @@ export class Task<T> {
       } catch (cause) {
         // The store is not at fault, and the message comes again.
         if (delivery.signal.aborted || hasCode(cause, 'OUTCOME_UNKNOWN')) return;
-        error += ` (It could not become a dead letter. ${describeThrown(cause).message})`;
+        error += ` (It could not become a dead letter. ${explain(cause)})`;
       }
     }
     await this.#record({ ...failure, error, state: 'failed' });

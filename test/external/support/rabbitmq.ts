@@ -5,6 +5,11 @@ import { join } from 'node:path';
 import { type ConfirmChannel, connect } from 'amqplib';
 import { Daemon, freePort, needs, serverFolder } from './daemon.ts';
 
+/** The prefix of another build to test against, such as conda-forge's. */
+const PREFIX = process.env.RABBITMQ_PREFIX ?? '/usr';
+const SERVER =
+  PREFIX === '/usr' ? '/usr/lib/rabbitmq/bin/rabbitmq-server' : `${PREFIX}/lib/rabbitmq/sbin/rabbitmq-server`;
+
 /** Debian's RabbitMQ, on loopback, in a temporary folder, with an epmd of its own. */
 export class RabbitServer {
   #epmd: Daemon | undefined;
@@ -18,11 +23,13 @@ export class RabbitServer {
   ) {}
 
   static async create(): Promise<RabbitServer> {
-    const epmd = needs('/usr/bin/epmd', 'rabbitmq-server');
+    const epmd = needs(`${PREFIX}/bin/epmd`, 'rabbitmq-server');
     const folder = await serverFolder('rabbitmq');
     const server = new RabbitServer(folder, await freePort(), await freePort(), await freePort());
     try {
       await writeFile(join(folder, 'plugins'), '[].', { mode: 0o644 });
+      // The broker looks for overdue acknowledgements once a minute by default.
+      await writeFile(join(folder, 'advanced.config'), '[{rabbit, [{channel_tick_interval, 200}]}].', { mode: 0o644 });
       // Left to itself the broker starts an epmd that outlives it.
       server.#epmd = new Daemon(folder, [epmd, '-address', '127.0.0.1', '-port', `${server.epmdPort}`]);
       await server.#epmd.ready(async () => {
@@ -63,7 +70,8 @@ export class RabbitServer {
 
   async start(): Promise<void> {
     const inFolder = (name: string) => join(this.folder, name);
-    this.#broker = new Daemon(this.folder, [needs('/usr/lib/rabbitmq/bin/rabbitmq-server', 'rabbitmq-server')], {
+    this.#broker = new Daemon(this.folder, [needs(SERVER, 'rabbitmq-server')], {
+      PATH: `${PREFIX}/bin:${process.env.PATH}`,
       // Makes the script become the broker, so that signals reach it.
       RUNNING_UNDER_SYSTEMD: 'true',
       ERL_EPMD_ADDRESS: '127.0.0.1',
