@@ -33,13 +33,22 @@ export { Lock } from './services/lock/lock.ts';
 export type { Hold } from './services/lock/permits.ts';
 export { Semaphore, type SemaphoreOptions } from './services/lock/semaphore.ts';
 export { type MapChange, type MapWriteOptions, ReplicatedMap } from './services/map/map.ts';
+export type { MessageContext, MessageHandler } from './services/processor/attempt.ts';
 export { ClusterStore, type ClusterStoreOptions } from './services/processor/cluster-store/store.ts';
-export type { ProcessorStatus, RetrySettings } from './services/processor/control.ts';
+export type { RetrySettings } from './services/processor/control.ts';
 export { MessageProcessor, type ProcessorEvents, type ProcessorOptions } from './services/processor/processor.ts';
 export type { ProcessorSettings } from './services/processor/settings.ts';
 export type { Failure as MessageFailure } from './services/processor/state.ts';
-export type { ConsumeOptions, Delivery, MessageStore, PutOptions } from './services/processor/store.ts';
-export type { MessageContext, MessageHandler } from './services/processor/task.ts';
+export type { ProcessorStatus } from './services/processor/status.ts';
+export type {
+  ConsumeOptions,
+  Delivery,
+  MessageStore,
+  PutOptions,
+  RedriveOptions,
+  StoreStatus,
+  StoreStatusOptions,
+} from './services/processor/store.ts';
 export { RemoteError } from './services/remote-error.ts';
 export type { CallAllOptions, Reply } from './services/rpc/gather.ts';
 export type { CallContext } from './services/rpc/invocation.ts';

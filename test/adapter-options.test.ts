@@ -34,6 +34,7 @@ test.each([
   { url: 'http://127.0.0.1' },
   { queue: '' },
   { prefetch: 10 },
+  { queueType: 'stream' },
   { queue: 'a\nb' },
   { queue: 'x'.repeat(251) },
 ])('RabbitStore refuses %o', (option) => {

@@ -10,12 +10,13 @@ new MessageProcessor(channel, 'forwarder', {
   store,
   role: 'worker',
   maxAttempts: Infinity,
+  timeoutMs: 10_000,
   async handler(order, { id, signal }) {
     const response = await fetch(`http://127.0.0.1:${PORT}/orders`, {
       method: 'POST',
       headers: { 'content-type': 'application/json', 'idempotency-key': id },
       body: JSON.stringify(order),
-      signal: AbortSignal.any([signal, AbortSignal.timeout(10_000)]),
+      signal,
     });
     await response.body?.cancel();
     if (!response.ok) throw new Error(`The back end answered ${response.status}`);

@@ -16,6 +16,15 @@ export class Verbatim {
   /** msgpackr writes -0 as the integer 0. */
   static readonly NEGATIVE_ZERO = new Verbatim(Uint8Array.of(0xcb, 0x80), new Uint8Array(7), true);
 
+  /** A `uint 64` value. msgpackr writes a number of over 32 bits as a float. */
+  static unsigned(integer: number): Verbatim {
+    return new Verbatim(
+      Uint8Array.of(0xcf, ...bigEndian(integer / 2 ** 32)),
+      Uint8Array.from(bigEndian(integer)),
+      true,
+    );
+  }
+
   /** A `bin 32` value. */
   static binary(bytes: Uint8Array): Verbatim {
     return new Verbatim(Uint8Array.of(0xc6, ...bigEndian(bytes.length)), bytes, true);
@@ -27,7 +36,8 @@ export class Verbatim {
   }
 }
 
-const bigEndian = (length: number) => [24, 16, 8, 0].map((shift) => (length >>> shift) & 0xff);
+/** The low 32 bits. */
+const bigEndian = (integer: number) => [24, 16, 8, 0].map((shift) => (integer >>> shift) & 0xff);
 
 type Reserve = (bytes: number) => { target: Uint8Array; position: number };
 

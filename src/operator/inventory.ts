@@ -3,8 +3,8 @@
 import type { Entry } from '../channel/registry.ts';
 import { byService, nameIn } from '../services/names.ts';
 import { Pacer } from '../services/pacer.ts';
-import { statusOf } from '../services/processor/control.ts';
 import { readState } from '../services/processor/state.ts';
+import { statusOf } from '../services/processor/status.ts';
 import { type AnyChannel, prefixOf } from '../services/service.ts';
 import { type Placement, stateOf, survey } from '../services/singleton/placement.ts';
 import { KINDS, recordsOf, type SingletonKind } from '../services/singleton/records.ts';
@@ -71,10 +71,11 @@ export async function collectSingletons(channel: AnyChannel): Promise<SingletonR
 }
 
 export function describeProcessor(channel: AnyChannel, name: string, entries: Entry[]) {
-  const { maxAttempts, ...status } = statusOf(name, readState(prefixOf('processor', name), entries));
+  const { maxAttempts, timeoutMs, ...status } = statusOf(name, readState(prefixOf('processor', name), entries));
   const workers = status.workers.filter(({ id }) => channel.lease && channel.member(id));
   // JSON has no infinity.
-  return { ...status, workers, maxAttempts: maxAttempts === Infinity ? ('unlimited' as const) : maxAttempts };
+  const finite = (limit: number) => (limit === Infinity ? ('unlimited' as const) : limit);
+  return { ...status, workers, maxAttempts: finite(maxAttempts), timeoutMs: finite(timeoutMs) };
 }
 
 export type ProcessorReport = ReturnType<typeof describeProcessor>;

@@ -1,113 +1,125 @@
-import type { ChannelModel, ConfirmChannel } from 'amqplib';
 import { systemClock } from '../common/clock.ts';
-import { CoterieError } from '../common/errors.ts';
 import type { Logger } from '../common/logger.ts';
-import { loadOptional } from '../common/optional.ts';
-import { sleep, within } from '../common/wait.ts';
+import { sleep, type WaitOptions, within } from '../common/wait.ts';
+import type { StoreStatus } from '../services/processor/store.ts';
+import { explain } from '../services/remote-error.ts';
+import { codeOf, QueueInUse, REPLY, refusal } from './errors.ts';
+import { Link } from './link.ts';
 
-const CONNECT_PATIENCE_MS = 10_000;
-export const CLOSE_PATIENCE_MS = 2000;
+const CONNECT_TIMEOUT_MS = 10_000;
 const FIRST_RETRY_MS = 10;
 const LONGEST_RETRY_MS = 1000;
 
-/** The broker's answers that waiting will not change. amqplib gives those of the handshake no code. */
-const REFUSAL = /ACCESS.REFUSED|PRECONDITION.FAILED|RESOURCE.LOCKED|NOT.ALLOWED|certificate/;
-const BUSY = /in exclusive use/;
-/** All that amqplib says of a virtual host that is absent, forbidden, or down for now. */
-const HOST_CLOSED = /Expected ConnectionOpenOk/;
+/** What a queue that does not exist is declared with. */
+export const QUEUE_ARGUMENTS = {
+  // RabbitMQ 4 drops a message after 20 deliveries by default. With no limit, 3 sends a returned one to the back.
+  quorum: { 'x-queue-type': 'quorum', 'x-delivery-limit': 2 ** 31 - 1 },
+  classic: { 'x-queue-type': 'classic' },
+};
 
-/** The error to throw, if `cause` is one that waiting will not cure. */
-export function refusal(cause: unknown): CoterieError | undefined {
-  if (!REFUSAL.test(String(cause)) || BUSY.test(String(cause))) return undefined;
-  return new CoterieError('STORE', `The broker refused: ${(cause as Error).message}`, { cause });
-}
+/** The kinds of queue that a store can declare. */
+export type QueueType = keyof typeof QUEUE_ARGUMENTS;
 
-/**
- * A connection with one channel. They break together, and the broker then takes back what was not acknowledged.
- * Each consumer has its own, because a broker that is short of memory stops reading connections that publish.
- */
-export interface Link {
-  readonly channel: ConfirmChannel;
-  /** Fires, with the cause, when the link is broken or closed. */
-  readonly broken: AbortSignal;
-  cut(cause: unknown): void;
-  /** Waits a short while for the broker to confirm, and never rejects. */
-  close(): Promise<void>;
-}
+type Prepare = (link: Link) => Promise<void>;
 
+/** Makes one store's links, and knows what is wrong with them. */
 export class Broker {
-  readonly #driver = loadOptional<typeof import('amqplib')>('amqplib', 'RabbitStore');
   readonly #url: string;
-  readonly #queue: string;
+  readonly #queueType: QueueType;
   readonly #logger: Logger;
+  /** By the link, or the call of `connect`, that has the trouble. */
+  readonly #troubles = new Map<object, StoreStatus>();
   #inOutage = false;
   #everConnected = false;
 
-  constructor(url: string, queue: string, logger: Logger) {
+  constructor(url: string, queueType: QueueType, logger: Logger) {
     this.#url = url;
-    this.#queue = queue;
+    this.#queueType = queueType;
     this.#logger = logger;
   }
 
-  /** Tries until it has a link with `queue` declared and `prepare` done. Resolves to nothing if the signal fires. */
-  async connect(queue: string, signal: AbortSignal, prepare?: (link: Link) => Promise<void>) {
-    for (let pauseMs = FIRST_RETRY_MS; !signal.aborted; pauseMs = Math.min(pauseMs * 2, LONGEST_RETRY_MS)) {
-      const life = new AbortController();
-      try {
-        const opening = this.#open(life).then(async (link) => {
-          // Other types of queue ignore exclusive consumers, or give a returned message a new place.
-          await link.channel.assertQueue(queue, { durable: true, arguments: { 'x-queue-type': 'classic' } });
-          await prepare?.(link);
-          return link;
-        });
-        const link = await within(systemClock, { signal, timeoutMs: CONNECT_PATIENCE_MS }, 'the broker', opening);
-        this.#inOutage = false;
-        return link;
-      } catch (cause) {
-        life.abort(cause);
-        const error = refusal(cause);
-        if (error) throw error;
-        if (!this.#everConnected && HOST_CLOSED.test(String(cause))) {
-          throw new CoterieError('STORE', 'The broker refused: no such virtual host for this user', { cause });
+  /** What keeps a put or a consumer from working now, if anything does. */
+  get trouble(): StoreStatus | undefined {
+    return this.#troubles.values().next().value;
+  }
+
+  /** As `connectOnce`, until it succeeds or is refused. Resolves to nothing if the signal fires. */
+  async connect(queue: string, signal: AbortSignal, prepare?: Prepare): Promise<Link | undefined> {
+    const call = {};
+    try {
+      for (let pauseMs = FIRST_RETRY_MS; !signal.aborted; pauseMs = Math.min(pauseMs * 2, LONGEST_RETRY_MS)) {
+        try {
+          return await this.connectOnce(queue, { signal, timeoutMs: CONNECT_TIMEOUT_MS }, prepare);
+        } catch (cause) {
+          const error = refusal(cause, this.#everConnected);
+          if (error) throw error;
+          const inUse = cause instanceof QueueInUse;
+          this.#troubles.set(call, { connection: inUse ? 'waiting' : 'disconnected', error: explain(cause) });
+          if (!signal.aborted && !inUse) this.#noteOutage(queue, cause);
         }
-        if (!signal.aborted && !BUSY.test(String(cause))) this.#noteOutage(cause);
+        await sleep(systemClock, pauseMs, signal);
       }
-      await sleep(systemClock, pauseMs, signal);
+      return undefined;
+    } finally {
+      this.#troubles.delete(call);
     }
-    return undefined;
   }
 
-  async #open(life: AbortController): Promise<Link> {
-    const cut = (cause: unknown) => life.abort(cause ?? new Error('The link to the broker was closed'));
-    // The options reach the socket, which the signal destroys.
-    const socketOptions = { noDelay: true, signal: life.signal };
-    const connection = await this.#driver.connect(this.#url, socketOptions);
-    this.#everConnected = true;
-    connection.on('error', cut).on('close', cut);
-    connection.on('blocked', (why) =>
-      this.#logger.warn({ queue: this.#queue }, `The broker takes no messages: ${why}`),
-    );
-    const channel = await connection.createConfirmChannel();
-    channel.on('error', cut);
-    // A second goodbye would fail at once, and cut the link before the last acknowledgement is out.
-    let closed: Promise<void> | undefined;
-    const close = () => (closed ??= closeGently(connection, channel, life));
-    return { channel, broken: life.signal, cut, close };
+  /** A link on which `queue` exists and `prepare` is done. */
+  async connectOnce(queue: string, wait: WaitOptions, prepare?: Prepare): Promise<Link> {
+    const life = new AbortController();
+    const open = async () => {
+      const link = await Link.open(this.#url, life);
+      this.#everConnected = true;
+      this.#followBlocking(link, queue);
+      await this.ensureQueue(link, queue);
+      await prepare?.(link).catch(async (error) => {
+        // The broker logs a warning for a connection that just drops, and this one is tried again and again.
+        if (error instanceof QueueInUse) await link.close();
+        throw error;
+      });
+      return link;
+    };
+    try {
+      const link = await within(systemClock, wait, 'the broker', open());
+      this.#inOutage = false;
+      return link;
+    } catch (cause) {
+      life.abort(cause);
+      throw cause;
+    }
   }
 
-  #noteOutage(cause: unknown): void {
-    if (!this.#inOutage) this.#logger.warn({ queue: this.#queue, err: cause }, 'Waiting for the broker');
+  /** Uses a queue that exists as it is: to declare it again would take all of its arguments, and more permission. */
+  async ensureQueue(link: Link, queue: string): Promise<void> {
+    const isAbsent = () => link.probe((channel) => channel.checkQueue(queue), REPLY.notFound);
+    if (!(await isAbsent())) return;
+    const options = { durable: true, arguments: QUEUE_ARGUMENTS[this.#queueType] };
+    try {
+      await link.probe((channel) => channel.assertQueue(queue, options));
+    } catch (cause) {
+      // Another program may have just declared it otherwise.
+      if (codeOf(cause) !== REPLY.preconditionFailed || (await isAbsent())) throw cause;
+    }
+  }
+
+  /** Says why `cause` ended a try at connecting. */
+  explain(cause: unknown): string {
+    return explain(refusal(cause, this.#everConnected)?.message ?? cause);
+  }
+
+  #followBlocking(link: Link, queue: string): void {
+    const unblock = () => void this.#troubles.delete(link);
+    link.broken.addEventListener('abort', unblock);
+    link.connection.on('unblocked', unblock).on('blocked', (why) => {
+      const error = `The broker takes no messages: ${why}`;
+      this.#troubles.set(link, { connection: 'blocked', error });
+      this.#logger.warn({ queue }, error);
+    });
+  }
+
+  #noteOutage(queue: string, cause: unknown): void {
+    if (!this.#inOutage) this.#logger.warn({ queue, err: cause }, 'Waiting for the broker');
     this.#inOutage = true;
   }
-}
-
-async function closeGently(connection: ChannelModel, channel: ConfirmChannel, life: AbortController): Promise<void> {
-  // The channel goes first, or the connection's goodbye could overtake the last acknowledgement.
-  const goodbye = async () => {
-    await channel.close();
-    await connection.close();
-  };
-  const patience = { signal: life.signal, timeoutMs: CLOSE_PATIENCE_MS };
-  await within(systemClock, patience, 'the broker', goodbye()).catch(() => {});
-  life.abort(new Error('The link to the broker was closed'));
 }

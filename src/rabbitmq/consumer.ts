@@ -1,7 +1,10 @@
 import type { Message } from 'amqplib';
 import type { Delivery } from '../services/processor/store.ts';
-import type { Broker, Link } from './broker.ts';
+import type { Broker } from './broker.ts';
 import { RabbitDelivery } from './delivery.ts';
+import { ConsumerCancelled, isInExclusiveUse, QueueInUse } from './errors.ts';
+import { awaitFewerConsumers, enterQueue } from './exclusion.ts';
+import type { Link } from './link.ts';
 import type { Publisher } from './publisher.ts';
 
 /** One consumer at the broker, on one link after another. The broker sends it one message at a time. */
@@ -12,6 +15,7 @@ export class Consumer<T> {
   readonly #stop = new AbortController();
   #link: Link | undefined;
   #arrived: Message | undefined;
+  #flagRefused = false;
   #wake = () => {};
 
   constructor(broker: Broker, queue: string, deadLetters: Publisher) {
@@ -20,6 +24,7 @@ export class Consumer<T> {
     this.#deadLetters = deadLetters;
   }
 
+  /** Ends only when it is stopped, or the broker refuses it. */
   async *deliveries(exclusive: boolean): AsyncGenerator<Delivery<T>> {
     const stopped = this.#stop.signal;
     while (!stopped.aborted) {
@@ -31,7 +36,8 @@ export class Consumer<T> {
         this.#arrived = undefined;
         const delivery = new RabbitDelivery<T>(link, message, this.#deadLetters);
         yield delivery;
-        delivery.giveBack();
+        // A quorum queue of RabbitMQ 3 may put a rejected message at the back, but never that of a closed channel.
+        if (delivery.takeBack()) await this.#leave(link);
       } else {
         await new Promise<void>((resolve) => {
           this.#wake = resolve;
@@ -52,7 +58,16 @@ export class Consumer<T> {
    */
   async close(): Promise<void> {
     this.stop();
-    await this.#link?.close();
+    if (this.#link) await this.#leave(this.#link);
+  }
+
+  /** Resolves once the queue has the message back, or after a short while. */
+  #leave(link: Link): Promise<void> {
+    return link.close(async (closeChannel) => {
+      const { consumerCount } = await link.channel.checkQueue(this.#queue);
+      await closeChannel();
+      await awaitFewerConsumers(link, this.#queue, consumerCount);
+    });
   }
 
   async #subscribe(link: Link, exclusive: boolean): Promise<void> {
@@ -60,11 +75,20 @@ export class Consumer<T> {
     link.broken.addEventListener('abort', () => this.#wake());
     const onMessage = (message: Message | null) => {
       if (link.broken.aborted) return;
-      if (!message) return link.cut(new Error('The broker cancelled the consumer'));
+      if (!message) return link.cut(new ConsumerCancelled());
       this.#arrived = message;
       this.#wake();
     };
+    await enterQueue(link, this.#queue, exclusive);
     await link.channel.prefetch(1);
-    await link.channel.consume(this.#queue, onMessage, { exclusive });
+    try {
+      // On a classic queue, the flag keeps out other programs too.
+      await link.channel.consume(this.#queue, onMessage, { exclusive: exclusive && !this.#flagRefused });
+    } catch (cause) {
+      if (!isInExclusiveUse(cause)) throw cause;
+      // A queue that was declared with a single active consumer refuses the flag even when it has no consumer.
+      this.#flagRefused = true;
+      throw new QueueInUse(this.#queue);
+    }
   }
 }

@@ -2,13 +2,19 @@ import { once } from 'node:events';
 import { systemClock } from '../common/clock.ts';
 import { CoterieError } from '../common/errors.ts';
 import { checkWait, type WaitOptions, within } from '../common/wait.ts';
-import { type Broker, CLOSE_PATIENCE_MS, type Link, refusal } from './broker.ts';
+import { headerBytes } from '../services/processor/store-rules.ts';
+import type { Broker } from './broker.ts';
+import { refusal } from './errors.ts';
+import { CLOSE_TIMEOUT_MS, type Link } from './link.ts';
 import type { Outgoing } from './message.ts';
 
 const MAX_UNCONFIRMED = 100_000;
 const MAX_UNCONFIRMED_BYTES = 256 * 2 ** 20;
 
 interface Pending extends Outgoing {
+  readonly bytes: number;
+  /** The `publish` call is one user, and each link that has yet to hear of the message is another. */
+  users: number;
   resolve(): void;
   reject(error: unknown): void;
 }
@@ -19,7 +25,8 @@ export class Publisher {
   readonly #queue: string;
   readonly #unconfirmed = new Map<Pending, Promise<void>>();
   readonly #stop = new AbortController();
-  #unconfirmedBytes = 0;
+  /** With the puts that gave up: amqplib buffers those until the broker reads again, or the link breaks. */
+  readonly #backlog = { count: 0, bytes: 0 };
   #link: Link | undefined;
   #running: Promise<void> | undefined;
 
@@ -28,19 +35,21 @@ export class Publisher {
     this.#queue = queue;
   }
 
+  /** Resolves when the broker has confirmed the message. */
   async publish(message: Outgoing, options: WaitOptions): Promise<void> {
     const what = `the broker's confirmation for "${this.#queue}"`;
     checkWait(options, what);
-    const bytes = message.content.length;
-    if (this.#unconfirmed.size >= MAX_UNCONFIRMED || this.#unconfirmedBytes + bytes > MAX_UNCONFIRMED_BYTES) {
+    const bytes = message.content.length + headerBytes(message.properties.headers);
+    if (this.#backlog.count >= MAX_UNCONFIRMED || this.#backlog.bytes + bytes > MAX_UNCONFIRMED_BYTES) {
       throw new CoterieError('QUEUE_FULL', `Too many messages are waiting for ${what}`);
     }
     let pending!: Pending;
     const confirmed = new Promise<void>((resolve, reject) => {
-      pending = { ...message, resolve, reject };
+      pending = { ...message, bytes, users: 1, resolve, reject };
     });
     this.#unconfirmed.set(pending, confirmed);
-    this.#unconfirmedBytes += bytes;
+    this.#backlog.count++;
+    this.#backlog.bytes += bytes;
     if (this.#link) this.#send(this.#link, pending);
     this.#running ??= this.#run();
     try {
@@ -50,9 +59,10 @@ export class Publisher {
     }
   }
 
+  /** Gives the puts that are under way a short while to be confirmed. */
   async close(): Promise<void> {
     const settled = Promise.allSettled(this.#unconfirmed.values());
-    await within(systemClock, { timeoutMs: CLOSE_PATIENCE_MS }, 'the broker', settled).catch(() => {});
+    await within(systemClock, { timeoutMs: CLOSE_TIMEOUT_MS }, 'the broker', settled).catch(() => {});
     this.#failAll(new CoterieError('CLOSED', 'The store was closed before the broker confirmed the message'));
     this.#stop.abort();
     await this.#link?.close();
@@ -87,11 +97,14 @@ export class Publisher {
     const properties = { ...pending.properties, persistent: true, mandatory: true };
     try {
       link.channel.sendToQueue(this.#queue, pending.content, properties, (failure) => {
+        this.#release(pending);
         if (link.broken.aborted) return;
         if (!failure) pending.resolve();
-        else if (!/nacked/.test(failure.message)) link.cut(failure);
+        else if (failure.message !== 'message nacked') link.cut(failure);
         else pending.reject(new CoterieError('STORE', `The broker rejected the message: "${this.#queue}" may be full`));
       });
+      // amqplib calls back exactly once, with an error if the channel closes first.
+      pending.users++;
     } catch (cause) {
       if ((cause as Error).name === 'IllegalOperationError') link.cut(cause);
       else pending.reject(new CoterieError('STORE', `The message cannot be sent: ${cause}`, { cause }));
@@ -99,7 +112,13 @@ export class Publisher {
   }
 
   #forget(pending: Pending): void {
-    if (this.#unconfirmed.delete(pending)) this.#unconfirmedBytes -= pending.content.length;
+    if (this.#unconfirmed.delete(pending)) this.#release(pending);
+  }
+
+  #release(pending: Pending): void {
+    if (--pending.users > 0) return;
+    this.#backlog.count--;
+    this.#backlog.bytes -= pending.bytes;
   }
 
   #failAll(error: unknown): void {

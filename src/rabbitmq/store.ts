@@ -1,26 +1,44 @@
 import { randomUUID } from 'node:crypto';
+import { onAbort } from '../common/abort.ts';
 import { systemClock } from '../common/clock.ts';
 import { CoterieError } from '../common/errors.ts';
 import { defaultLogger, type Logger } from '../common/logger.ts';
 import { invalid, refuseUnknown } from '../common/options.ts';
-import { checkWait, type WaitOptions, within } from '../common/wait.ts';
-import type { ConsumeOptions, Delivery, MessageStore, PutOptions } from '../services/processor/store.ts';
-import { checkConsume, checkId, storeWait } from '../services/processor/store-rules.ts';
-import { Broker, type Link } from './broker.ts';
+import { checkWait, type WaitOptions, waitOf, within } from '../common/wait.ts';
+import type {
+  ConsumeOptions,
+  Delivery,
+  MessageStore,
+  PutOptions,
+  RedriveOptions,
+  StoreStatus,
+  StoreStatusOptions,
+} from '../services/processor/store.ts';
+import { checkConsume, checkPut, storeWait } from '../services/processor/store-rules.ts';
+import { Broker, QUEUE_ARGUMENTS } from './broker.ts';
 import { Consumer } from './consumer.ts';
-import { idOf, toMessage } from './message.ts';
+import { refusal } from './errors.ts';
+import { awaitFewerConsumers } from './exclusion.ts';
+import type { Link } from './link.ts';
+import { fingerprintOf, toCopy, toMessage } from './message.ts';
+import { Monitor } from './monitor.ts';
 import { Publisher } from './publisher.ts';
 
+/** The options of a `RabbitStore`. */
 export interface RabbitStoreOptions {
   /** `amqp://user:password@host:5672/vhost`, or `amqps://`. `?heartbeat=` is in seconds, and 5 by default. */
   url: string;
-  /** A durable classic queue, declared if absent. Dead letters go to this name plus `.dead`. */
+  /** Used as it is if it exists, and declared otherwise. Dead letters go to this name plus `.dead`. */
   queue: string;
+  /** The type of a queue that has to be declared. `quorum`, the default, confirms a message once it is on disk. */
+  queueType?: 'quorum' | 'classic' | undefined;
+  /** Is told of outages. */
   logger?: Logger | undefined;
 }
 
 /** A silent consumer keeps its message until the broker misses its heartbeats; the broker's own default is 60. */
 const HEARTBEAT_SECONDS = 5;
+const STATUS_TIMEOUT_MS = 5000;
 const MAX_NAME_BYTES = 255;
 const DEAD_SUFFIX = '.dead';
 /** A message that was given back has at most one before it for each consumer that there was. */
@@ -32,29 +50,34 @@ export class RabbitStore<T = unknown> implements MessageStore<T> {
   readonly #broker: Broker;
   readonly #publisher: Publisher;
   readonly #deadLetters: Publisher;
+  readonly #monitor: Monitor;
   readonly #consumers = new Set<Consumer<T>>();
-  readonly #discards = new Set<AbortController>();
+  /** The calls of `discard` and `redrive` that are under way. */
+  readonly #scans = new Set<AbortController>();
   #closing: Promise<unknown> | undefined;
 
   constructor(options: RabbitStoreOptions) {
     const url = readUrl(options?.url);
-    refuseUnknown('RabbitStore', options, ['url', 'queue', 'logger']);
+    refuseUnknown('RabbitStore', options, ['url', 'queue', 'queueType', 'logger']);
     this.#queue = readQueue(options.queue);
-    this.#broker = new Broker(url, this.#queue, options.logger ?? defaultLogger(process.env.COTERIE_LOG_LEVEL));
+    const { queueType = 'quorum' } = options;
+    if (!Object.hasOwn(QUEUE_ARGUMENTS, queueType)) throw invalid("RabbitStore: queueType takes 'quorum' or 'classic'");
+    this.#broker = new Broker(url, queueType, options.logger ?? defaultLogger(process.env.COTERIE_LOG_LEVEL));
     this.#publisher = new Publisher(this.#broker, this.#queue);
     this.#deadLetters = new Publisher(this.#broker, this.#queue + DEAD_SUFFIX);
+    this.#monitor = new Monitor(this.#broker, this.#queue);
   }
 
-  /** Resolves once the broker has the message on disk. Waits for 30 s by default. */
+  /** Resolves once the broker confirms the message, which a quorum queue does when it is on disk. Waits for 30 s by default. */
   async put(payload: T, options: PutOptions = {}): Promise<string> {
-    const { signal, timeoutMs } = storeWait(options, 'id');
+    const { signal, timeoutMs } = checkPut(payload, options);
     const { id = randomUUID() } = options;
     this.#checkOpen();
-    checkId(id);
-    await this.#publisher.publish(toMessage(id, payload), { signal, timeoutMs });
+    await this.#publisher.publish(toMessage(id, payload, options), { signal, timeoutMs });
     return id;
   }
 
+  /** One consumer, on a connection of its own. */
   async *consume(options: ConsumeOptions = {}): AsyncGenerator<Delivery<T>> {
     checkConsume(options);
     const { exclusive = false, signal } = options;
@@ -75,50 +98,100 @@ export class RabbitStore<T = unknown> implements MessageStore<T> {
 
   /** Looks among the first 1,000 messages. Waits for 30 s by default. */
   async discard(id: string, options: WaitOptions = {}): Promise<boolean> {
-    const { signal, timeoutMs } = storeWait(options);
-    const what = `discarding message ${id}`;
+    return this.#scan(this.#queue, storeWait(options), `discarding message ${id}`, async (link) => {
+      await awaitFewerConsumers(link, this.#queue, 1);
+      for (let depth = 0; depth < DISCARD_DEPTH; depth++) {
+        const message = await link.channel.get(this.#queue);
+        if (!message) break;
+        if ((fingerprintOf(message) ?? message.properties.messageId) !== id) continue;
+        link.channel.ack(message);
+        return true;
+      }
+      return false;
+    });
+  }
+
+  /** A dead letter goes only once its copy is confirmed, so a crash may leave both. Waits for 30 s by default. */
+  async redrive(options: RedriveOptions = {}): Promise<number> {
+    const dead = this.#queue + DEAD_SUFFIX;
+    let moved = 0;
+    return this.#scan(dead, storeWait(options, 'id'), `moving the messages of "${dead}"`, async (link, signal) => {
+      // Those that fail again meanwhile are not counted, or this would never end.
+      for (let left = (await link.channel.checkQueue(dead)).messageCount; left > 0 && !signal.aborted; left--) {
+        const message = await link.channel.get(dead);
+        if (!message) break;
+        const id = message.properties.messageId || randomUUID();
+        if (id !== (options.id ?? id)) continue;
+        await this.#publisher.publish(toCopy(message, id), { signal });
+        link.channel.ack(message);
+        moved++;
+      }
+      return moved;
+    });
+  }
+
+  /** Asks the broker once, and takes 5 s of silence for an outage. */
+  async status(options: StoreStatusOptions = {}): Promise<StoreStatus> {
+    const { signal, timeoutMs = STATUS_TIMEOUT_MS } = waitOf(options, 'deadLetters');
     this.#checkOpen();
-    checkWait({ signal, timeoutMs }, what);
-    const stop = new AbortController();
-    this.#discards.add(stop);
-    try {
-      return await within(systemClock, { signal, timeoutMs }, what, this.#discard(id, stop.signal));
-    } finally {
-      stop.abort();
-      this.#discards.delete(stop);
-    }
+    const status = await this.#monitor.status(
+      { signal, timeoutMs },
+      options.deadLetters ? this.#queue + DEAD_SUFFIX : undefined,
+    );
+    checkWait({ signal }, "the broker's status");
+    return status;
   }
 
   /** Gives puts that are under way two seconds to be confirmed. */
   async close(): Promise<void> {
-    for (const discard of this.#discards) discard.abort();
-    const parts = [...this.#consumers, this.#publisher, this.#deadLetters];
+    for (const scan of this.#scans) scan.abort();
+    const parts = [...this.#consumers, this.#publisher, this.#deadLetters, this.#monitor];
     this.#closing ??= Promise.all(parts.map((part) => part.close()));
     await this.#closing;
   }
 
+  /** As `close()`. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
 
-  async #discard(id: string, signal: AbortSignal): Promise<boolean> {
-    let found = false;
-    // The messages that are passed over return to their places when the link closes.
-    const search = async ({ channel }: Link) => {
-      for (let depth = 0; depth < DISCARD_DEPTH; depth++) {
-        const message = await channel.get(this.#queue);
-        if (!message) return;
-        if (idOf(message) !== id) continue;
-        channel.ack(message);
-        found = true;
-        // An acknowledgement has no answer. This has, and comes after it.
-        return void (await channel.checkQueue(this.#queue));
+  /** Runs `work` on a link of its own. The messages that it passes over return to the queue when that closes. */
+  async #scan<R>(
+    queue: string,
+    wait: WaitOptions,
+    what: string,
+    work: (link: Link, signal: AbortSignal) => Promise<R>,
+  ) {
+    this.#checkOpen();
+    checkWait(wait, what);
+    const stop = new AbortController();
+    const run = async (): Promise<R> => {
+      for (;;) {
+        const link = await this.#broker.connect(queue, stop.signal);
+        if (!link) throw closed();
+        const ignoreStop = onAbort(stop.signal, () => void link.close());
+        try {
+          const result = await work(link, stop.signal);
+          // An acknowledgement has no answer. This has, and comes after it.
+          await link.channel.checkQueue(queue);
+          return result;
+        } catch (cause) {
+          if (stop.signal.aborted) throw closed();
+          const error = refusal(cause) ?? (link.broken.aborted ? undefined : cause);
+          if (error) throw error;
+        } finally {
+          ignoreStop();
+          await link.close();
+        }
       }
     };
-    const link = await this.#broker.connect(this.#queue, signal, search);
-    if (!link) throw closed();
-    await link.close();
-    return found;
+    this.#scans.add(stop);
+    try {
+      return await within(systemClock, wait, what, run());
+    } finally {
+      stop.abort();
+      this.#scans.delete(stop);
+    }
   }
 
   #checkOpen(): void {

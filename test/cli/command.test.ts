@@ -167,7 +167,7 @@ test('processor shows where tasks run, and controls them', async () => {
   expect(await forwarder('tasks', '3')).toMatchObject({ active: true, tasks: 3 });
   await expect
     .poll(async () => (await cluster.run('processor')).stdout)
-    .toMatch(/^forwarder +active +3 +a \(2\), b \(1\)$/m);
+    .toMatch(/^forwarder +active +3 +a \(2\), b \(1\) +0$/m);
   expect(await forwarder('deactivate')).toMatchObject({ active: false, workers: [{ tasks: 0 }, { tasks: 0 }] });
   expect(await forwarder('tasks', 'default')).toMatchObject({ tasks: 1 });
   expect(await forwarder('activate')).toMatchObject({ active: true });
@@ -181,8 +181,14 @@ test('processor shows where tasks run, and controls them', async () => {
     .toMatch(/State +failed.*no \\u001b\[2Jgood/s);
   const { failed } = await forwarder();
   await forwarder('attempts', '2');
-  await forwarder('retry', failed[0].id);
-  await expect.poll(async () => (await forwarder()).failed).toMatchObject([{ id: failed[0].id, attempts: 2 }]);
+  const retried = await cluster.run('processor', 'forwarder', 'retry', failed[0].id);
+  expect(retried).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/after attempt 2.*Retry +\S+ failed again/s),
+  });
+  expect(await forwarder('timeout-ms', ' 5000')).toMatchObject({ timeoutMs: 5000 });
+  expect(await cluster.run('processor', 'forwarder', 'timeout-ms', '1,5')).toMatchObject({ code: 2 });
+  expect(await forwarder('redrive')).toMatchObject({ redriven: 0 });
   expect(await forwarder('discard')).toMatchObject({ active: true, failed: [] });
 });
 

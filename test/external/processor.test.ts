@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { Channel, MessageProcessor } from '../../src/index.ts';
 import { RabbitStore } from '../../src/rabbitmq/index.ts';
@@ -53,19 +54,54 @@ test('the example: every order arrives in order, though the worker is killed, th
   expect([await manager.exited, await second.exited]).toEqual([0, 0]);
 }, 300_000);
 
-test('each task is one consumer at the broker, and a failed message stays there until it is discarded', async () => {
+/** A worker and a manager in this process, which are yet to connect. */
+function members(queue: string) {
   const { COTERIE_HOME, COTERIE_CLUSTER } = ownCluster();
   vi.stubEnv('COTERIE_HOME', COTERIE_HOME);
   onTestFinished(() => void vi.unstubAllEnvs());
   const logger = recordingLogger();
   const [worker, boss] = ['worker', 'boss'].map((name) => new Channel({ name, logger, failureTimeoutMs: 30_000 }));
-  const store = new RabbitStore({ url: server.url(), queue: 'tasks', logger });
+  const store = new RabbitStore({ url: server.url(), queue, logger });
   onTestFinished(() => Promise.all([worker.close(), boss.close()]).then(() => store.close()));
+  const connect = async () => {
+    for (const channel of [worker, boss]) await channel.connect(COTERIE_CLUSTER);
+  };
+  return { worker, store, manager: new MessageProcessor(boss, 'forwarder'), connect };
+}
+
+test.each([1, 2])(
+  "a handler that outlasts the broker's consumer_timeout uses up its attempts: %i tasks",
+  async (tasks) => {
+    await server.evaluate('application:set_env(rabbit, consumer_timeout, 500)');
+    onTestFinished(() => server.evaluate('application:set_env(rabbit, consumer_timeout, 1800000)'));
+    const queue = `slow-${tasks}`;
+    const { worker, store, manager, connect } = members(queue);
+    const contexts = [];
+    const handler = (_, context) => contexts.push(context) && once(context.signal, 'abort');
+    new MessageProcessor(worker, 'forwarder', { store, handler, tasks, maxAttempts: 3 });
+    await connect();
+    await expect.poll(() => manager.status()).toMatchObject({ depth: 0, stores: [{ connection: 'connected' }] });
+    const properties = { contentType: 'text/plain', headers: { trace: 't' } };
+    await server.admin(
+      async (channel) => channel.sendToQueue(queue, Buffer.from('a'), properties) && channel.waitForConfirms(),
+    );
+    await expect
+      .poll(() => manager.status())
+      .toMatchObject({ failed: [{ error: expect.stringMatching('consumer_timeout') }] });
+    expect(contexts[0]).toMatchObject({ hasId: false, attempt: 1, ...properties });
+    if (tasks === 1) expect(contexts.map(({ attempt }) => attempt)).toEqual([1, 2, 3]);
+    await manager.discard();
+    await expect.poll(() => server.inspect(queue)).toMatchObject({ messageCount: 0, consumerCount: tasks });
+    expect(await manager.status()).toMatchObject({ active: true, failed: [], retrying: [] });
+  },
+);
+
+test('each task is one consumer at the broker, and a failed message stays there until it is discarded', async () => {
+  const { worker, store, manager, connect } = members('tasks');
   const calls = [];
   const handler = (payload) => calls.push(payload) && payload === 'bad' && Promise.reject(new Error('no'));
   new MessageProcessor(worker, 'forwarder', { store, handler, tasks: 3, retryDelayMs: 10 });
-  const manager = new MessageProcessor(boss, 'forwarder');
-  for (const channel of [worker, boss]) await channel.connect(COTERIE_CLUSTER);
+  await connect();
   const queue = () => server.inspect('tasks');
 
   await expect.poll(queue).toMatchObject({ consumerCount: 3 });

@@ -1,9 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { RabbitStore } from '../../src/rabbitmq/index.ts';
 import { consumer, drain, storeSuite } from '../support/store-suite.ts';
+import { freePort } from './support/daemon.ts';
 import { RabbitServer } from './support/rabbitmq.ts';
 import { startRelay } from './support/relay.ts';
 
@@ -15,8 +17,8 @@ afterAll(() => server?.close());
 
 const logger = { debug() {}, info() {}, warn() {}, error() {} };
 
-function open(queue: string, url = server.url()) {
-  const store = new RabbitStore({ url, queue, logger });
+function open(queue: string, url = server.url(), options = {}) {
+  const store = new RabbitStore({ url, queue, logger, ...options });
   onTestFinished(() => store.close());
   return store;
 }
@@ -27,13 +29,153 @@ async function relayed() {
   return { relay, url: server.url(relay.port) };
 }
 
-storeSuite('RabbitStore', () => {
+for (const queueType of ['quorum', 'classic']) {
+  storeSuite(`RabbitStore on a ${queueType} queue`, () => {
+    const queue = randomUUID();
+    return {
+      open: (suffix = '') => open(queue + suffix, server.url(), { queueType }),
+      consumers: async () => (await server.inspect(queue)).consumerCount,
+      idle: () => sleep(200),
+    };
+  });
+}
+
+const declare = (queue: string, settings = {}) =>
+  server.admin((channel) => channel.assertQueue(queue, { durable: true, arguments: settings }));
+
+/** As another program would. */
+const publish = (queue: string, messages: { content: Buffer; properties?: object }[]) =>
+  server.admin((channel) => {
+    for (const { content, properties } of messages) channel.sendToQueue(queue, content, properties);
+    return channel.waitForConfirms();
+  });
+
+test('a queue that 0.1.0 filled drains, and its dead letters go round again', async () => {
+  const fixture = JSON.parse(readFileSync(new URL('fixtures/rabbitmq-format-1.json', import.meta.url), 'utf8'));
+  for (const [queue, messages] of Object.entries({ old: fixture.queue, 'old.dead': fixture.dead })) {
+    await declare(queue, { 'x-queue-type': 'classic' });
+    await publish(
+      queue,
+      messages.map(({ content, properties }) => ({ content: Buffer.from(content, 'hex'), properties })),
+    );
+  }
+  const store = open('old');
+  await store.put({ written: 'now' });
+  expect(await store.redrive()).toBe(1);
+  const lines = [
+    { sku: 'é', count: 64 },
+    { sku: 'b', count: 127 },
+  ];
+  expect(await drain(store, 12, { exclusive: true })).toStrictEqual([
+    { number: 1, lines, note: undefined, at: new Date(1700000000123) },
+    new Map([['a', 1]]),
+    new Map(),
+    new Map([[1, { deep: new Set(['x']) }]]),
+    [5n, 2n ** 63n, -(2n ** 80n), 2 ** 40, 0.1, Number.NaN],
+    'text',
+    null,
+    undefined,
+    Buffer.from([0, 255]),
+    [new Uint8Array([1]), new Float64Array([0.5]), /a/gi, new RangeError('far', { cause: undefined })],
+    { written: 'now' },
+    new Map([['dead', 1]]),
+  ]);
+});
+
+test.each([
+  { 'x-dead-letter-exchange': 'elsewhere', 'x-max-length': 10 },
+  { 'x-single-active-consumer': true },
+  { 'x-queue-type': 'quorum' },
+  { 'x-queue-type': 'quorum', 'x-single-active-consumer': true },
+])('a queue that exists with %o is used as it is, and keeps its order', async (settings) => {
   const queue = randomUUID();
-  return {
-    open: (suffix = '') => open(queue + suffix),
-    consumers: async () => (await server.inspect(queue)).consumerCount,
-    idle: () => sleep(200),
-  };
+  await declare(queue, settings);
+  const store = open(queue);
+  for (const payload of 'abc') await store.put(payload);
+  const loop = consumer(store, { exclusive: true });
+  expect([(await loop.next()).read(), (await loop.next()).read()]).toEqual(['a', 'a']);
+  const successor = drain(open(queue), 3, { exclusive: true });
+  await store.close();
+  expect(await successor).toEqual([...'abc']);
+  await declare(queue, settings);
+});
+
+test('a new queue is a quorum queue, which keeps a message however often it comes back', async () => {
+  const store = open('new');
+  await Promise.all([store.put('a'), store.put('b')]);
+  const loop = consumer(store, { exclusive: true });
+  for (let count = 0; count < 23; count++) expect((await loop.next()).redeliveries).toBe(count);
+  await loop.leave();
+  expect(await drain(store, 2)).toEqual(['a', 'b']);
+});
+
+test('a user who may only read and write the queue can use it', async () => {
+  await declare('narrow', { 'x-queue-type': 'quorum' });
+  await server.evaluate(
+    `rabbit_auth_backend_internal:add_user(<<"narrow">>, <<"word">>, <<"test">>),
+     rabbit_auth_backend_internal:set_permissions(<<"narrow">>, <<"/">>, <<"^$">>, <<".*">>, <<"^narrow$">>, <<"test">>)`,
+  );
+  const store = open('narrow', server.url().replace('guest:guest', 'narrow:word'));
+  for (const exclusive of [true, false]) {
+    await store.put('a');
+    expect(await drain(store, 1, { exclusive })).toEqual(['a']);
+  }
+});
+
+test('equal messages with no id get different ids, and say that they have none', async () => {
+  await declare('twins');
+  await publish('twins', [{ content: Buffer.from('same') }, { content: Buffer.from('same') }]);
+  const store = open('twins');
+  const loops = [consumer(store), consumer(store)];
+  const [first, second] = [await loops[0].next(), await loops[1].next()];
+  expect(first.id).not.toBe(second.id);
+  expect(first.fingerprint).toMatch(/^[0-9a-f]{64}$/);
+  for (const loop of loops) await loop.leave();
+  expect(await store.discard(first.fingerprint)).toBe(true);
+  expect(await store.status()).toMatchObject({ depth: 1 });
+});
+
+test('the status shows a broker that is silent or gone, and a consumer that is kept out', async () => {
+  const { relay, url } = await relayed();
+  const store = open('certificates', url);
+  await store.put('a');
+  await consumer(open('certificates')).next();
+  const waiting = consumer(store, { exclusive: true }).next();
+  await expect.poll(() => store.status()).toMatchObject({ connection: 'waiting' });
+  relay.cut();
+  expect(await store.status({ timeoutMs: 100 })).toEqual({
+    connection: 'disconnected',
+    error: expect.stringMatching('Gave up'),
+  });
+  expect(await open('certificates', server.url(await freePort())).status()).toEqual({
+    connection: 'disconnected',
+    error: expect.stringMatching('ECONNREFUSED'),
+  });
+  await store.close();
+  expect(await waiting).toBeUndefined();
+});
+
+test('puts that time out while the broker blocks publishers count toward the limit, until it reads again', async () => {
+  // The broker drops what it reads at last, which saves its disk.
+  await declare('blocked', { 'x-max-length': 0 });
+  const store = open('blocked');
+  await store.put('before');
+  await server.evaluate('vm_memory_monitor:set_vm_memory_high_watermark(0)');
+  const unblock = () => server.evaluate('vm_memory_monitor:set_vm_memory_high_watermark(0.9)');
+  onTestFinished(unblock);
+  const put = (bytes) =>
+    store.put(Buffer.alloc(bytes), { timeoutMs: 10 }).then(
+      () => 'stored',
+      ({ code }) => code,
+    );
+  await expect.poll(() => put(1).then(() => store.status())).toMatchObject({ connection: 'blocked' });
+  const outcomes = [];
+  for (let count = 0; count < 18; count++) outcomes.push(await put(15 * 2 ** 20));
+  expect(outcomes).toEqual([...Array(17).fill('TIMEOUT'), 'QUEUE_FULL']);
+  await unblock();
+  await store.put('after');
+  await store.put(Buffer.alloc(15 * 2 ** 20));
+  expect(await store.status()).toMatchObject({ connection: 'connected' });
 });
 
 test('messages, puts and consumers outlive a crash of the broker', async () => {
@@ -114,9 +256,10 @@ test("another program's queue and messages can be used, and a damaged one can be
   });
   const store = open('foreign');
   const loop = consumer(store);
-  const { id } = await loop.next();
+  const { fingerprint } = await loop.next();
   const damaged = await loop.next();
-  expect(damaged.id).toBe(id);
+  const { id } = damaged;
+  expect(damaged.fingerprint).toBe(fingerprint);
   expect(() => damaged.read()).toThrow(/cannot be decoded/);
   await damaged.deadLetter('not JSON');
   await loop.leave();
@@ -127,22 +270,17 @@ test("another program's queue and messages can be used, and a damaged one can be
   });
 });
 
-test('the program that made a queue can declare it again after the store has', async () => {
-  await open('declared').put('a');
+test('a program that declares a classic queue can do so after a store that was told of it', async () => {
+  await open('declared', server.url(), { queueType: 'classic' }).put('a');
   const declared = await server.admin((channel) => channel.assertQueue('declared', { durable: true }));
   expect(declared.messageCount).toBe(1);
 });
 
-test('a wrong password, virtual host or kind of queue is an error, not a wait', async () => {
-  await server.admin(async (channel) => {
-    await channel.assertQueue('fleeting', { durable: false });
-    await channel.assertQueue('quorum', { durable: true, arguments: { 'x-queue-type': 'quorum' } });
-  });
+test('a wrong password, virtual host or a reserved name is an error, not a wait', async () => {
   const cases = [
     [open('any', server.url().replace(':guest', ':wrong')), /ACCESS.REFUSED/],
     [open('any', `${server.url()}/nowhere`), /virtual host/],
-    [open('fleeting'), /durable/],
-    [open('quorum'), /x-queue-type/],
+    [open('amq.reserved'), /ACCESS.REFUSED/],
   ] as const;
   for (const [store, cause] of cases) {
     const refusal = { code: 'STORE', message: expect.stringMatching(cause) };

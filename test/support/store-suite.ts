@@ -47,7 +47,15 @@ export function storeSuite(name: string, createQueue: () => Queue | Promise<Queu
     });
 
     test('carries every kind of payload', async () => {
-      const payloads = [null, '', 0, { at: new Date(5), tags: new Set(['é']) }, new Map([[1, 2n]]), Buffer.from([0])];
+      const payloads = [
+        null,
+        '',
+        0,
+        { at: new Date(5), tags: new Set(['é']) },
+        new Map([[1, 2n]]),
+        new Map([['a', -0]]),
+        Buffer.from([0]),
+      ];
       const { store } = await filled(...payloads);
       expect(await drain(store, payloads.length)).toEqual(payloads);
     });
@@ -173,6 +181,60 @@ export function storeSuite(name: string, createQueue: () => Queue | Promise<Queu
       expect([letter.id, letter.read()]).toEqual([ids[0], 'a']);
     });
 
+    test('carries headers and a content type, also into a dead letter and back', async () => {
+      const { queue, store } = await filled();
+      const headers = { tenant: 'é', priority: 2 ** 40, ratio: 0.5, urgent: true };
+      const contentType = 'application/json; charset=iso-8859-1';
+      await store.put(Buffer.from('["é",9007199254740993]', 'latin1'), { id: 'a', headers, contentType });
+      const inspect = async (from, settle) => {
+        const loop = consumer(from);
+        const delivery = await loop.next();
+        const seen = [delivery.id, delivery.read(), delivery.contentType, delivery.headers];
+        await settle(delivery);
+        await loop.leave();
+        return seen;
+      };
+      const message = ['a', ['é', 9007199254740993n], contentType];
+      expect(await inspect(store, (delivery) => delivery.deadLetter('no'))).toEqual([...message, headers]);
+      const letter = await inspect(await queue.open('.dead'), () => {});
+      expect(letter).toEqual([...message, { ...headers, 'x-coterie-reason': 'no' }]);
+      expect(await store.redrive()).toBe(1);
+      expect(await inspect(store, () => {})).toEqual([...message, headers]);
+    });
+
+    test('refuses headers that would not arrive as they are, and a content type for what is not bytes', async () => {
+      const { store } = await filled();
+      const headers = [{ CC: 'other' }, { at: new Date() }, { n: 2 ** 60 }, { '': 1 }, new Map([['a', 1]])];
+      for (const options of [...headers.map((headers) => ({ headers })), { contentType: 'text/plain' }]) {
+        await expect(store.put('a', options)).rejects.toMatchObject({ code: 'INVALID_ARGUMENT' });
+      }
+      await expect(store.put('a', { headers: { a: 'a'.repeat(20_000) } })).rejects.toMatchObject({ code: 'TOO_LARGE' });
+      expect(await store.status()).toMatchObject({ depth: 0 });
+    });
+
+    test('says whether a message was handed out before', async () => {
+      const { queue, store } = await filled('a');
+      expect((await consumer(store).next()).redeliveries).toBe(0);
+      await store.close();
+      const loop = consumer(await queue.open());
+      expect((await loop.next()).redeliveries).toBe(1);
+      expect((await loop.next()).redeliveries).toBeGreaterThanOrEqual(1);
+    });
+
+    test('counts what waits, and sends one dead letter or all of them round again', async () => {
+      const { store, ids } = await filled('a', 'b', 'c', 'd', 'e');
+      const loop = consumer(store);
+      for (const reason of 'abc') await (await loop.next()).deadLetter(reason);
+      await loop.next();
+      const status = () => store.status({ deadLetters: true });
+      await expect.poll(status).toEqual({ connection: 'connected', depth: 1, deadLetters: 3 });
+      await loop.leave();
+      expect(await store.redrive({ id: ids[1] })).toBe(1);
+      await expect.poll(status).toMatchObject({ depth: 3, deadLetters: 2 });
+      expect([await store.redrive(), await store.redrive()]).toEqual([2, 0]);
+      expect(await drain(store, 5)).toEqual([...'debac']);
+    });
+
     test('keeps an acknowledgement that close() follows at once', async () => {
       const { queue, store } = await filled('a');
       const loop = consumer(store);
@@ -192,7 +254,13 @@ export function storeSuite(name: string, createQueue: () => Queue | Promise<Queu
       expect(await waiting).toBeUndefined();
       expect(held.signal.aborted).toBe(true);
       expect(await queue.consumers()).toBe(0);
-      for (const use of [() => store.put('b'), () => store.discard('a'), () => drain(store, 1)]) {
+      for (const use of [
+        () => store.put('b'),
+        () => store.discard('a'),
+        () => store.redrive(),
+        () => store.status(),
+        () => drain(store, 1),
+      ]) {
         await expect(use()).rejects.toMatchObject({ code: 'CLOSED' });
       }
       expect(await drain(await queue.open(), 1)).toEqual(['a']);

@@ -5,30 +5,27 @@ import { CoterieError } from '../../common/errors.ts';
 import { countdown, type WaitOptions } from '../../common/wait.ts';
 import { type AnyChannel, prefixOf } from '../service.ts';
 import { type ProcessorSettings, readSetting } from './settings.ts';
-import { type Failure, readState, runningClaims, type State } from './state.ts';
+import { type FailureRecord, readState, type State } from './state.ts';
+import { statusOf } from './status.ts';
 
+/** The first part of every processor's keys. */
 export const KIND = 'processor';
 const HANDLERS_TIMEOUT_MS = 30_000;
-
-export interface ProcessorStatus extends ProcessorSettings {
-  readonly name: string;
-  readonly active: boolean;
-  /** The members that may run tasks, and any other that still does, each with how many it runs. */
-  readonly workers: readonly { readonly id: string; readonly name: string; readonly tasks: number }[];
-  /** The messages that have had all their attempts, and keep the processor inactive. */
-  readonly failed: readonly Failure[];
-  readonly retrying: readonly Failure[];
-  /** Members that run no tasks because their store fails. */
-  readonly faults: readonly { readonly member: string; readonly error: string }[];
-}
+const RETRY_SETTINGS = ['maxAttempts', 'retryDelayMs', 'timeoutMs', 'deadLetter'];
 
 /** `null` clears an override, and what is left out stays. */
 export interface RetrySettings {
+  /** Attempts at one message. */
   maxAttempts?: number | null | undefined;
+  /** The pause between attempts. */
   retryDelayMs?: number | null | undefined;
+  /** The time limit of one attempt, also of one that is under way. */
+  timeoutMs?: number | null | undefined;
+  /** Whether a message that has had its attempts is moved aside. */
   deadLetter?: boolean | null | undefined;
 }
 
+/** Reads the status through the coordinator, so it shows every earlier change. */
 export async function processorStatus(channel: AnyChannel, name: string, options?: WaitOptions) {
   return statusOf(name, await fetchState(channel, name, options));
 }
@@ -37,11 +34,14 @@ export async function processorStatus(channel: AnyChannel, name: string, options
 export async function activateProcessor(channel: AnyChannel, name: string, options?: WaitOptions): Promise<void> {
   const left = countdown(channel.clock, options);
   for (;;) {
-    const { active, failures } = await fetchState(channel, name, left());
-    if (active) return;
-    const cleared = failures.filter(({ value }) => value.state !== 'discarding');
-    const keys = [`${prefixOf(KIND, name)}deactivated`, ...cleared.map(({ key }) => key)];
-    if (await channel.registry.transact({ if: cleared, delete: keys }, left())) return;
+    const state = await fetchState(channel, name, left());
+    if (state.active) return;
+    const renewal = freshAttempts(
+      state,
+      state.failures.filter(({ value }) => value.state !== 'discarding'),
+    );
+    renewal.delete.push(`${prefixOf(KIND, name)}deactivated`);
+    if (await channel.registry.transact(renewal, left())) return;
   }
 }
 
@@ -52,13 +52,15 @@ export async function deactivateProcessor(channel: AnyChannel, name: string, opt
   const prefix = prefixOf(KIND, name);
   const version = await registry.put(`${prefix}deactivated`, true, left());
   const ended = () => registry.peekAll(`${prefix}tasks/`).every((claim) => claim.version > version);
-  await channel.until(ended, patient(left()), `the last handlers of ${name} (it is deactivated)`);
+  await channel.until(ended, withDefaultTimeout(left()), `the last handlers of ${name} (it is deactivated)`);
 }
 
+/** `null` goes back to the number in the code. */
 export function setProcessorTasks(channel: AnyChannel, name: string, tasks: number | null, options?: WaitOptions) {
   return override(channel, name, [['tasks', tasks]], options);
 }
 
+/** Overrides the settings that are given. */
 export async function setProcessorRetry(
   channel: AnyChannel,
   name: string,
@@ -66,8 +68,8 @@ export async function setProcessorRetry(
   options?: WaitOptions,
 ) {
   const given = Object.entries(retry ?? {}).filter(([, value]) => value !== undefined);
-  if (given.length === 0 || given.some(([key]) => !['maxAttempts', 'retryDelayMs', 'deadLetter'].includes(key))) {
-    throw new CoterieError('INVALID_ARGUMENT', 'The retry settings are maxAttempts, retryDelayMs and deadLetter');
+  if (given.length === 0 || given.some(([key]) => !RETRY_SETTINGS.includes(key))) {
+    throw new CoterieError('INVALID_ARGUMENT', `The retry settings are ${RETRY_SETTINGS.join(', ')}`);
   }
   await override(channel, name, given as [keyof RetrySettings, unknown][], options);
 }
@@ -76,52 +78,48 @@ export async function setProcessorRetry(
 export async function retryFailed(channel: AnyChannel, name: string, id?: string, options?: WaitOptions) {
   const left = countdown(channel.clock, options);
   for (;;) {
-    const failed = pickFailed(await fetchState(channel, name, left()), name, id, ['failed']);
-    const transaction = { if: failed, delete: failed.map(({ key }) => key) };
-    if (await channel.registry.transact(transaction, left())) return failed.map(({ value }) => value.id);
+    const state = await fetchState(channel, name, left());
+    const failed = pickFailed(state, name, id, ['failed']);
+    if (await channel.registry.transact(freshAttempts(state, failed), left()))
+      return failed.map(({ value }) => value.id);
   }
 }
 
-/** Has a member with the store remove a failed message, or without `id` each of them. Resolves to their ids. */
+/**
+ * Has a member with the store remove a failed message, or without `id` each of them. Resolves to their ids. By its
+ * id, it also takes one that has attempts left.
+ */
 export async function discardFailed(channel: AnyChannel, name: string, id?: string, options?: WaitOptions) {
   const left = countdown(channel.clock, options);
   const { registry } = channel;
   for (;;) {
     const state = await fetchState(channel, name, left());
-    const failed = pickFailed(state, name, id, ['failed', 'discarding']);
+    const failed = pickFailed(state, name, id, ['failed', 'discarding', ...(id === undefined ? [] : ['retrying'])]);
     if (!state.participants.some(({ value }) => value.hasStore)) {
       throw new CoterieError('NOT_RUNNING', `No member has the store of ${name}, so nothing can be discarded`);
     }
-    const unmarked = failed.filter(({ value }) => value.state === 'failed');
+    const unmarked = failed.filter(({ value }) => value.state !== 'discarding');
     const put = unmarked.map(({ key, value }) => ({ key, value: { ...value, state: 'discarding' } }));
     if (!(await registry.transact({ if: failed, put }, left()))) continue;
-    const gone = () => failed.every(({ key }) => registry.peek<Failure>(key)?.value.state !== 'discarding');
-    await channel.until(gone, patient(left()), `the store of ${name} (discarding goes on)`);
+    const gone = () => failed.every(({ key }) => registry.peek<FailureRecord>(key)?.value.state !== 'discarding');
+    await channel.until(gone, withDefaultTimeout(left()), `the store of ${name} (discarding goes on)`);
     return failed.map(({ value }) => value.id);
   }
 }
 
-async function fetchState(channel: AnyChannel, name: string, options: WaitOptions | undefined): Promise<State> {
+/** Reads all of a processor's entries through the coordinator. */
+export async function fetchState(channel: AnyChannel, name: string, options: WaitOptions | undefined): Promise<State> {
   const prefix = prefixOf(KIND, name);
   return readState(prefix, await channel.registry.list(prefix, options));
 }
 
-export function statusOf(name: string, state: State): ProcessorStatus {
-  const running = runningClaims(state);
-  const names = new Map([
-    ...state.workers.map(({ owner = '', value }) => [owner, value.name] as const),
-    ...running.map(({ owner = '', value }) => [owner, value] as const),
-  ]);
-  const failures = state.failures.map(({ value }) => value);
-  return {
-    name,
-    active: state.active,
-    ...state.settings,
-    workers: [...names].map(([id, name]) => ({ id, name, tasks: running.filter(({ owner }) => owner === id).length })),
-    failed: failures.filter((failure) => failure.state !== 'retrying'),
-    retrying: failures.filter((failure) => failure.state === 'retrying'),
-    faults: state.participants.flatMap(({ value }) => (value.fault ? { member: value.name, error: value.fault } : [])),
-  };
+/** The records stay, so that the outcome can be told. The outcomes of earlier retries go. */
+function freshAttempts({ outcomes }: State, failures: readonly Entry<FailureRecord>[]) {
+  const put = failures.map(({ key, value }) => {
+    const retries = (value.retries ?? 0) + Number(value.state === 'failed');
+    return { key, value: { ...value, attempts: 0, state: 'retrying', retries } satisfies FailureRecord };
+  });
+  return { if: failures, put, delete: outcomes.map(({ key }) => key) };
 }
 
 async function override(
@@ -138,7 +136,12 @@ async function override(
   await channel.registry.transact({ put: writes.filter(({ value }) => value !== null), delete: cleared }, options);
 }
 
-function pickFailed({ failures }: State, name: string, id: string | undefined, states: string[]): Entry<Failure>[] {
+function pickFailed(
+  { failures }: State,
+  name: string,
+  id: string | undefined,
+  states: string[],
+): Entry<FailureRecord>[] {
   if (id !== undefined && typeof id !== 'string') {
     throw new CoterieError('INVALID_ARGUMENT', 'A failed message is named by its id, which is a string');
   }
@@ -148,6 +151,6 @@ function pickFailed({ failures }: State, name: string, id: string | undefined, s
   throw new CoterieError('INVALID_ARGUMENT', `${name} has no failed message${which}`);
 }
 
-function patient({ signal, timeoutMs = HANDLERS_TIMEOUT_MS }: WaitOptions): WaitOptions {
+function withDefaultTimeout({ signal, timeoutMs = HANDLERS_TIMEOUT_MS }: WaitOptions): WaitOptions {
   return { signal, timeoutMs };
 }

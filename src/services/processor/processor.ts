@@ -2,13 +2,16 @@ import type { Lease } from '../../channel/lease.ts';
 import { invalid } from '../../common/options.ts';
 import { countdown, type WaitOptions } from '../../common/wait.ts';
 import { type AnyChannel, Service } from '../service.ts';
+import type { MessageHandler } from './attempt.ts';
 import * as control from './control.ts';
+import { Participation, type ProcessorDefinition } from './participation.ts';
+import { redriveDeadLetters } from './redrive.ts';
 import { readStated, type Stated } from './settings.ts';
-import { type Duties, Shift } from './shift.ts';
-import type { Failure } from './state.ts';
+import { type Failure, type FailureRecord, failureOf } from './state.ts';
+import type { ProcessorStatus } from './status.ts';
 import type { MessageStore } from './store.ts';
-import type { MessageHandler } from './task.ts';
 
+/** The options of a `MessageProcessor`. */
 export interface ProcessorOptions<T> extends Stated {
   /** The processor does not close it. */
   store?: MessageStore<T> | undefined;
@@ -16,6 +19,7 @@ export interface ProcessorOptions<T> extends Stated {
   handler?: MessageHandler<T> | undefined;
 }
 
+/** The events of a `MessageProcessor`. */
 export interface ProcessorEvents {
   /** On every member: a message has had all its attempts, and the processor has deactivated itself. */
   failed: [failure: Failure];
@@ -25,8 +29,8 @@ const READY_TIMEOUTS = 5;
 
 /** Hands each message of a store to a handler until that succeeds, on whichever members are there. */
 export class MessageProcessor<T = unknown> extends Service<ProcessorEvents> {
-  readonly #duties: Duties<T>;
-  readonly #shifts = new Set<Promise<void>>();
+  readonly #definition: ProcessorDefinition<T>;
+  readonly #participations = new Set<Promise<void>>();
   readonly #unwatch: () => void;
 
   constructor(channel: AnyChannel, name: string, { store, handler, ...settings }: ProcessorOptions<T> = {}) {
@@ -38,16 +42,18 @@ export class MessageProcessor<T = unknown> extends Service<ProcessorEvents> {
     if ((handler || store) && typeof store?.consume !== 'function') {
       throw invalid('store takes a MessageStore, and a handler needs one');
     }
-    this.#duties = { channel, name: this.name, prefix: this.prefix, stated: readStated(settings), store, handler };
+    this.#definition = { channel, name: this.name, prefix: this.prefix, stated: readStated(settings), store, handler };
     this.attach();
-    this.#unwatch = channel.registry.watch<Failure>(`${this.prefix}failures/`, ({ entry, previous }) => {
-      if (entry?.value.state === 'failed' && previous?.value.state !== 'failed') this.emit('failed', entry.value);
+    this.#unwatch = channel.registry.watch<FailureRecord>(`${this.prefix}failures/`, ({ entry, previous }) => {
+      if (entry?.value.state === 'failed' && previous?.value.state !== 'failed')
+        this.emit('failed', failureOf(entry.value));
     });
     channel.on('lease', this.#onLease);
     if (channel.lease) this.#onLease(channel.lease);
   }
 
-  async status(options: WaitOptions = {}): Promise<control.ProcessorStatus> {
+  /** The settings, the workers, the store's state, and whatever has failed or hangs. */
+  async status(options: WaitOptions = {}): Promise<ProcessorStatus> {
     this.checkOpen();
     const { channel } = this;
     const left = countdown(channel.clock, options);
@@ -77,6 +83,7 @@ export class MessageProcessor<T = unknown> extends Service<ProcessorEvents> {
     return control.setProcessorTasks(this.channel, this.name, tasks, options);
   }
 
+  /** Overrides the settings that are given, also for a message in hand. `null` clears one. */
   async setRetry(settings: control.RetrySettings, options?: WaitOptions): Promise<void> {
     this.checkOpen();
     return control.setProcessorRetry(this.channel, this.name, settings, options);
@@ -94,16 +101,22 @@ export class MessageProcessor<T = unknown> extends Service<ProcessorEvents> {
     return control.discardFailed(this.channel, this.name, id, options);
   }
 
+  /** Moves the dead letters, or those with `id`, to the back of the queue. Resolves to how many it moved. */
+  async redrive(id?: string, options?: WaitOptions): Promise<number> {
+    this.checkOpen();
+    return redriveDeadLetters(this.channel, this.name, id, options);
+  }
+
   protected override async stop(): Promise<void> {
     this.channel.off('lease', this.#onLease);
     this.#unwatch();
-    await Promise.all(this.#shifts);
+    await Promise.all(this.#participations);
   }
 
   readonly #onLease = (lease: Lease): void => {
     if (this.closing.aborted) return;
-    const { ended } = new Shift(this.#duties, lease, this.closing);
-    this.#shifts.add(ended);
-    void ended.then(() => this.#shifts.delete(ended));
+    const { ended } = new Participation(this.#definition, lease, this.closing);
+    this.#participations.add(ended);
+    void ended.then(() => this.#participations.delete(ended));
   };
 }

@@ -5,11 +5,16 @@
 //   stated           what the workers' code last said, for when none is there
 //   settings/NAME    an override
 //   deactivated      present while an operator has stopped it
-//   failures/ID      the failed attempts at one message
+//   failures/ID      a FailureRecord: the attempts at one message
+//   outcomes/ID      a Retried: what became of a message that was given fresh attempts, until the next retry
+//   health/UNIQUE    owned: a Health
+//   redrives/UNIQUE  owned: a RedriveRequest. Its answer is redriven/UNIQUE, owned by the member that served it
 
 import type { Entry } from '../../channel/registry.ts';
 import { DEFAULTS, type ProcessorSettings, type Stated } from './settings.ts';
+import type { StoreStatus } from './store.ts';
 
+/** One member's processor object. */
 export interface Participant {
   readonly name: string;
   readonly roles: readonly string[];
@@ -22,15 +27,58 @@ export interface Participant {
   readonly fault?: string | undefined;
 }
 
+/** A message whose handler has failed. */
 export interface Failure {
-  /** The message's id. */
+  /** The message's id or, if it has none, a hash of its content. */
   readonly id: string;
+  /** How many have failed since it was last given a fresh set. */
   readonly attempts: number;
-  /** What the last attempt threw, and on which member. */
+  /** What the last attempt threw, with its chain of causes. */
   readonly error: string;
+  /** Where that attempt ran. */
   readonly member: string;
   /** `failed` has had all its attempts. It and `discarding` keep the processor inactive. */
   readonly state: 'retrying' | 'failed' | 'discarding';
+  /** How often it has been given a fresh set of attempts. */
+  readonly retries: number;
+}
+
+/** A `Failure` as it is stored. With no attempts yet, it only shows that the message has been seen. */
+export interface FailureRecord extends Omit<Failure, 'retries'> {
+  readonly retries?: number | undefined;
+  /** The attempt that is under way. If its claim is gone, its task died with it. */
+  readonly running?: { readonly claim: string; readonly member: string } | undefined;
+}
+
+/** What became of a failed message that was given a fresh set of attempts. */
+export interface Retried {
+  /** As in its `Failure`. */
+  readonly id: string;
+  /** With `failed`, the status lists it again among the failed messages. */
+  readonly outcome: 'pending' | 'succeeded' | 'failed' | 'dead-letter';
+}
+
+/** A handler that has run for suspiciously long. */
+export interface Hanging {
+  /** Its message, named as in a `Failure`. */
+  readonly id: string;
+  /** Where it runs. */
+  readonly member: string;
+  /** From 1. */
+  readonly attempt: number;
+  /** How long it has run, rounded down to 10 s. */
+  readonly runningMs: number;
+}
+
+/** What one member reports of its store and its handlers. */
+export interface Health extends Partial<StoreStatus> {
+  readonly member: string;
+  readonly hanging: readonly Hanging[];
+}
+
+/** Asks for the dead letters with this id, or for all. */
+export interface RedriveRequest {
+  readonly id: string | undefined;
 }
 
 /** Each list has the oldest first. */
@@ -42,16 +90,31 @@ export interface State {
   readonly workers: readonly Entry<Participant>[];
   /** Their values are the names of their members. */
   readonly claims: readonly Entry<string>[];
-  readonly failures: readonly Entry<Failure>[];
+  readonly failures: readonly Entry<FailureRecord>[];
+  readonly outcomes: readonly Entry<Retried>[];
+  readonly health: readonly Entry<Health>[];
+  /** Those without an answer. */
+  readonly redrives: readonly Entry<RedriveRequest>[];
 }
 
-export const failureKey = (prefix: string, id: string) => `${prefix}failures/${id.toWellFormed()}`;
+/** Where the attempts at a message are counted. */
+export const failureKey = (prefix: string, id: string) => `${prefix}failures/${id}`;
+/** Where the outcome of a message's retry is kept. */
+export const outcomeKey = (prefix: string, id: string) => `${prefix}outcomes/${id}`;
+/** Where the answer to a `RedriveRequest` goes. */
+export const answerKey = (requestKey: string) => requestKey.replace(/redrives(?=\/[^/]*$)/, 'redriven');
 
+/** The part of a record that users see. */
+export function failureOf({ id, attempts, error, member, state, retries = 0 }: FailureRecord): Failure {
+  return { id, attempts, error, member, state, retries };
+}
+
+/** Reads a processor from all the entries under its prefix. */
 export function readState(prefix: string, entries: readonly Entry[]): State {
   const under = <T>(folder: string) =>
     entries.filter(({ key }) => key.startsWith(prefix + folder)).sort((a, b) => a.version - b.version) as Entry<T>[];
   const participants = under<Participant>('members/');
-  const failures = under<Failure>('failures/');
+  const failures = under<FailureRecord>('failures/');
   const deactivated = under('deactivated').length > 0;
   const overrides = under('settings/').map(({ key, value }) => ({ [key.slice(key.lastIndexOf('/') + 1)]: value }));
   // Where members' code differs, the oldest with a handler has its way, so one that joins changes nothing.
@@ -70,6 +133,9 @@ export function readState(prefix: string, entries: readonly Entry[]): State {
     workers: participants.filter(({ value }) => mayWork(value)),
     claims: under('tasks/'),
     failures,
+    outcomes: under('outcomes/'),
+    health: under('health/'),
+    redrives: under<RedriveRequest>('redrives/').filter(({ key }) => !entries.some((e) => e.key === answerKey(key))),
   };
 }
 
@@ -79,6 +145,7 @@ export function shareOf({ active, workers, settings: { tasks } }: State, partici
   return active && rank >= 0 ? Math.floor(tasks / workers.length) + Number(rank < tasks % workers.length) : 0;
 }
 
+/** The claims whose turn it is. */
 export function runningClaims({ claims, settings }: State): Entry<string>[] {
   return claims.slice(0, settings.tasks);
 }

@@ -1,57 +1,39 @@
-import type { Lease } from '../../channel/lease.ts';
-import type { Transaction } from '../../channel/registry.ts';
 import { hasCode } from '../../common/errors.ts';
 import { Scope } from '../../common/scope.ts';
 import { sleep } from '../../common/wait.ts';
 import { putOwned, releaseOwned, uniqueId } from '../owned.ts';
 import { explain } from '../remote-error.ts';
-import type { AnyChannel } from '../service.ts';
-import { type Failure, failureKey, runningClaims, type State } from './state.ts';
-import type { Delivery, MessageStore } from './store.ts';
+import { Attempt, type TaskContext } from './attempt.ts';
+import { AttemptCount } from './attempt-count.ts';
+import { type FailureRecord, runningClaims } from './state.ts';
+import type { Delivery } from './store.ts';
 
-export interface MessageContext {
-  /** The same in every attempt and delivery of this message. */
-  readonly id: string;
-  /** From 1. The count goes on when the task moves to another member. */
-  readonly attempt: number;
-  /** Fires when the task must stop. An attempt that fails after that is not counted. */
-  readonly signal: AbortSignal;
-}
-
-export type MessageHandler<T> = (payload: T, context: MessageContext) => unknown;
-
-/** What the tasks of one member share, under one lease. */
-export interface Workplace<T> {
-  readonly channel: AnyChannel;
-  readonly name: string;
-  readonly prefix: string;
-  readonly lease: Lease;
-  readonly store: MessageStore<T>;
-  readonly handler: MessageHandler<T>;
-  state(): State;
-}
-
-/** How long a handler that was told to stop may still succeed. */
-const GRACE_MS = 10_000;
-const MAX_ERROR_LENGTH = 1000;
+/** Each task may have a failed message, and one transaction renews them all. */
+const MAX_ERROR_LENGTH = 8192;
 
 /** One claim in the registry and, once its turn has come, one consumer of the store. */
 export class Task<T> {
   readonly exclusive: boolean;
   /** Settles when the last handler has ended, and the claim is given up. It rejects if the store fails. */
   readonly ended: Promise<void>;
-  readonly #place: Workplace<T>;
+  readonly #context: TaskContext<T>;
   readonly #key: string;
   readonly #scope: Scope;
   #version = 0;
-  #handling: Promise<unknown> | undefined;
+  #attempt: Attempt<T> | undefined;
+  #warnedOfNoId = false;
 
-  constructor(place: Workplace<T>, exclusive: boolean) {
-    this.#place = place;
+  constructor(context: TaskContext<T>, exclusive: boolean) {
+    this.#context = context;
     this.exclusive = exclusive;
-    this.#key = `${place.prefix}tasks/${uniqueId(place.channel)}`;
-    this.#scope = new Scope(place.lease.signal);
+    this.#key = `${context.prefix}tasks/${uniqueId(context.channel)}`;
+    this.#scope = new Scope(context.lease.signal);
     this.ended = this.#run();
+  }
+
+  /** The latest call of the handler. */
+  get attempt(): Attempt<T> | undefined {
+    return this.#attempt;
   }
 
   get stopping(): boolean {
@@ -63,7 +45,7 @@ export class Task<T> {
   }
 
   async #run(): Promise<void> {
-    const { channel, store, state, lease } = this.#place;
+    const { channel, store, state, lease } = this.#context;
     const { signal } = this.#scope;
     try {
       this.#version = await putOwned(channel, this.#key, channel.self.name, signal);
@@ -78,32 +60,37 @@ export class Task<T> {
       if (!signal.aborted) throw error;
     } finally {
       this.stop();
-      await this.#handling;
+      if (this.#attempt) await sleep(channel.clock, Infinity, this.#attempt.ended);
       await releaseOwned(channel, this.#key, lease);
     }
   }
 
   async #process(delivery: Delivery<T>): Promise<void> {
-    const { channel, prefix, lease, state } = this.#place;
-    const { registry } = channel;
-    const key = failureKey(prefix, delivery.id);
+    const { lease, state } = this.#context;
+    const count = new AttemptCount(this.#context, { key: this.#key, version: this.#version }, delivery);
     const scope = new Scope(this.#scope.signal, delivery.signal);
     const { signal } = scope;
+    const mayGoOn = () => !signal.aborted && lease.valid;
+    if (delivery.fingerprint) this.#warnOfNoId();
     try {
       // Where tasks run side by side, a message can come back before the news of its failure does.
-      let failure = this.exclusive
-        ? registry.peek<Failure>(key)?.value
-        : await registry.get<Failure>(key, { signal, timeoutMs: Infinity });
-      // A handler that was given up on may still run.
-      if (this.#handling) await channel.within({ signal }, 'the last handler', this.#handling);
-      while (!signal.aborted && lease.valid) {
-        if (failure && failure.attempts >= state().settings.maxAttempts) return await this.#giveUp(delivery, failure);
-        const attempts = (failure?.attempts ?? 0) + 1;
-        const outcome = await this.#attempt(delivery, attempts, signal);
-        if (outcome === 'done') return await this.#settle(key, failure, () => delivery.acknowledge());
-        if (signal.aborted) return;
-        failure = await this.#noteFailure(delivery.id, attempts, outcome.err);
-        await this.#awaitRetry(attempts, signal);
+      if (!this.exclusive) await count.refresh(signal);
+      await count.recover();
+      while (mayGoOn()) {
+        const { record } = count;
+        if (record && record.attempts >= state().settings.maxAttempts)
+          return await this.#giveUp(delivery, count, record);
+        await this.#awaitHandler(signal);
+        if (mayGoOn()) await count.begin();
+        if (!mayGoOn()) return await count.cancel();
+        const number = (count.record?.attempts ?? 0) + 1;
+        this.#attempt = new Attempt(this.#context, delivery, number, signal);
+        const outcome = await this.#attempt.outcome;
+        if (outcome === 'interrupted') return await count.cancel();
+        if (outcome === 'succeeded') return await count.clear('succeeded').then(() => delivery.acknowledge());
+        this.#logFailure(delivery.id, number, outcome.err);
+        await count.fail(explain(outcome.err, MAX_ERROR_LENGTH));
+        await this.#awaitRetry(number, signal);
       }
     } catch (error) {
       // The message comes again.
@@ -113,41 +100,28 @@ export class Task<T> {
     }
   }
 
-  async #attempt(delivery: Delivery<T>, attempt: number, signal: AbortSignal): Promise<'done' | { err: unknown }> {
-    const { channel, name, handler, lease } = this.#place;
-    const { id } = delivery;
-    const finished = new Scope();
-    const interrupted = new Scope(signal, finished.signal);
-    const handling = (async () => handler(delivery.read(), { id, attempt, signal }))()
-      .then(
-        () => 'done' as const,
-        (err: unknown) => ({ err }),
-      )
-      .finally(() => {
-        this.#handling = undefined;
-        finished.end();
-      });
-    this.#handling = handling;
-    await sleep(channel.clock, Infinity, interrupted.signal);
-    // Without a lease the message is another's, and a broker gives it to nobody while this consumer holds it.
-    await sleep(channel.clock, lease.valid ? GRACE_MS : channel.failureTimeoutMs / 10, finished.signal);
-    if (finished.signal.aborted) return handling;
-    channel.logger.warn({ processor: name, id }, `A handler of ${name} ignores its signal. Its message goes back`);
-    return { err: signal.reason };
+  /** A handler whose attempt is over may still run, and the next must not overlap it. */
+  async #awaitHandler(signal: AbortSignal): Promise<void> {
+    const ended = this.#attempt?.ended;
+    if (ended?.aborted === false) await sleep(this.#context.channel.clock, Infinity, new Scope(signal, ended).signal);
   }
 
-  async #noteFailure(id: string, attempts: number, err: unknown): Promise<Failure> {
-    const { channel, name } = this.#place;
-    const error = explain(err, MAX_ERROR_LENGTH);
-    const failure: Failure = { id, attempts, error, member: channel.self.name, state: 'retrying' };
+  #logFailure(id: string, attempts: number, err: unknown): void {
+    const { channel, name } = this.#context;
     channel.logger.warn({ err, processor: name, id, attempts }, `Attempt ${attempts} at a message of ${name} failed`);
-    await this.#record(failure);
-    return failure;
+  }
+
+  #warnOfNoId(): void {
+    if (this.#warnedOfNoId) return;
+    this.#warnedOfNoId = true;
+    const { channel, name } = this.#context;
+    const advice = 'so a repeat cannot be told from a new message. Have its sender set one';
+    channel.logger.warn({ processor: name }, `A message of ${name} has no id, ${advice}`);
   }
 
   /** Follows changes to the settings, so that an operator can cut a long delay short. */
   async #awaitRetry(attempts: number, signal: AbortSignal): Promise<void> {
-    const { channel, state } = this.#place;
+    const { channel, state } = this.#context;
     const failedAt = channel.clock.now();
     for (let { settings } = state(); attempts < settings.maxAttempts; { settings } = state()) {
       const timeoutMs = Math.max(0, failedAt + settings.retryDelayMs - channel.clock.now());
@@ -161,14 +135,15 @@ export class Task<T> {
     }
   }
 
-  async #giveUp(delivery: Delivery<T>, failure: Failure): Promise<void> {
-    const { channel, name, prefix, state } = this.#place;
+  async #giveUp(delivery: Delivery<T>, count: AttemptCount<T>, failure: FailureRecord): Promise<void> {
+    const { channel, name, state } = this.#context;
     const { id, attempts } = failure;
     let { error } = failure;
     const fields = { processor: name, id, attempts, error };
     if (state().settings.deadLetter) {
       try {
-        await this.#settle(failureKey(prefix, id), failure, () => delivery.deadLetter(error));
+        await count.clear('dead-letter');
+        await delivery.deadLetter(error);
         return channel.logger.error(fields, `A message of ${name} failed ${attempts} times, and is now a dead letter`);
       } catch (cause) {
         // The store is not at fault, and the message comes again.
@@ -176,23 +151,7 @@ export class Task<T> {
         error += ` (It could not become a dead letter. ${explain(cause)})`;
       }
     }
-    await this.#record({ ...failure, error, state: 'failed' });
+    await count.giveUp({ ...failure, error });
     channel.logger.error(fields, `${name} is deactivated, as a message failed ${attempts} times. Retry or discard it`);
-  }
-
-  /** The count goes first, since nothing would remove it once the message is gone. */
-  async #settle(key: string, failure: Failure | undefined, settle: () => Promise<void>): Promise<void> {
-    if (failure) await this.#write({ delete: [key] });
-    await settle();
-  }
-
-  #record(failure: Failure): Promise<unknown> {
-    return this.#write({ put: [{ key: failureKey(this.#place.prefix, failure.id), value: failure }] });
-  }
-
-  #write(writes: Transaction): Promise<unknown> {
-    const { channel, lease } = this.#place;
-    const claim = { key: this.#key, version: this.#version };
-    return channel.registry.transact({ ...writes, if: [claim] }, { signal: lease.signal, timeoutMs: Infinity });
   }
 }

@@ -3,7 +3,7 @@ import { rm, writeFile } from 'node:fs/promises';
 import { connect as dial } from 'node:net';
 import { join } from 'node:path';
 import { type ConfirmChannel, connect } from 'amqplib';
-import { Daemon, freePort, needs, serverFolder } from './daemon.ts';
+import { Daemon, freePort, needs, runTool, serverFolder } from './daemon.ts';
 
 /** The prefix of another build to test against, such as conda-forge's. */
 const PREFIX = process.env.RABBITMQ_PREFIX ?? '/usr';
@@ -66,6 +66,15 @@ export class RabbitServer {
   /** `messageCount` leaves out the messages that consumers hold. */
   inspect(queue: string): Promise<{ messageCount: number; consumerCount: number }> {
     return this.admin((channel) => channel.checkQueue(queue));
+  }
+
+  /** Evaluates Erlang in the broker. */
+  async evaluate(expression: string): Promise<void> {
+    const call = `{ok, T, _} = erl_scan:string(${JSON.stringify(`${expression}.`)}), {ok, E} = erl_parse:parse_exprs(T),
+      {value, _, _} = rpc:call(coterie@localhost, erl_eval, exprs, [E, []]), halt().`;
+    const environment = [`HOME=${this.folder}`, `ERL_EPMD_PORT=${this.epmdPort}`, 'ERL_CRASH_DUMP_SECONDS=0'];
+    const flags = '-noshell -start_epmd false -dist_listen false -sname control@localhost -eval'.split(' ');
+    await runTool(this.folder, 'env', ...environment, `${PREFIX}/bin/erl`, ...flags, call);
   }
 
   async start(): Promise<void> {

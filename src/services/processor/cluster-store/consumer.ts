@@ -8,6 +8,9 @@ import type { Delivery } from '../store.ts';
 import { ClusterDelivery } from './delivery.ts';
 import type { Queue, Queued, Stored } from './queue.ts';
 
+/** The holder of a message that was given back. */
+const NOBODY = '';
+
 /** One consumer's entry in the registry. It lasts while the lease does, and while it knows what it holds. */
 export class Consumer<T> {
   readonly #channel: AnyChannel;
@@ -60,24 +63,25 @@ export class Consumer<T> {
   }
 
   async *#offer(message: Queued, ownVersion: number, signal: AbortSignal): AsyncGenerator<Delivery<T>> {
+    const redelivered = this.#channel.registry.peek(message.holdKey) !== undefined;
     const version = await this.#queue.asking(message, () =>
       this.#write({
         if: [...this.#queue.unchanged(message), { key: this.#key, version: ownVersion }],
-        put: [{ key: message.holdKey, value: this.#key, owned: true }],
+        put: [{ key: message.holdKey, value: this.#key }],
       }),
     );
     const stored = this.#channel.registry.peek<Stored>(message.key)?.value;
     if (!version || !stored || signal.aborted) return;
     const hold = { key: message.holdKey, version };
-    const delivery = new ClusterDelivery<T>(stored, this.#life.signal, async (letter) => {
+    const delivery = new ClusterDelivery<T>(stored, redelivered, this.#life.signal, async (letter) => {
       const removal = { if: [hold], delete: [message.key, hold.key] };
-      return Boolean(await (letter ? this.#bury(letter, removal) : this.#write(removal)));
+      return Boolean(await (letter ? this.#moveToDeadLetters(letter, removal) : this.#write(removal)));
     });
     yield delivery;
-    if (delivery.takeBack()) await this.#write({ if: [hold], delete: [hold.key] });
+    if (delivery.takeBack()) await this.#write({ if: [hold], put: [{ key: hold.key, value: NOBODY }] });
   }
 
-  #bury(letter: Stored, removal: Transaction): Promise<number | undefined> {
+  #moveToDeadLetters(letter: Stored, removal: Transaction): Promise<number | undefined> {
     const deadLetters = this.#deadLetters();
     const key = `${deadLetters.prefix}messages/${uniqueId(this.#channel)}`;
     return deadLetters.withRoom(key, letter, () => this.#write({ ...removal, put: [{ key, value: letter }] }));

@@ -2,16 +2,22 @@
 //
 //   messages/UNIQUE    a Stored. Their versions give their order
 //   consumers/UNIQUE   owned: whether it is exclusive. Their versions give their order too
-//   holds/UNIQUE       owned: the key of the consumer that has the message. It counts only while that entry exists,
-//                      so one delete ends a consumer and gives back its message
+//   holds/UNIQUE       the key of the consumer that has the message. It counts only while that entry exists, so one
+//                      delete ends a consumer and gives back its message. It is not owned, so that after a crash it
+//                      still shows that the message was handed out
 
 import type { Entry, Registry } from '../../../channel/registry.ts';
 import { CoterieError } from '../../../common/errors.ts';
 import { ByVersion } from '../../by-version.ts';
+import type { PutOptions } from '../store.ts';
+import { headerBytes } from '../store-rules.ts';
 
 export interface Stored {
   readonly id: string;
   readonly body: Uint8Array;
+  readonly headers?: PutOptions['headers'];
+  /** If it has one, `body` is the sender's own bytes. */
+  readonly contentType?: string | undefined;
   /** Why it is a dead letter. */
   readonly reason?: string;
 }
@@ -29,7 +35,8 @@ export interface Limits {
   readonly maxBytes: number;
 }
 
-const sizeOf = ({ id, body, reason = '' }: Stored) => id.length + body.length + reason.length;
+const sizeOf = ({ id, body, headers, reason = '' }: Stored) =>
+  id.length + body.length + headerBytes(headers) + reason.length;
 
 /** This member's index of one store's messages, so that finding the next does not walk them all. */
 export class Queue {
@@ -58,10 +65,14 @@ export class Queue {
   firstFree(id?: string): Queued | undefined {
     for (const message of this.#messages) {
       if (id === undefined ? this.#asked.has(message.key) : message.id !== id) continue;
-      const hold = this.#registry.peek<string>(message.holdKey);
-      if (!hold || !this.#registry.peek(hold.value)) return message;
+      if (this.isFree(message)) return message;
     }
     return undefined;
+  }
+
+  /** All that nobody holds, oldest first. */
+  free(): Queued[] {
+    return [...this.#messages].filter((message) => this.isFree(message));
   }
 
   /** Keeps this member's other consumers off a message while `write` asks for it. */
@@ -107,6 +118,12 @@ export class Queue {
     const { maxMessages, maxBytes } = this.#limits;
     const limit = `${maxMessages} messages or ${maxBytes} bytes`;
     return new CoterieError('QUEUE_FULL', `The store ${this.#name} holds at most ${limit}. Nothing was stored`);
+  }
+
+  /** Whether no consumer holds it. */
+  isFree({ holdKey }: Queued): boolean {
+    const hold = this.#registry.peek<string>(holdKey);
+    return !hold || !this.#registry.peek(hold.value);
   }
 
   #exceeds(count: number, bytes: number): boolean {

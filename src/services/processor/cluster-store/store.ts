@@ -2,14 +2,23 @@ import { CoterieError } from '../../../common/errors.ts';
 import { invalid, isWhole, refuseUnknown } from '../../../common/options.ts';
 import { encodePayload } from '../../../common/payload.ts';
 import { Scope } from '../../../common/scope.ts';
-import { countdown, type WaitOptions } from '../../../common/wait.ts';
+import { countdown, type WaitOptions, waitOf } from '../../../common/wait.ts';
 import { uniqueId } from '../../owned.ts';
 import { type AnyChannel, prefixOf, Service } from '../../service.ts';
-import type { ConsumeOptions, Delivery, MessageStore, PutOptions } from '../store.ts';
-import { checkConsume, checkId, storeWait } from '../store-rules.ts';
+import type {
+  ConsumeOptions,
+  Delivery,
+  MessageStore,
+  PutOptions,
+  RedriveOptions,
+  StoreStatus,
+  StoreStatusOptions,
+} from '../store.ts';
+import { checkConsume, checkPut, storeWait } from '../store-rules.ts';
 import { Consumer } from './consumer.ts';
-import { type Limits, Queue } from './queue.ts';
+import { type Limits, Queue, type Stored } from './queue.ts';
 
+/** The options of a `ClusterStore`. */
 export interface ClusterStoreOptions {
   /** Accepts a cluster without `voters`, where the messages are lost when all members stop. */
   volatile?: boolean | undefined;
@@ -20,7 +29,7 @@ export interface ClusterStoreOptions {
 }
 
 const KIND = 'store';
-/** Leaves room in a registry value for the id, and for a dead letter's reason. */
+/** Leaves room in a registry value for the id, the headers and a dead letter's reason. */
 const MAX_MESSAGE_BYTES = 1_000_000;
 
 /**
@@ -55,16 +64,16 @@ export class ClusterStore<T = unknown> extends Service implements MessageStore<T
   async put(payload: T, options: PutOptions = {}): Promise<string> {
     const { registry } = this.channel;
     const unique = uniqueId(this.channel);
-    const { signal, timeoutMs } = storeWait(options, 'id');
-    const { id = unique } = options;
+    const { signal, timeoutMs } = checkPut(payload, options);
+    const { id = unique, headers, contentType } = options;
     const queue = this.#queue();
-    checkId(id);
-    const body = Buffer.from(encodePayload(payload));
+    const body = Buffer.from(contentType ? (payload as Uint8Array) : encodePayload(payload));
     if (body.length > MAX_MESSAGE_BYTES) {
       throw new CoterieError('TOO_LARGE', `The message has ${body.length} bytes; the limit is ${MAX_MESSAGE_BYTES}`);
     }
     const key = `${queue.prefix}messages/${unique}`;
-    await queue.withRoom(key, { id, body }, () => registry.put(key, { id, body }, { signal, timeoutMs }));
+    const stored: Stored = { id, body, ...(headers && { headers }), ...(contentType && { contentType }) };
+    await queue.withRoom(key, stored, () => registry.put(key, stored, { signal, timeoutMs }));
     const extra = queue.overflowing(key);
     if (!extra) return id;
     const withdrawal = { if: [extra, { key: extra.holdKey, version: undefined }], delete: [key] };
@@ -72,6 +81,7 @@ export class ClusterStore<T = unknown> extends Service implements MessageStore<T
     return id;
   }
 
+  /** One consumer, which waits out any time without a primary view. */
   async *consume(options: ConsumeOptions = {}): AsyncGenerator<Delivery<T>> {
     checkConsume(options);
     const { exclusive = false, signal } = options;
@@ -112,6 +122,33 @@ export class ClusterStore<T = unknown> extends Service implements MessageStore<T
       this.checkOpen();
     }
     return false;
+  }
+
+  /** Stops with `QUEUE_FULL` when the queue has no more room, and the rest stay dead letters. Waits for 30 s by default. */
+  async redrive(options: RedriveOptions = {}): Promise<number> {
+    const left = countdown(this.channel.clock, storeWait(options, 'id'));
+    const { registry } = this.channel;
+    const [queue, dead] = [this.#queue(), this.#queue('.dead')];
+    await registry.get(dead.prefix, left());
+    let moved = 0;
+    for (const letter of dead.free().filter(({ id }) => id === (options.id ?? id))) {
+      const entry = registry.peek<Stored>(letter.key);
+      if (!entry || !dead.isFree(letter)) continue;
+      const { reason, ...value } = entry.value;
+      const key = `${queue.prefix}messages/${uniqueId(this.channel)}`;
+      const move = { if: dead.unchanged(letter), delete: [letter.key, letter.holdKey], put: [{ key, value }] };
+      if (await queue.withRoom(key, value, () => registry.transact(move, left()))) moved++;
+    }
+    return moved;
+  }
+
+  /** From this member's copy of the registry. It is `connected` while the member has a lease. */
+  async status(options: StoreStatusOptions = {}): Promise<StoreStatus> {
+    waitOf(options, 'deadLetters');
+    const queue = this.#queue();
+    if (!this.channel.lease) return { connection: 'disconnected', error: 'This member has no lease in a primary view' };
+    const deadLetters = options.deadLetters ? this.#queue('.dead').free().length : undefined;
+    return { connection: 'connected', depth: queue.free().length, deadLetters };
   }
 
   protected override async stop(): Promise<void> {

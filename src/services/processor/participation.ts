@@ -2,14 +2,18 @@ import type { Lease } from '../../channel/lease.ts';
 import { Scope } from '../../common/scope.ts';
 import { sleep } from '../../common/wait.ts';
 import { putOwned, releaseOwned, uniqueId } from '../owned.ts';
-import { describeThrown } from '../remote-error.ts';
+import { explain } from '../remote-error.ts';
 import type { AnyChannel } from '../service.ts';
+import type { MessageHandler } from './attempt.ts';
+import { serveRedrive } from './redrive.ts';
+import { reportHealth } from './reporter.ts';
 import type { Stated } from './settings.ts';
 import { type Participant, readState, type State, shareOf } from './state.ts';
 import type { MessageStore } from './store.ts';
-import { type MessageHandler, Task } from './task.ts';
+import { Task } from './task.ts';
 
-export interface Duties<T> {
+/** A processor as one member's code gave it. */
+export interface ProcessorDefinition<T> {
   readonly channel: AnyChannel;
   readonly name: string;
   readonly prefix: string;
@@ -18,14 +22,14 @@ export interface Duties<T> {
   readonly handler: MessageHandler<T> | undefined;
 }
 
-/** How many failure time-outs a member whose store has failed stands aside. */
+/** How many failure time-outs a member whose store has failed runs no tasks. */
 const FAULT_TIMEOUTS = 5;
 
-/** One member's part in a processor, for as long as one lease lasts: its share of the tasks, and discarding. */
-export class Shift<T> {
+/** One member's part in a processor, for as long as one lease lasts: its share of the tasks, and the store's chores. */
+export class Participation<T> {
   /** Resolves when the lease has ended or the processor has closed, and every task has stopped. */
   readonly ended: Promise<void>;
-  readonly #duties: Duties<T>;
+  readonly #definition: ProcessorDefinition<T>;
   readonly #lease: Lease;
   readonly #scope: Scope;
   readonly #key: string;
@@ -34,55 +38,57 @@ export class Shift<T> {
   #faulty = false;
   #statedKept = false;
   #discarding = false;
+  #redriving = false;
 
-  constructor(duties: Duties<T>, lease: Lease, closing: AbortSignal) {
-    this.#duties = duties;
+  constructor(definition: ProcessorDefinition<T>, lease: Lease, closing: AbortSignal) {
+    this.#definition = definition;
     this.#lease = lease;
     this.#scope = new Scope(lease.signal, closing);
-    this.#key = `${duties.prefix}members/${uniqueId(duties.channel)}`;
-    this.#state = readState(duties.prefix, []);
+    this.#key = `${definition.prefix}members/${uniqueId(definition.channel)}`;
+    this.#state = readState(definition.prefix, []);
     this.ended = this.#run();
   }
 
   async #run(): Promise<void> {
-    const { channel, prefix } = this.#duties;
+    const { channel, prefix, store } = this.#definition;
     const { signal } = this.#scope;
-    let known = new Map<string, number>();
-    const unwatch = channel.registry.watch(prefix, ({ key, entry, previous }) => {
-      // A batch is applied whole before its first change is told, so the rest are known by then.
-      if (known.size > 0 && known.get(key) === entry?.version && entry?.version !== previous?.version) return;
-      const entries = channel.registry.peekAll(prefix);
-      known = new Map(entries.map(({ key, version }) => [key, version]));
-      this.#state = readState(prefix, entries);
+    const unwatch = channel.registry.watchBatches(prefix, () => {
+      this.#state = readState(prefix, channel.registry.peekAll(prefix));
       this.#adjust();
     });
     signal.addEventListener('abort', () => this.#adjust());
     const onDrain = () => {
-      // One that stands aside announces itself when it is back.
+      // A suspended member announces itself when it is back.
       if (!this.#faulty) this.#announce();
       this.#adjust();
     };
     channel.on('drain', onDrain);
     this.#announce();
+    const hanging = () => [...this.#tasks].flatMap(({ attempt }) => attempt?.hanging ?? []);
+    const reporting = store && reportHealth(this.#contextWith(store), hanging, signal);
     await sleep(channel.clock, Infinity, signal);
     channel.off('drain', onDrain);
     const released = releaseOwned(channel, this.#key, this.#lease);
     await Promise.allSettled([...this.#tasks].map(({ ended }) => ended));
     unwatch();
-    await released;
+    await Promise.all([released, reporting]);
+  }
+
+  #contextWith(store: MessageStore<T>) {
+    return { ...this.#definition, store, lease: this.#lease, state: () => this.#state };
   }
 
   #announce(fault?: string): void {
-    const { channel, stated, handler, store } = this.#duties;
+    const { channel, stated, handler, store } = this.#definition;
     const { name, roles } = channel.self;
     const participant: Participant = { name, roles, stated, hasHandler: !!handler, hasStore: !!store, fault };
     putOwned(channel, this.#key, { ...participant, draining: channel.draining }, this.#scope.signal).catch((error) =>
-      this.#standAside(error),
+      this.#suspend(error),
     );
   }
 
   #adjust(): void {
-    const { channel, name, store, handler } = this.#duties;
+    const { channel, name, store, handler } = this.#definition;
     const able = !this.#scope.signal.aborted && !this.#faulty;
     const share = able && !channel.draining ? shareOf(this.#state, this.#key) : 0;
     const exclusive = this.#state.settings.tasks === 1;
@@ -90,38 +96,38 @@ export class Shift<T> {
     for (const task of this.#tasks) {
       if (!task.stopping && task.exclusive === exclusive && kept < share) kept++;
       else task.stop();
+      task.attempt?.applyTimeLimit();
     }
     if (!able || !store) return;
     this.#keepStated();
     for (; handler && kept < share; kept++) {
-      const task = new Task(
-        { ...this.#duties, store, handler, lease: this.#lease, state: () => this.#state },
-        exclusive,
-      );
+      const task = new Task({ ...this.#contextWith(store), handler }, exclusive);
       this.#tasks.add(task);
       const untrack = channel.track(`processor ${name}`);
       task.ended.then(untrack, untrack);
-      task.ended.catch((error) => this.#standAside(error)).finally(() => this.#tasks.delete(task));
+      task.ended.catch((error) => this.#suspend(error)).finally(() => this.#tasks.delete(task));
     }
-    this.#discardNext(store).catch((error) => this.#standAside(error));
+    const oldestWithStore = this.#state.participants.find(({ value }) => value.hasStore && !value.fault);
+    if (oldestWithStore?.key !== this.#key) return;
+    this.#discardNext(store).catch((error) => this.#suspend(error));
+    this.#redriveNext(store).catch((error) => this.#suspend(error));
   }
 
   #keepStated(): void {
-    const { channel, prefix, stated } = this.#duties;
+    const { channel, prefix, stated } = this.#definition;
     if (this.#statedKept || this.#state.participants.find(({ value }) => value.hasHandler)?.key !== this.#key) return;
     this.#statedKept = true;
-    // No task depends on it, and the next shift writes it again.
+    // No task depends on it, and it is written again under the next lease.
     channel.registry.put(`${prefix}stated`, stated).catch(() => {});
   }
 
   /** A store finds a message only when no consumer holds it, so this waits until every task has ended. */
   async #discardNext(store: MessageStore<T>): Promise<void> {
-    const { channel, name } = this.#duties;
+    const { channel, name } = this.#definition;
     const { signal } = this.#scope;
-    const { failures, participants, claims } = this.#state;
+    const { failures, claims } = this.#state;
     const marked = failures.find(({ value }) => value.state === 'discarding');
-    const keeper = participants.find(({ value }) => value.hasStore && !value.fault);
-    if (!marked || this.#discarding || claims.length > 0 || keeper?.key !== this.#key) return;
+    if (!marked || this.#discarding || claims.length > 0) return;
     this.#discarding = true;
     try {
       const { id } = marked.value;
@@ -135,12 +141,24 @@ export class Shift<T> {
     this.#adjust();
   }
 
+  async #redriveNext(store: MessageStore<T>): Promise<void> {
+    const [request] = this.#state.redrives;
+    if (!request || this.#redriving) return;
+    this.#redriving = true;
+    try {
+      await serveRedrive(this.#contextWith(store), request, this.#scope.signal);
+    } finally {
+      this.#redriving = false;
+    }
+    this.#adjust();
+  }
+
   /** Leaves the tasks to the others for a while, and shows why. */
-  async #standAside(err: unknown): Promise<void> {
-    const { channel, name } = this.#duties;
+  async #suspend(err: unknown): Promise<void> {
+    const { channel, name } = this.#definition;
     const { signal } = this.#scope;
     if (signal.aborted || this.#faulty) return;
-    const fault = describeThrown(err).message || 'The store failed';
+    const fault = explain(err);
     channel.logger.error({ err, processor: name }, `${channel.self.name} runs no tasks of ${name} for now. ${fault}`);
     this.#faulty = true;
     this.#announce(fault);
