@@ -28,14 +28,13 @@ const CASES = {
     return { started: () => told === others.length * count, failedOver: () => told === 2 * others.length * count };
   },
   /** The oldest member holds the lock until it dies. Then every waiter has its turn. */
-  waiters([first, second], count) {
+  async waiters([first, second], count, sim) {
     let [queued, served] = [0, 0];
     const lock = new Lock(second, 'report');
     second.registry.watch('lock/', ({ entry }) => entry && queued++);
-    new Lock(first, 'report').run(() => {
-      times(count, () => lock.run(() => served++));
-      return new Promise(() => {});
-    });
+    new Lock(first, 'report').run(() => new Promise(() => {}));
+    await sim.until(() => queued === 1);
+    times(count, () => lock.run(() => served++));
     return { started: () => queued > count, failedOver: () => served === count };
   },
   shards(channels, count) {
@@ -71,7 +70,7 @@ async function run(name, count) {
   for (const channel of channels) await sim.run(channel.connect('scale'));
   await sim.until(() => channels.every(({ lease }) => lease));
   const startedAt = cpuMs();
-  const { started, failedOver } = CASES[name](channels, count);
+  const { started, failedOver } = await CASES[name](channels, count, sim);
   const start = await measure(sim, started, startedAt);
   await sim.advance(1000);
   sim.crash(channels[0]);
