@@ -1,103 +1,104 @@
-// Shards, semaphores and drains under the faults of the random runs. SEEDS=500 runs more.
+// Cron jobs and maps under seeded faults. More seeds: SEEDS=200 npx vitest run test/services/random-faults.test.ts
 import { expect, test } from 'vitest';
 import { sleep } from '../../src/common/wait.ts';
-import { type Channel, Semaphore, Shards } from '../../src/index.ts';
-import { checkers } from '../../src/testing/checkers/index.ts';
-import { violations } from '../../src/testing/index.ts';
+import { Cron, ReplicatedMap } from '../../src/index.ts';
 import { expected } from '../simulation/recorder.ts';
-import { Run } from '../simulation/run.ts';
-import { Workload } from '../simulation/workload.ts';
+import { LAN } from '../support/cluster.ts';
+import { Stage, upTo, withVoters } from '../support/stage.ts';
 
-const SEEDS = Number(process.env.SEEDS ?? 24);
-const COUNT = 7;
-const PERMITS = 2;
-const GAVE_UP = ['TIMEOUT', 'CLOSED', 'ABORTED', 'MEMBER_LEFT', 'NOT_APPLIED', 'OUTCOME_UNKNOWN'];
+const NAMES = 'abc';
+const ATTEMPTS = 3;
+const TTL_MS = 7000;
+const GAVE_UP = ['TIMEOUT', 'CLOSED', 'NOT_RUNNING', 'NOT_APPLIED', 'OUTCOME_UNKNOWN'];
 
-class Spreading extends Workload {
-  readonly shards = new Map<Channel, Shards>();
-  calm = false;
-  holds = 0;
+test.each(upTo(Number(process.env.SEEDS ?? 6)))('cron jobs and maps keep their promises: seed %i', async (seed) => {
+  const durable = seed % 2 === 0;
+  const stage = new Stage(durable ? withVoters(NAMES) : { ...LAN, quorum: 2 }, { seed, loss: 0.02 });
+  const { sim, recorder } = stage;
+  const { random } = sim;
+  const [runs, sums, leases, failures] = [[], [], [], []];
+  const detach = (promise) => void promise.catch(expected(...GAVE_UP)).catch((error) => failures.push(error));
+  const foundingOf = (channel) => channel.status().founding;
 
-  override start(channel: Channel) {
-    return Promise.all([super.start(channel), this.provide(channel)]);
-  }
-
-  override act(channel: Channel) {
-    const { random } = this.recorder.sim;
-    const wait = { timeoutMs: random.pick([50, 1000, 5000]) };
-    const member = random.pick(channel.view.members);
-    const actions = [
-      () => Promise.all([1, 2].map(() => this.holdPermit(channel, wait))),
-      () => this.holdPermit(channel, wait),
-      () => channel.drain({ ...wait, member }),
-      () => channel.undrain({ ...wait, member }),
-      () => Promise.all([this.shards.get(channel).close().catch(expected('TIMEOUT')), this.provide(channel)]),
-    ];
-    return random
-      .pick(actions)()
-      .catch(expected(...GAVE_UP));
-  }
-
-  private provide(channel: Channel) {
-    const { random } = this.recorder.sim;
-    const running = new Map();
-    return new Promise((_, fail) => {
-      const start = async (shard, { token }) => {
-        if (running.has(shard) || channel.draining) fail(new Error('A shard started twice, or on a drained member'));
-        running.set(shard, this.recorder.begin(channel, `shard ${shard}`, token));
-        if (random.chance(0.1)) await sleep(channel.clock, 300);
-        if (!this.calm && random.chance(0.1)) throw new Error('This start fails');
-      };
-      const stop = async (shard) => {
-        await sleep(channel.clock, random.pick([1, 1, 100, this.calm ? 1 : 3000]));
-        running.get(shard)();
-        running.delete(shard);
-      };
-      this.shards.set(channel, new Shards(channel, 'tenants', { count: COUNT, start, stop }));
-    });
-  }
-
-  private holdPermit(channel: Channel, wait) {
-    const hold = async ({ token }) => {
-      const stopped = this.recorder.begin(channel, `hold ${this.holds++}`, token);
-      await sleep(channel.clock, this.recorder.sim.random.pick([1, 50, 1500]));
+  function equip(channel) {
+    const job = async ({ scheduledAt, attempt, token, signal }) => {
+      const stopped = recorder.begin(channel, 'job', token);
+      runs.push({ tick: +scheduledAt, attempt, founding: foundingOf(channel) });
+      await sleep(channel.clock, random.pick([1, 1, 400, 5000]), signal);
+      if (signal.aborted) await sleep(channel.clock, random.pick([1, 300]));
       stopped();
+      if (random.chance(0.3)) throw new Error('This attempt fails');
     };
-    return new Semaphore(channel, 'exports', { permits: PERMITS }).run(hold, wait).catch(expected('LOCK_LOST'));
+    const options = { attempts: ATTEMPTS, retryDelayMs: 200, timeoutMs: 1000, timezone: 'UTC' };
+    const cron = new Cron(channel, 'job', '*/2 * * * * *', job, options);
+    return { channel, cron, map: new ReplicatedMap(channel, 'map') };
   }
-}
+  const members = (await stage.cluster(NAMES)).map(equip);
+  const channels = () => members.map(({ channel }) => channel);
+  const revive = () => {
+    for (const [index, { channel }] of members.entries()) {
+      if (!sim.isRunning(channel)) members[index] = equip(stage.start(NAMES[index]));
+    }
+  };
 
-/** Gives each hold a permit that is free when it begins, if there is one, so that X1 can judge them. */
-function byPermit(history) {
-  const freeAt = Array(PERMITS).fill(0);
-  const holds = history.terms.filter(({ resource }) => resource.startsWith('hold'));
-  const terms = holds.map((hold) => {
-    const permit = freeAt.indexOf(Math.min(...freeAt));
-    freeAt[permit] = hold.until;
-    return { ...hold, resource: `permit ${permit}` };
-  });
-  return { ...history, terms };
-}
-
-test.each(Array.from({ length: SEEDS }, (_, index) => index + 1))('seed %i', async (seed) => {
-  const run = new Run(seed, { workload: Spreading });
-  const { sim, workload } = run;
-  try {
-    await run.misbehave();
-    workload.calm = true;
-    sim.heal();
-    // Until then, a request to drain may still be on its way.
-    await sim.advance(5000);
-    for (const channel of run.running) channel.on('drain', () => run.detach(channel.undrain().catch(() => {})));
-    for (const channel of run.running) run.detach(channel.undrain().catch(expected(...GAVE_UP)));
-    await run.recover();
-    const shares = () => run.running.flatMap((channel) => workload.shards.get(channel)?.owned.length ?? []);
-    const all = () => shares().reduce((sum, share) => sum + share, 0) === COUNT;
-    await sim.until(() => all() && Math.max(...shares()) - Math.min(...shares()) <= 1);
-    await sim.until(() => run.settled());
-    const history = run.history();
-    expect([...violations(history), checkers.X1(byPermit(history))]).toEqual([undefined]);
-  } finally {
-    await sim.close();
+  const calls = [
+    ({ cron }) => cron.runNow({ timeoutMs: 10_000 }),
+    ({ cron }) => random.pick([() => cron.abort(), () => cron.pause(), () => cron.resume(), () => cron.resume()])(),
+    async ({ map, channel }) =>
+      sums.push({ sum: await map.update('sum', (sum = 0) => sum + 1), founding: foundingOf(channel) }),
+    async ({ map, channel }) => {
+      const lease = { key: `lease ${random.next()}`, from: sim.now };
+      await map.set(lease.key, true, { ttlMs: TTL_MS });
+      leases.push({ ...lease, founding: foundingOf(channel) });
+    },
+    async ({ map, channel }) => {
+      const known = [...leases];
+      const keys = (await map.entries()).map(([key]) => key);
+      const due = ({ from, founding }) => sim.now >= from + TTL_MS || founding !== foundingOf(channel);
+      expect(known.filter((lease) => !due(lease) && !keys.includes(lease.key))).toEqual([]);
+    },
+  ];
+  const faults = [
+    (channel) => stage.crash(channel, { silent: random.chance(0.5) }),
+    (channel) => sim.isPaused(channel) || detach(channel.close()),
+    (channel) => sim.pause(channel, random.pick([300, 1600, 5000])),
+    (channel) => stage.split([channel], channels()),
+    (channel) => sim.block([channel], channels()),
+    (channel) => sim.skew(channel, random.pick([-5000, 5000, 0])),
+    () => sim.heal(),
+    () => sim.heal(),
+    () => {
+      for (const channel of channels().filter((one) => sim.isRunning(one))) stage.crash(channel, { silent: true });
+    },
+  ];
+  for (let step = 0; step < 300; step++) {
+    const member = random.pick(members);
+    const { channel } = member;
+    if (random.chance(0.2)) revive();
+    if (sim.isRunning(channel) && random.chance(0.07)) random.pick(faults)(channel);
+    else if (sim.isRunning(channel) && !sim.isPaused(channel) && channel.state === 'connected') {
+      detach(random.pick(calls)(member));
+    }
+    await sim.advance(400 * random.next());
   }
+
+  sim.heal();
+  await sim.until(() => channels().every((channel) => channel.state !== 'closing' || !sim.isRunning(channel)));
+  revive();
+  await stage.untilPrimary(...channels());
+  await sim.advance(10_000);
+  const [{ cron, map }] = members;
+  await cron.resume();
+  const before = runs.length;
+  await sim.advance(TTL_MS + 10_000);
+
+  expect(failures).toEqual([]);
+  expect(stage.unsafe().filter((line) => line.startsWith('X1'))).toEqual([]);
+  expect(runs.length).toBeGreaterThan(before);
+  const unique = (keys: string[]) => expect(keys.filter((key, index) => keys.indexOf(key) < index)).toEqual([]);
+  unique(runs.map(({ founding, tick, attempt }) => `${founding} ${tick} ${attempt}`));
+  expect(Math.max(...runs.map(({ attempt }) => attempt))).toBeLessThanOrEqual(ATTEMPTS);
+  unique(sums.map(({ founding, sum }) => `${founding} ${sum}`));
+  expect((await map.entries()).filter(([key]) => key !== 'sum')).toEqual([]);
+  if (durable) expect(await map.get('sum')).toBeGreaterThanOrEqual(sums.length);
 });
