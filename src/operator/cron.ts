@@ -1,11 +1,11 @@
 import { CoterieError } from '../common/errors.ts';
 import { CronControl } from '../services/cron/control.ts';
-import { isJob } from '../services/cron/removal.ts';
+import { cronNames } from '../services/cron/removal.ts';
 import { readTimetable } from '../services/cron/schedule.ts';
 import { type CronStatus, peekCron } from '../services/cron/status.ts';
-import { byService } from '../services/names.ts';
+import { Pacer } from '../services/pacer.ts';
 import { type AnyChannel, prefixOf } from '../services/service.ts';
-import { describeSingleton, placementOf } from './inventory.ts';
+import { describeSingleton, placementOf, someOf } from './inventory.ts';
 
 /** What an operator can do to a cron job. */
 export type CronChange =
@@ -46,9 +46,16 @@ export function describeCron(channel: AnyChannel, name: string) {
 /** What the request `cron` tells of a job. */
 export type CronReport = ReturnType<typeof describeCron>;
 
-/** Every job that has a provider, a ledger or a pause, in order. */
-export function cronNames(channel: AnyChannel): string[] {
-  return byService(channel.registry.peekAll('cron/')).flatMap(([name]) => (exists(channel, name) ? name : []));
+/** The first of all jobs, without their histories. It lets the event loop turn. */
+export async function collectCrons(channel: AnyChannel) {
+  const { items, total } = someOf(cronNames(channel));
+  const crons: Omit<CronReport, 'history'>[] = [];
+  for (const name of items) {
+    await Pacer.of(channel).turn();
+    const { history, ...job } = describeCron(channel, name);
+    crons.push(job);
+  }
+  return { crons, total };
 }
 
 /** Makes the change, if there is one. `run` is the record of a run that was waited for. */
@@ -57,7 +64,9 @@ export async function operateCron(channel: AnyChannel, { name: given, change }: 
   const { name } = control;
   await control.status({ signal });
   // A mistyped name must not leave a pause behind.
-  if (!exists(channel, name)) throw new CoterieError('NOT_RUNNING', `There is no cron job named ${name}`);
+  if (cronNames(channel, prefixOf('cron', name)).length === 0) {
+    throw new CoterieError('NOT_RUNNING', `There is no cron job named ${name}`);
+  }
   const run = change && (await apply(control, change, signal));
   return { ...describeCron(channel, name), run: run ? plain(run) : undefined };
 }
@@ -79,10 +88,6 @@ async function apply(control: CronControl, change: CronChange, signal: AbortSign
     default:
       throw new CoterieError('INVALID_ARGUMENT', `A cron job has no action ${(change as CronChange).action}`);
   }
-}
-
-function exists(channel: AnyChannel, name: string): boolean {
-  return isJob(channel, prefixOf('cron', name)) || placementOf(channel, 'cron', name).providers.length > 0;
 }
 
 function nextRunOf({ clock }: AnyChannel, { pattern, timezone, paused }: CronStatus): Date | undefined {

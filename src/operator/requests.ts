@@ -2,7 +2,7 @@ import type { OperatorCall } from '../channel/operator.ts';
 import { CoterieError } from '../common/errors.ts';
 import { Counter } from '../services/counter.ts';
 import type { AnyChannel } from '../services/service.ts';
-import { type CronInput, cronNames, describeCron, operateCron } from './cron.ts';
+import { type CronInput, collectCrons, operateCron } from './cron.ts';
 import { type DrainInput, operateDrain } from './drain.ts';
 import { follow } from './follow.ts';
 import { collectSingletons, countersOf, processorsOf, someOf } from './inventory.ts';
@@ -35,10 +35,7 @@ export const requests = {
 
   singleton: primary((channel, input: SingletonInput, signal) => operateSingleton(channel, input, signal)),
 
-  crons: primary((channel) => {
-    const { items, total } = someOf(cronNames(channel));
-    return { crons: items.map((name) => describeCron(channel, name)).map(({ history, ...job }) => job), total };
-  }),
+  crons: primary(collectCrons),
 
   cron: primary((channel, input: CronInput, signal) => operateCron(channel, input, signal)),
 

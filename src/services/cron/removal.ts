@@ -1,8 +1,9 @@
 // The entries of a job that no member provides any more.
 import { Scope } from '../../common/scope.ts';
 import { sleep, type WaitOptions } from '../../common/wait.ts';
+import { nameIn } from '../names.ts';
 import { Pacer } from '../pacer.ts';
-import type { AnyChannel } from '../service.ts';
+import { type AnyChannel, prefixOf } from '../service.ts';
 import { type Placement, survey } from '../singleton/placement.ts';
 import { KEYS, recordsOf } from '../singleton/records.ts';
 import { CRON_KEYS } from './ledger.ts';
@@ -52,22 +53,25 @@ async function sweepHourly(channel: AnyChannel, signal: AbortSignal): Promise<vo
 /** The time is by the wall clock, so that it counts across restarts. A wrong one can harm only a job that is gone. */
 async function sweep(channel: AnyChannel, signal: AbortSignal): Promise<void> {
   const { registry, clock } = channel;
-  const prefixes = new Set(registry.peekAll('cron/').map(({ key }) => `${key.split('/', 2).join('/')}/`));
-  for (const prefix of prefixes) {
-    await new Promise<void>((resolve) => Pacer.of(channel).add(resolve));
+  for (const name of cronNames(channel)) {
+    await Pacer.of(channel).turn();
+    const prefix = prefixOf('cron', name);
     const key = prefix + CRON_KEYS.gone;
     const since = registry.peek<number>(key)?.value;
     const now = Math.floor(clock.wallMs());
     if (placementOfCron(channel, prefix).providers.length > 0) {
       if (since !== undefined) await registry.delete(key, { signal });
     } else if (since === undefined || since > now + SWEEP_EVERY_MS) {
-      // A key of the application's own under `cron/` is no job.
-      if (isJob(channel, prefix)) await registry.put(key, now, { signal });
+      if (registry.peekKeys(prefix).length > 0) await registry.put(key, now, { signal });
     } else if (now - since >= KEEP_MS) await removeLedger(channel, prefix, { signal });
   }
 }
 
-/** Whether the registry holds a ledger or a pause under this prefix. */
-export function isJob({ registry }: AnyChannel, prefix: string): boolean {
-  return [CRON_KEYS.ledger, CRON_KEYS.paused].some((key) => registry.peek(prefix + key));
+/** The jobs that have a provider, a ledger or a pause, in order, by this member's own copy. */
+export function cronNames({ registry }: AnyChannel, prefix = 'cron/'): string[] {
+  const isOfJob = (key: string) => {
+    const part = key.split('/')[2];
+    return part === CRON_KEYS.ledger || part === CRON_KEYS.paused || `${part}/` === KEYS.offer;
+  };
+  return [...new Set(registry.peekKeys(prefix).filter(isOfJob).map(nameIn))];
 }

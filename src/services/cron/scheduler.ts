@@ -211,7 +211,7 @@ export class Scheduler {
       throw error;
     });
     // Thousands of jobs may be answered in one batch.
-    await new Promise<void>((resolve) => Pacer.of(channel).add(resolve));
+    await Pacer.of(channel).turn();
     return version;
   }
 
