@@ -156,3 +156,20 @@ test.each([
   }
   expect([...seen.slice(0, 2), seen[4]]).toEqual([true, true, false]);
 });
+
+test('a large map is listed over several turns, as it was at one instant', async () => {
+  const sim = simulate();
+  const [channel] = await cluster(sim, 'a');
+  const map = new ReplicatedMap(channel, 'large');
+  const keys = upTo(12_000).map(String).sort();
+  await channel.registry.transact({ put: keys.map((key) => ({ key: `map/large/${key}`, value: 'old' })) });
+  const peek = channel.registry.peek.bind(channel.registry);
+  let written = false;
+  vi.spyOn(channel.registry, 'peek').mockImplementationOnce((key) => {
+    const writes = [map.set('9998', 'new'), map.delete('9999'), map.set('99990', 'new')];
+    void Promise.all(writes).then(() => (written = true));
+    return peek(key);
+  });
+  const entries = await map.entries();
+  expect([written, entries.length, entries.slice(-2).flat()]).toEqual([true, 12_000, ['9998', 'old', '9999', 'old']]);
+});

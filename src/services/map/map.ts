@@ -1,11 +1,9 @@
 import { CoterieError } from '../../common/errors.ts';
-import { countdown, sleep, type WaitOptions, waitOf } from '../../common/wait.ts';
+import { countdown, type WaitOptions, waitOf } from '../../common/wait.ts';
 import { escapeName, unescapeName } from '../names.ts';
 import { type AnyChannel, Service } from '../service.ts';
 import { deleting, Expiry, putting } from './expiry.ts';
-
-/** `entries()` gives the event loop a turn after this many. */
-const ENTRIES_PER_TURN = 20_000;
+import { visitAll } from './listing.ts';
 
 /** The options of a write to a map. */
 export interface MapWriteOptions extends WaitOptions {
@@ -95,7 +93,7 @@ export class ReplicatedMap<V = unknown> extends Service<{ change: [change: MapCh
     return found;
   }
 
-  /** All pairs at one instant, in the order of their keys. */
+  /** All pairs at one instant between the call and its answer, in the order of their keys. */
   async entries(options?: WaitOptions): Promise<[string, V][]> {
     this.checkOpen();
     const { channel } = this;
@@ -104,11 +102,10 @@ export class ReplicatedMap<V = unknown> extends Service<{ change: [change: MapCh
     if (this.#expiry.anyDue) await this.#expiry.settleAll(left);
     const pairs: [string, V][] = [];
     let escaped = false;
-    for (const { key, value } of await channel.registry.list<V>(this.prefix, left())) {
+    await visitAll<V>(channel, this.prefix, left(), (key, value) => {
       escaped ||= key.includes('%', this.prefix.length);
-      if (pairs.push([this.#nameOf(key), value]) % ENTRIES_PER_TURN === 0)
-        await channel.awaited(sleep(channel.clock, 0));
-    }
+      pairs.push([this.#nameOf(key), value]);
+    });
     // The registry has sorted them, and only escapes can have changed their order.
     return escaped ? pairs.sort((a, b) => (a[0] < b[0] ? -1 : 1)) : pairs;
   }
