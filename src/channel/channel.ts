@@ -39,6 +39,8 @@ export interface ChannelEvents<T> {
 }
 
 const STOP_SERVICES_MS = 30_000;
+/** The time that a term has to stop after its lease, as a share of the failure time-out. */
+const MARGIN_TIMEOUTS = 0.25;
 /** A registry operation waits this many failure time-outs by default. */
 const OPERATION_TIMEOUTS = 5;
 
@@ -375,12 +377,15 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
       if (!this.#failure) this.#warn(`close(): ${error.message}`);
     };
     const stopped = Promise.allSettled([...this.#services].map(async (service) => service.close()));
-    await within(this.clock, { timeoutMs: STOP_SERVICES_MS }, 'waiting for services to stop', stopped).catch(report);
+    const stopping = (timeoutMs: number) => within(this.clock, { timeoutMs }, 'waiting for services to stop', stopped);
+    await stopping(STOP_SERVICES_MS).catch(report);
     const connection = this.#connection;
     this.#serving = false;
     if (this.#views.installed) await connection?.drain((callback) => this.#sender.whenIdle(callback)).catch(report);
     this.#leases.close();
     this.#operations.withdrawAll();
+    // The others start as soon as they hear of the leave. What still runs here has only now lost its lease.
+    await stopping(MARGIN_TIMEOUTS * this.failureTimeoutMs).catch(() => {});
     await connection?.leave();
     this.#halt();
     await connection?.release().catch(report);

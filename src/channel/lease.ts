@@ -44,6 +44,7 @@ export class LeaseKeeper {
   #lease: RunningLease | undefined;
   #until = -Infinity;
   #registryCurrent = false;
+  #closed = false;
   #cancelTimer: Cancel | undefined;
 
   constructor(clock: Clock, onChange: (lease: Lease | undefined, lapsed: boolean) => void) {
@@ -56,6 +57,7 @@ export class LeaseKeeper {
   }
 
   setDeadline(until: number): void {
+    if (this.#closed) return;
     this.#until = until;
     const lease = this.#lease;
     if (lease && !lease.valid) this.#lapse();
@@ -71,6 +73,7 @@ export class LeaseKeeper {
   }
 
   close(): void {
+    this.#closed = true;
     this.#until = -Infinity;
     this.#end('The channel was closed', false);
   }
