@@ -89,6 +89,11 @@ export class Context {
     this.environment.onSettled();
   }
 
+  /** Wraps the callback of a call to the host, so that it runs as a turn. */
+  inTurn<Args extends unknown[]>(callback: (...args: Args) => void): (...args: Args) => void {
+    return (...args) => this.turn(() => callback(...args));
+  }
+
   /** Returns a trigger that runs `work` once, later in this turn, however often it is pulled. */
   job(work: () => void, when: 'soon' | 'last' = 'soon'): () => void {
     let queued = false;

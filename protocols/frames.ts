@@ -1,10 +1,10 @@
-import { bytes, flag, integer, list, type Of, oneOf, optional, real, struct, text, variants } from './shape.ts';
+import { bytes, flag, integer, list, type Of, oneOf, optional, real, text, variants } from './shape.ts';
+import { peerShape } from './view.ts';
 
 const lane = oneOf('group', 'direct', 'control');
 export type Lane = Of<typeof lane>;
 
-/** All that a packet can carry. Any frame may be lost. `view` is always the id of its sender's view. */
-export const frameShape = variants({
+const FRAMES = {
   // discovery
   announce: { view: integer, primary: flag, size: integer, bornMs: real },
   refer: { address: text },
@@ -20,14 +20,23 @@ export const frameShape = variants({
   // membership
   reconsider: { view: integer },
   complaint: { view: integer, about: text },
-  trial: { member: text, route: list(struct({ id: text, address: text })) },
+  trial: { member: text, route: list(peerShape) },
   goodbye: {},
   // primary
   renew: { view: integer, sentAt: real },
-  backing: { view: integer, sentAt: real, askedAt: real, urgent: flag },
-  grant: { view: integer, askedAt: real, forMs: real },
-  petition: { view: integer, force: flag, add: optional(text), remove: optional(text) },
-});
+  backing: { view: integer, sentAt: real, askedAt: real, urgent: flag, foundingMs: optional(real) },
+  grant: { view: integer, askedAt: real, forMs: real, foundingMs: optional(real) },
+  petition: { view: integer, force: flag, add: optional(text), remove: optional(text), voters: optional(list(text)) },
+};
+
+/** All that a packet can carry. Any frame may be lost. `view` is always the id of its sender's view. */
+export const frameShape = variants(FRAMES);
+
+/** Whether this is a frame that a later release has added. It is skipped, and the rest of its packet counts. */
+export function isUnknownFrame(value: unknown): boolean {
+  const type = (value as { type?: unknown } | null | undefined)?.type;
+  return typeof type === 'string' && !Object.hasOwn(FRAMES, type);
+}
 
 export type Frame = Of<typeof frameShape>;
 export type FrameOf<T extends Frame['type']> = Extract<Frame, { type: T }>;

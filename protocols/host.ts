@@ -32,6 +32,60 @@ export interface Journal {
   whenSynced(callback: () => void): void;
 }
 
+/** How a call to an arbiter or a storage ended. Every call ends, and after an error a write may still take effect. */
+export type Reply<T> = (error: Error | null, result: T) => void;
+
+/** What an arbiter holds: the lease of one founding. */
+export interface Claim {
+  /** Absent once the founding has given the lease up. */
+  readonly founding?: string | undefined;
+  /** The next founding begins above this. */
+  readonly stamp: number;
+  /** The lease has lapsed once its revision has stayed the same for this long, on the reader's own clock. */
+  readonly waitMs: number;
+  /** Where the founding's oldest members are. */
+  readonly addresses: readonly string[];
+}
+
+/** One linearizable register outside the cluster. It needs no clock. */
+export interface Arbiter {
+  /** The same for all members that use this register. */
+  readonly id: string;
+  /** Undefined if nothing has been written. No revision is ever used twice. */
+  read(reply: Reply<{ readonly revision: string; readonly claim: Claim } | undefined>): void;
+  /** Writes only if the register is at this revision. The result is the new revision, or undefined if it was not. */
+  swap(revision: string | undefined, claim: Claim, reply: Reply<string | undefined>): void;
+}
+
+/** What a storage knows of each record. */
+export interface RecordHead {
+  /** Counts the records from 1. */
+  readonly seq: number;
+  /** The founding that wrote it. */
+  readonly founding: string;
+  /** The records up to this one hold the lasting entries as they were at this version. */
+  readonly version: number;
+  /** No token above this has been given out. */
+  readonly ceiling: number;
+  /** A measure of the records since the last snapshot. */
+  readonly backlogBytes: number;
+  /** The record holds the whole state, so the storage drops those before it. */
+  readonly snapshot: boolean;
+}
+
+/** A log outside the cluster that keeps the lasting entries. An append is atomic, and durable before its reply. */
+export interface Storage {
+  /** That of the last record. */
+  head(reply: Reply<RecordHead | undefined>): void;
+  /**
+   * Appends only if the last record has the number and the founding of `last`. False may also mean that it did, and
+   * that another record has followed. `parts` is read bit by bit.
+   */
+  append(last: RecordHead | undefined, head: RecordHead, parts: Iterable<Uint8Array>, reply: Reply<boolean>): void;
+  /** The parts of the last snapshot and of all later records, in order. */
+  load(reply: Reply<readonly Uint8Array[]>): void;
+}
+
 /** One sender's key under one secret. The header is authenticated, and ends with the nonce. */
 export interface Cipher {
   seal(header: Uint8Array, body: Uint8Array): Uint8Array[];
@@ -63,6 +117,9 @@ export interface Host {
   readonly clock: Clock;
   readonly keyring: Keyring;
   readonly journal: Journal | undefined;
+  readonly arbiter: Arbiter | undefined;
+  /** Only with an arbiter. */
+  readonly storage: Storage | undefined;
   /** In [0, 1). */
   random(): number;
   /** Runs `job` when the code that is running now has finished, so that what it sends can share packets. */
@@ -72,6 +129,6 @@ export interface Host {
   watchExit(member: Peer, watcher: ExitWatcher): Cancel;
   /** Where members may be. */
   findPeers(callback: (peers: Peers) => void): void;
-  /** The address of every running member, looked up after this call; undefined when that cannot be told. */
+  /** Where members should be, looked up after this call: every process of this host, or what the seeds resolve to. */
   callRoll(callback: (addresses: readonly string[] | undefined) => void): void;
 }

@@ -2,6 +2,7 @@
 export type Quorum =
   | { readonly kind: 'unset' }
   | { readonly kind: 'host' }
+  | { readonly kind: 'arbiter' }
   | { readonly kind: 'seeds' }
   | { readonly kind: 'count'; readonly count: number }
   | { readonly kind: 'voters'; readonly names: readonly string[] };
@@ -9,11 +10,16 @@ export type Quorum =
 export interface Settings {
   readonly quorum: Quorum;
   readonly failureTimeoutMs: number;
+  /** The longest outage of the arbiter that is ridden out. */
+  readonly arbiterLeaseMs: number;
   readonly maxDatagramBytes: number;
   /** How much one stream may have sent and unacknowledged. */
   readonly windowBytes: number;
   readonly multicast: boolean;
 }
+
+/** The versions of the protocol that this release can run. */
+export const PROTOCOLS = { min: 1, max: 1 } as const;
 
 export const MAX_MEMBERS = 2000;
 export const MAX_MESSAGE_BYTES = 100_000_000;

@@ -35,6 +35,15 @@ export class Stack {
       layer.below = layers[index - 1] ?? { down: () => {} };
       layer.above = layers[index + 1] ?? { up: deliver };
     });
+    // A view change is no stream of events: the ballot calls these layers as functions.
+    const [reliable, membership, primary, registry] = [
+      layers.find((layer) => layer instanceof Reliable),
+      layers.find((layer) => layer instanceof Membership),
+      layers.find((layer) => layer instanceof Primary),
+      layers.find((layer) => layer instanceof Registry),
+    ];
+    if (registry) primary?.attach(registry);
+    if (reliable && primary) membership?.attach(reliable, primary);
     this.bottom = layers[0] as Layer;
     this.top = layers.at(-1) as Layer;
   }

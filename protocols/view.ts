@@ -1,9 +1,7 @@
-import { dictionary, list, type Of, oneOf, optional, struct, text } from './shape.ts';
+import { dictionary, integer, list, type Of, oneOf, optional, struct, text } from './shape.ts';
 
-export interface Peer {
-  readonly id: string;
-  readonly address: string;
-}
+export const peerShape = struct({ id: text, address: text });
+export type Peer = Of<typeof peerShape>;
 
 export const memberShape = struct({
   id: text,
@@ -11,6 +9,8 @@ export const memberShape = struct({
   address: text,
   roles: list(text),
   meta: dictionary(text),
+  /** The versions of the protocol that its release can run. */
+  protocols: struct({ min: integer, max: integer }),
   /** The id of its data folder. */
   disk: optional(text),
   /** The member that last used that folder. The folder's lock proves that it has ended. */
@@ -26,9 +26,11 @@ export interface View {
   /** Oldest first. The first is the coordinator. */
   readonly members: readonly Member[];
   readonly primary: boolean;
+  /** The version of the protocol that the view runs. A member uses nothing that came with a later one. */
+  readonly protocol: number;
 }
 
-/** A view that is being agreed. Its id is also the number of its ballot. */
+/** A view that is being agreed. Its id is the number of its ballot, which is unique together with the proposer. */
 export interface Proposal {
   readonly id: number;
   readonly members: readonly Member[];
@@ -41,7 +43,18 @@ export interface Proposal {
 export const NO_VIEW = -1;
 
 export function viewless(self: Member): View {
-  return { id: NO_VIEW, members: [self], primary: false };
+  return { id: NO_VIEW, members: [self], primary: false, protocol: self.protocols.min };
+}
+
+/** The highest version of the protocol that all these members can run, if there is one. */
+export function commonProtocol(members: readonly Member[]): number | undefined {
+  const highest = Math.min(...members.map(({ protocols }) => protocols.max));
+  return members.every(({ protocols }) => protocols.min <= highest) ? highest : undefined;
+}
+
+/** Only the id and the address, for a record or a message. */
+export function peerOf({ id, address }: Peer): Peer {
+  return { id, address };
 }
 
 export function coordinatorOf({ members }: { readonly members: readonly Member[] }): Member {

@@ -6,7 +6,7 @@ export type { Down, Up } from '../protocols/events.ts';
 export type { Clock } from '../protocols/host.ts';
 export { Layer, type LayerClass } from '../protocols/layer.ts';
 export type { Cause } from '../protocols/view.ts';
-export type { Admin } from './channel/admin.ts';
+export type { Admin, ForceOptions } from './channel/admin.ts';
 export type { ChannelEvents } from './channel/channel.ts';
 export type { DrainOptions, DrainState } from './channel/drain.ts';
 export type { Lease } from './channel/lease.ts';

@@ -67,7 +67,7 @@ test('the package holds only what users need, and publint finds no fault in it',
 });
 
 test.each([
-  ["import 'node:dgram';", 'noNodejsModules'],
+  ["import 'node:dgram';", 'noRestrictedImports'],
   ["import '../src/common/errors.ts';", 'noRestrictedImports'],
   ["import 'pino';", 'noRestrictedImports'],
   ['export const now = Date.now();', 'noRestrictedGlobals'],

@@ -1,5 +1,6 @@
 import type { Down, Up } from '../events.ts';
 import type { FrameOf } from '../frames.ts';
+import type { Peers } from '../host.ts';
 import { Layer } from '../layer.ts';
 import { coordinatorOf, NO_VIEW, type Peer, type View, viewless } from '../view.ts';
 import { outranks, type Rank, rankOf } from './rank.ts';
@@ -83,16 +84,29 @@ export class Discovery extends Layer {
     const { context } = this;
     if (context.now() < this.nextLookupAt) return;
     this.nextLookupAt = Infinity;
+    const { arbiter } = context.host;
+    if (!arbiter || context.settings.quorum.kind === 'host' || this.view.primary) {
+      return context.host.findPeers(context.inTurn((peers) => this.onPeers(peers)));
+    }
+    // Whoever holds the arbiter's lease lists its members there. Views that wait for that lease meet in its holder's.
     context.host.findPeers((peers) =>
-      context.turn(() => {
-        this.nextLookupAt = context.now() + (this.view.id === NO_VIEW ? 0 : context.timeoutMs / 2);
-        const known = new Set(this.seeds);
-        this.seeds = peers.addresses;
-        if (!this.speaksForView || this.leaving) return;
-        if (!this.target) this.announce(this.seeds.filter((address) => !known.has(address)));
-        this.above.up({ type: 'peers', peers });
-      }),
+      arbiter.read(
+        context.inTurn((error, held) => {
+          const listed = error ? this.seeds : (held?.claim.addresses ?? []);
+          this.onPeers({ addresses: [...new Set([...peers.addresses, ...listed])], certain: false });
+        }),
+      ),
     );
+  }
+
+  private onPeers(peers: Peers): void {
+    const { context } = this;
+    this.nextLookupAt = context.now() + (this.view.id === NO_VIEW ? 0 : context.timeoutMs / 2);
+    const known = new Set(this.seeds);
+    this.seeds = peers.addresses;
+    if (!this.speaksForView || this.leaving) return;
+    if (!this.target) this.announce(this.seeds.filter((address) => !known.has(address)));
+    this.above.up({ type: 'peers', peers });
   }
 
   private announce(addresses: readonly string[], multicast = false): void {

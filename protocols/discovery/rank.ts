@@ -22,6 +22,6 @@ export function outranks(a: Rank, b: Rank): boolean {
   return a.bornMs === b.bornMs ? a.id < b.id : a.bornMs < b.bornMs;
 }
 
-export function rankOf(id: string, bornMs: number, view: View): Rank {
+export function rankOf(id: string, bornMs: number, view: Omit<View, 'protocol'>): Rank {
   return { id, view: view.id, primary: view.primary, size: view.members.length, bornMs };
 }

@@ -1,7 +1,5 @@
 import type { Timer } from '../context.ts';
-import type { Report } from '../events.ts';
-import type { Verdict } from '../primary/messages.ts';
-import type { Received } from '../reliable/cut.ts';
+import { invariant } from '../invariant.ts';
 import { coordinatorOf, type Peer, type Proposal } from '../view.ts';
 import type { Membership } from './membership.ts';
 import type { MessageOf } from './messages.ts';
@@ -11,15 +9,14 @@ const ABANDON_TIMEOUTS = 4;
 
 export interface Recorded {
   readonly proposal: Proposal;
-  readonly verdict: Verdict;
+  readonly primary: boolean;
+  readonly decision: unknown;
   readonly since: number;
 }
 
 interface Engagement {
   readonly proposer: Peer;
   readonly proposal: Proposal;
-  received: Received;
-  attempt?: MessageOf<'attempt'>;
 }
 
 /** Every member's part in a view change: stand still and report, then finish the flush and record the attempt. */
@@ -39,6 +36,11 @@ export class Acceptor {
     this.patience = layer.context.timer(() => this.disengage());
   }
 
+  /** A ballot must be above this. Its record is then above all that it builds on, those of discounted members too. */
+  get floor(): number {
+    return Math.max(this.layer.roster.promised, this.layer.participant.highestBallot);
+  }
+
   onPrepare(from: Peer, prepare: MessageOf<'prepare'>): void {
     const { layer } = this;
     const { roster } = layer;
@@ -50,7 +52,7 @@ export class Acceptor {
     if (prepare.base !== roster.view.id || roster.suspects.has(from.id) || (busy && !mate)) {
       return this.refuse(from, id);
     }
-    if (id <= roster.promised) return this.refuse(from, id, true);
+    if (id <= this.floor) return this.refuse(from, id, true);
 
     // A member with a bad link of its own must not unseat a coordinator that we still hear.
     const coordinator = coordinatorOf(roster.view).id;
@@ -75,33 +77,14 @@ export class Acceptor {
     if (held) this.onPrepare(held.from, held.prepare);
   }
 
-  onFrozen(received: Received): void {
-    if (this.engaged) this.engaged.received = received;
-  }
-
-  onReport(report: Report): void {
-    const { engaged, layer } = this;
-    if (!engaged) return;
-    const { proposer, proposal, received } = engaged;
-    layer.context.whenSynced(() => layer.tell(proposer, { type: 'report', id: proposal.id, received, ...report }));
-  }
-
   onAttempt(from: Peer, attempt: MessageOf<'attempt'>): void {
-    if (!this.engaged || !this.isIn(from, attempt.id)) return this.refuse(from, attempt.id);
+    const { engaged } = this;
+    if (!engaged || !this.isIn(from, attempt.id)) return this.refuse(from, attempt.id);
     // This flush may deliver more than the last one did, so the view of that one can no longer be installed.
     this.recorded = undefined;
-    this.engaged.attempt = attempt;
-    this.layer.below.down({ type: 'flush', cut: attempt.cut });
-  }
-
-  onFlushed(): void {
-    const { engaged, layer } = this;
-    if (!engaged?.attempt) return;
-    const { proposer, proposal } = engaged;
-    const { verdict, catchUp } = engaged.attempt;
-    this.recorded = { proposal, verdict, since: this.since ?? layer.context.now() };
-    layer.above.up({ type: 'attempt', proposal, verdict, catchUp });
-    layer.context.whenSynced(() => layer.tell(proposer, { type: 'recorded', id: proposal.id }));
+    this.layer.streams.flush(attempt.cut, () => {
+      if (this.engaged === engaged) this.record(engaged, attempt);
+    });
   }
 
   onAbort(from: Peer, id: number): void {
@@ -138,14 +121,25 @@ export class Acceptor {
     const { layer } = this;
     layer.roster.promise(proposal.id);
     if (proposer.id !== layer.context.self.id) layer.proposer.withdraw();
-    this.engaged = { proposer, proposal, received: [] };
+    this.engaged = { proposer, proposal };
     this.held = undefined;
     this.since ??= layer.context.now();
     if (mate) this.patience.cancel();
     else this.patience.set(ABANDON_TIMEOUTS * layer.context.timeoutMs);
     layer.below.down({ type: 'await', proposer: mate ? undefined : proposer });
-    layer.below.down({ type: 'freeze' });
-    layer.above.up({ type: 'prepare', proposal });
+    const received = layer.streams.freeze();
+    const report = layer.participant.report(proposal);
+    layer.logStep('report', proposal);
+    layer.context.whenSynced(() => layer.tell(proposer, { type: 'report', id: proposal.id, received, report }));
+  }
+
+  private record({ proposer, proposal }: Engagement, { primary, decision }: MessageOf<'attempt'>): void {
+    const { layer } = this;
+    invariant(layer.roster.promised === proposal.id, 'a member records only the last ballot that it answered');
+    this.recorded = { proposal, primary, decision, since: this.since ?? layer.context.now() };
+    layer.participant.record(proposal, decision);
+    layer.logStep('record', proposal);
+    layer.context.whenSynced(() => layer.tell(proposer, { type: 'recorded', id: proposal.id }));
   }
 
   private isIn(proposer: Peer, id: number): boolean {
@@ -153,7 +147,6 @@ export class Acceptor {
   }
 
   private refuse(proposer: Peer, id: number, retry = false): void {
-    const { view, promised } = this.layer.roster;
-    this.layer.tell(proposer, { type: 'refuse', id, view: view.id, promised, retry });
+    this.layer.tell(proposer, { type: 'refuse', id, view: this.layer.roster.view.id, promised: this.floor, retry });
   }
 }

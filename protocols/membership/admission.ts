@@ -1,9 +1,9 @@
 import type { Timer } from '../context.ts';
 import { outranks, rankOf } from '../discovery/rank.ts';
-import type { DownOf, UpOf } from '../events.ts';
+import type { UpOf } from '../events.ts';
 import type { Peers } from '../host.ts';
 import { MAX_MEMBERS } from '../settings.ts';
-import { type Member, NO_VIEW, type Peer } from '../view.ts';
+import { commonProtocol, type Member, NO_VIEW, type Peer } from '../view.ts';
 import type { Side } from './ballot.ts';
 import type { Membership } from './membership.ts';
 import type { MessageOf } from './messages.ts';
@@ -28,29 +28,19 @@ export class Admission {
   highestPromised = NO_VIEW;
   private readonly layer: Membership;
   private readonly requests = new Map<string, Request>();
-  private readonly configuredVoters: readonly string[];
   private readonly starter: Timer;
-  private charter: Omit<DownOf<'charter'>, 'type'>;
   private peers: Peers | undefined;
   private asked = { id: '', at: -Infinity };
   private foundAt = -Infinity;
 
   constructor(layer: Membership) {
-    const { context } = layer;
-    const { quorum } = context.settings;
     this.layer = layer;
-    this.configuredVoters = quorum.kind === 'voters' ? quorum.names : [];
-    this.charter = { voters: this.configuredVoters, founding: '' };
-    this.starter = context.timer(() => this.start());
+    this.starter = layer.context.timer(() => this.start());
   }
 
   start(): void {
     this.starter.set(this.layer.context.beatMs / 4);
     this.layer.proposer.consider();
-  }
-
-  onCharter(charter: DownOf<'charter'>): void {
-    this.charter = charter;
   }
 
   onPeers(peers: Peers): void {
@@ -66,7 +56,7 @@ export class Admission {
   }
 
   ask({ coordinator, promising }: UpOf<'found'>): void {
-    const { roster, context, acceptor, proposer } = this.layer;
+    const { roster, context, acceptor, proposer, participant } = this.layer;
     // One that we still list has gone on without us. A view without it comes first.
     if (roster.members.has(coordinator.id)) return;
     const now = context.now();
@@ -76,30 +66,22 @@ export class Admission {
     this.asked = { id: coordinator.id, at: now };
     const { id: view, primary, members } = roster.view;
     const { bornMs } = context;
-    const { founding } = this.charter;
-    const voters = this.configuredVoters;
     this.layer.tell(coordinator, {
       type: 'join',
       view,
       primary,
       members,
       bornMs,
-      promised: roster.promised,
-      voters,
-      founding,
+      promised: acceptor.floor,
+      credentials: participant.credentials(),
     });
   }
 
   onJoin(from: Peer, join: MessageOf<'join'>): void {
-    const { context, proposer } = this.layer;
+    const { context, proposer, participant } = this.layer;
     if (join.members[0]?.id !== from.id) return;
-    if (!this.sharesVoters(join)) {
-      const list = (names: readonly string[]) => names.join(', ') || 'none';
-      return this.reject(
-        from,
-        `its voters (${list(join.voters)}) are not the cluster's (${list(this.charter.voters)})`,
-      );
-    }
+    const objection = participant.objectionToJoin(join.credentials);
+    if (objection !== undefined) return this.reject(from, objection);
     const at = context.now();
     const earlier = this.requests.get(from.id);
     if (!earlier && this.requests.size >= MAX_MEMBERS) return;
@@ -136,7 +118,7 @@ export class Admission {
   /** The views that may come into the next ballot. */
   take(): Side[] {
     if (this.requests.size === 0) return [];
-    const { roster, context, probation } = this.layer;
+    const { roster, context, backoff } = this.layer;
     const own = rankOf(context.self.id, context.bornMs, roster.view);
     const present = [...roster.view.members];
     const ids = new Set(present.map((member) => member.id));
@@ -146,7 +128,7 @@ export class Admission {
       const { view, primary, members, bornMs } = join;
       const fresh = context.now() - at < FRESH_BEATS * context.beatMs;
       const twin = members.find((member) => hasTwin(member, present));
-      const kept = members.filter((member) => !probation.bars(member));
+      const kept = members.filter((member) => !backoff.bars(member));
       if (fresh && (this.following || kept[0] !== members[0])) continue;
       if (fresh && twin && at - firstAt < DUPLICATE_TIMEOUTS * context.timeoutMs) continue;
       this.requests.delete(from.id);
@@ -154,7 +136,9 @@ export class Admission {
       if (!fresh || members.some((member) => ids.has(member.id))) continue;
       if (!outranks(own, rankOf(from.id, bornMs, { id: view, primary, members }))) continue;
       if (twin) this.reject(from, `a voter named ${JSON.stringify(twin.name)} is running already`);
-      else if (present.length + members.length > MAX_MEMBERS) {
+      else if (commonProtocol([...present, ...members]) === undefined) {
+        this.reject(from, 'its release of Coterie has no protocol version in common with all the members');
+      } else if (present.length + members.length > MAX_MEMBERS) {
         this.reject(from, `a view holds ${MAX_MEMBERS} members at most`);
       } else {
         sides.push({ view, members, kept });
@@ -169,14 +153,6 @@ export class Admission {
   /** A coordinator that is about to join another takes in nobody, or the two ballots would fight. */
   private get following(): boolean {
     return this.layer.context.now() - this.foundAt < FRESH_BEATS * this.layer.context.beatMs;
-  }
-
-  /** The option only seeds the list of voters. A member of this founding belongs, whatever its option still says. */
-  private sharesVoters({ voters, founding }: MessageOf<'join'>): boolean {
-    if (founding !== '' && founding === this.charter.founding) return true;
-    const same = (names: readonly string[]) =>
-      names.length === voters.length && names.every((name) => voters.includes(name));
-    return same(this.configuredVoters) || same(this.charter.voters);
   }
 
   private reject(to: Peer, reason: string): void {

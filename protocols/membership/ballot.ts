@@ -1,8 +1,8 @@
-import type { Answer, DownOf } from '../events.ts';
 import { cutOf } from '../reliable/cut.ts';
 import { idsOf, type Member, type Proposal } from '../view.ts';
 import type { Membership } from './membership.ts';
 import type { MessageOf } from './messages.ts';
+import type { Ruling } from './participant.ts';
 
 /** One of the views that a proposal brings together. */
 export interface Side {
@@ -33,10 +33,12 @@ export class Ballot {
     this.proposal = proposal;
     this.sides = sides;
     this.stage = guestsFirst && sides.length > 1 ? 'inviting' : 'collecting';
+    layer.logStep('prepare', proposal);
     this.prepare(this.stage === 'inviting' ? sides.slice(1) : sides);
   }
 
-  onReport(id: string, report: MessageOf<'report'>): void {
+  /** `onRuling` is called once all have reported, and the participant has ruled. */
+  onReport(id: string, report: MessageOf<'report'>, onRuling: (ruling: Ruling<unknown>) => void): void {
     if (this.stage === 'recording' || !this.waiting.delete(id)) return;
     this.reports.set(id, report);
     if (this.waiting.size > 0) return;
@@ -46,22 +48,21 @@ export class Ballot {
     }
     this.stage = 'judging';
     const answers = this.sides.flatMap(({ members: previous, kept }) =>
-      kept.map((member): Answer => {
-        const { primary, position } = this.reportOf(member);
-        return { member, previous, primary, position };
-      }),
+      kept.map((member) => ({ member, previous, report: this.reportOf(member).report })),
     );
-    this.layer.above.up({ type: 'collected', proposal: this.proposal, answers });
+    this.layer.logStep('reconcile', this.proposal);
+    this.layer.participant.reconcile(this.proposal, answers, onRuling);
   }
 
-  onVerdict({ id, verdict, catchUps }: DownOf<'verdict'>): void {
-    if (this.stage !== 'judging' || id !== this.proposal.id) return;
+  attempt({ primary, decisionFor }: Ruling<unknown>): void {
+    const { layer, proposal } = this;
     this.stage = 'recording';
-    this.waiting = new Set(idsOf(this.proposal.members));
+    this.waiting = new Set(idsOf(proposal.members));
+    layer.logStep('attempt', proposal);
     for (const { kept } of this.sides) {
       const cut = cutOf(kept.map((member) => ({ id: member.id, received: this.reportOf(member).received })));
       for (const member of kept) {
-        this.layer.tell(member, { type: 'attempt', id, cut, verdict, catchUp: catchUps.get(member.id) });
+        layer.tell(member, { type: 'attempt', id: proposal.id, cut, primary, decision: decisionFor(member) });
       }
     }
   }

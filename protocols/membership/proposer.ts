@@ -1,5 +1,5 @@
 import type { Timer } from '../context.ts';
-import type { DownOf } from '../events.ts';
+import { invariant } from '../invariant.ts';
 import { type Cause, NO_VIEW } from '../view.ts';
 import { Ballot, type Side, type Stage } from './ballot.ts';
 import type { Membership } from './membership.ts';
@@ -47,9 +47,13 @@ export class Proposer {
   onReport(id: string, report: MessageOf<'report'>): void {
     const { ballot } = this;
     if (ballot?.proposal.id !== report.id) return;
-    if (this.dropped.size === 0) return ballot.onReport(id, report);
-    ballot.waiting.delete(id);
-    this.consider();
+    if (this.dropped.size > 0) {
+      ballot.waiting.delete(id);
+      return this.consider();
+    }
+    ballot.onReport(id, report, (ruling) => {
+      if (this.ballot === ballot && !this.spoilt) ballot.attempt(ruling);
+    });
   }
 
   /** A report or an attempt may carry megabytes of log. The wait for it counts from when that stops moving. */
@@ -59,13 +63,10 @@ export class Proposer {
     this.transferring = true;
   }
 
-  onVerdict(verdict: DownOf<'verdict'>): void {
-    if (!this.spoilt) this.ballot?.onVerdict(verdict);
-  }
-
   onRecorded(id: string, ballotId: number): void {
     const { recorded } = this.layer.acceptor;
     if (this.ballot?.proposal.id !== ballotId || !this.ballot.onRecorded(id) || !recorded) return;
+    invariant(recorded.proposal.id === ballotId, 'the proposer has recorded the view that it installs');
     this.ballot = undefined;
     this.layer.install(recorded);
   }
@@ -134,11 +135,11 @@ export class Proposer {
   }
 
   private propose(guests: readonly Side[]): void {
-    const { roster, admission } = this.layer;
+    const { roster, acceptor, admission } = this.layer;
     const { view, suspects } = roster;
     const kept = view.members.filter((member) => !suspects.has(member.id));
     const sides = [{ view: view.id, members: view.members, kept }, ...guests];
-    this.highest = Math.max(this.highest, roster.promised, admission.highestPromised) + 1;
+    this.highest = Math.max(this.highest, acceptor.floor, admission.highestPromised) + 1;
     const proposal = {
       id: this.highest,
       members: sides.flatMap((side) => side.kept),
@@ -187,7 +188,7 @@ export class Proposer {
       if (layer.roster.members.has(id)) {
         if (beats >= MATE_BEATS) layer.suspect(id, 'timeout');
       } else if (beats >= (ballot.stage === 'inviting' ? INVITED_GUEST_BEATS : GUEST_BEATS)) {
-        layer.probation.onNoAnswer(id);
+        layer.backoff.onNoAnswer(id);
         this.drop(id);
       }
     }

@@ -1,5 +1,5 @@
-import type { Member } from '../view.ts';
-import type { PrimaryRecord, Terms } from './messages.ts';
+import { idsOf, type Member, type Peer } from '../view.ts';
+import type { Configuration, PrimaryRecord } from './messages.ts';
 
 // Dynamic voting (Yeger Lotem, Keidar and Dolev, PODC 1997). Two disjoint groups can never both inherit from one
 // record, whichever of the dead each has heard of: each would have to be at least as large as the other, and to
@@ -12,13 +12,19 @@ export function presenceOf(members: readonly Member[]): Set<string> {
   return present;
 }
 
-export function votes({ voters }: Terms, { id, disk }: Member): boolean {
+/** Whether a member of the view with this configuration is one of its voters. */
+export function votes({ voters }: Configuration, { id, disk }: Member): boolean {
   return voters === undefined || voters.includes(id) || (disk !== undefined && voters.includes(disk));
 }
 
-/** The record's voters that count, oldest first. */
-export function electorateOf(record: PrimaryRecord, present: ReadonlySet<string>, discounted: ReadonlySet<string>) {
-  return (record.terms.voters ?? record.members).filter((id) => present.has(id) || !discounted.has(id));
+/** The ids of the members, or of the disks, that took the record's log. */
+export function votersOf({ members, configuration }: PrimaryRecord): readonly string[] {
+  return configuration.voters ?? idsOf(members);
+}
+
+/** All who count toward a majority of a record with no disks: its voters, oldest first, and then its standby. */
+export function electorsOf({ members, configuration: { voters, standby = [] } }: PrimaryRecord): Peer[] {
+  return [...(voters ? members.filter(({ id }) => voters.includes(id)) : members), ...standby];
 }
 
 export function inherits(
@@ -26,9 +32,11 @@ export function inherits(
   present: ReadonlySet<string>,
   discounted: ReadonlySet<string>,
 ): boolean {
-  const { seats } = record.terms;
-  if (seats) return 2 * seats.filter(({ disk }) => disk !== undefined && present.has(disk)).length > seats.length;
-  const electorate = electorateOf(record, present, discounted);
-  const held = electorate.filter((id) => present.has(id)).length;
-  return 2 * held > electorate.length || (2 * held === electorate.length && present.has(electorate[0] ?? ''));
+  const { disks } = record.configuration;
+  if (disks) return 2 * disks.filter(({ disk }) => disk !== undefined && present.has(disk)).length > disks.length;
+  // Only a voter is sure to have every commit, and to know that there were any.
+  if (!votersOf(record).some((id) => present.has(id))) return false;
+  const counted = idsOf(electorsOf(record)).filter((id) => present.has(id) || !discounted.has(id));
+  const held = counted.filter((id) => present.has(id)).length;
+  return 2 * held > counted.length || (2 * held === counted.length && present.has(counted[0] ?? ''));
 }

@@ -1,147 +1,232 @@
 import type { Timer } from '../context.ts';
-import type { Answer, DownOf } from '../events.ts';
+import { invariant } from '../invariant.ts';
 import type { Layer } from '../layer.ts';
-import type { CatchUp } from '../registry/messages.ts';
-import { wallToken } from '../registry/store.ts';
-import { idsOf, type Member } from '../view.ts';
-import { isOutlived, isOutsider, trace } from './lineage.ts';
-import type { Founding, Petition, Refusal, Terms, Verdict } from './messages.ts';
-import { CLOCK_DRIFT } from './promises.ts';
-import { CATCHING_UP, type Case, isHeir, objectionTo } from './rules.ts';
-import { amend, seat } from './seats.ts';
+import type { Answer as AnswerWith } from '../membership/participant.ts';
+import { wallToken } from '../tokens.ts';
+import type { Member } from '../view.ts';
+import { CLOCK_DRIFT } from './backings.ts';
+import { type Answer, basisOf, holdsLogOf, isOutlived, isOutsider, isRolledBack } from './basis.ts';
+import { electorsInMemory, electorsOnDisk, forcedVoters } from './configuration.ts';
+import {
+  type Configuration,
+  type Founding,
+  type Petition,
+  type Refusal,
+  type Report,
+  refusal,
+  type Verdict,
+} from './messages.ts';
+import { foundingOf } from './records.ts';
+import type { Plan, Replicator } from './replicator.ts';
+import { absentFrom, CATCHING_UP, type Case, continues, isHeir, objectionTo, silentOnHost } from './rules.ts';
+import { ASKING_ARBITER, Takeover } from './takeover.ts';
 
-type CatchUps = ReadonlyMap<string, CatchUp>;
+type Rule = (verdict: Verdict, catchUpFor?: (member: Member) => unknown) => void;
+type Answers = readonly AnswerWith<Report & { readonly position?: unknown }>[];
+type Heard = Omit<Case, 'answers'> & { readonly answers: Answers };
 
-interface Hearing {
-  readonly id: number;
-  readonly answers: readonly Answer[];
-  readonly collectedAt: number;
-  view?: Case;
+/** With no objection the view may be primary. With an arbiter, one that does not continue has a founding `taken`. */
+type Weighed = (objection: Refusal | undefined, taken?: Founding) => void;
+
+/** What the judge has to know of its own member. */
+export interface Circumstances {
+  /** Absent electors that the next view goes without. */
+  retired(): ReadonlySet<string>;
+  /** Set while a release that this one cannot talk to is heard. */
+  otherRelease(): Refusal | undefined;
 }
 
-/** The proposer's verdict on a proposal: is it primary, on what terms, and after what wait? */
+const NO_ROLL = refusal(
+  'arbiter',
+  'The members on this host could not be listed, or one of them runs a release that this one cannot talk to.',
+  'Check the folder COTERIE_HOME, and end the processes of the other release.',
+);
+
+/** The proposer's verdict on a proposal: is it primary, with what configuration, and after what wait? */
 export class Judge {
   /** An operator's request, which the next verdict takes up. */
   petition: Petition | undefined;
+  readonly takeover: Takeover | undefined;
   private readonly layer: Layer;
+  private readonly replicator: Replicator;
+  private readonly circumstances: Circumstances;
   private readonly timer: Timer;
-  private hearing: Hearing | undefined;
+  private hearing: { readonly answers: Answers; readonly collectedAt: number } | undefined;
+  /** Counts the questions put to the host, so that a late answer to an earlier one is ignored. */
+  private asked = 0;
   private onTime = () => {};
 
-  constructor(layer: Layer) {
+  constructor(layer: Layer, replicator: Replicator, circumstances: Circumstances) {
+    const { context } = layer;
     this.layer = layer;
-    this.timer = layer.context.timer(() => this.onTime());
+    this.replicator = replicator;
+    this.circumstances = circumstances;
+    this.takeover = context.host.arbiter && new Takeover(context, context.host.arbiter, replicator);
+    this.timer = context.timer(() => this.onTime());
   }
 
   cancel(): void {
     this.hearing = undefined;
+    this.asked++;
     this.timer.cancel();
   }
 
-  hear(id: number, answers: readonly Answer[]): void {
-    const hearing: Hearing = { id, answers, collectedAt: this.layer.context.now() };
-    this.hearing = hearing;
-    this.weigh(answers, (view, objection) => {
-      if (objection) return this.pronounce(objection, new Map());
-      hearing.view = view;
-      this.layer.above.up({ type: 'reconcile', answers, lineage: view.lineage });
+  hear(answers: Answers, rule: Rule): void {
+    const { context } = this.layer;
+    const collectedAt = context.now();
+    this.hearing = { answers, collectedAt };
+    const view = { settings: context.settings, answers, basis: basisOf(answers) };
+    // Members stand still meanwhile, so a slow arbiter is waited for in a view that is not primary.
+    if (this.takeover && !continues(view)) {
+      this.after(context.timeoutMs / 2, () => {
+        this.asked++;
+        rule(ASKING_ARBITER);
+      });
+    }
+    this.weigh(view, 'ballot', (objection, taken) => {
+      this.timer.cancel();
+      if (objection) rule(objection);
+      else this.grant(view, taken, collectedAt, rule);
     });
   }
 
-  onReconciled({ catchUps, whole }: DownOf<'reconciled'>): void {
-    const { hearing } = this;
-    if (!hearing?.view) return;
-    const { view, answers, collectedAt } = hearing;
-    const holders = answers.map(({ member }) => member).filter(({ id }) => catchUps.get(id)?.type === 'patch');
-    const founded = !isHeir(view) || !whole || view.lineage.contested;
-    const terms = holders.length > 0 ? this.termsFor(view, holders, founded) : undefined;
-    if (!terms) return this.pronounce(CATCHING_UP, new Map([...catchUps].filter(([, { type }]) => type === 'fetch')));
-
-    // The attempt is recorded only after the wait, so a member that holds a lease knows of every attempt.
-    const binding = answers.filter(({ primary }) => founded || !isOutlived(primary, view.lineage));
-    // The state that goes on has no entry for what a member of another founding may still be stopping.
-    const waits = binding.map((answer) =>
-      isOutsider(answer, view.lineage.records) ? answer.primary.boundMs : answer.primary.waitMs,
-    );
-    const waitMs = Math.max(0, ...waits) * (1 + CLOCK_DRIFT);
-    this.onTime = () => {
-      const leftMs = collectedAt + waitMs - this.layer.context.now();
-      if (leftMs > 0) this.timer.set(leftMs);
-      else this.pronounce({ type: 'primary', terms, founded, failed: view.lineage.failed }, catchUps);
-    };
-    this.onTime();
-  }
-
-  /** A view that was not primary may qualify later with the same members: time passes, seeds change, processes end. */
+  /** A view that was not primary may qualify later with the same members: time passes, seeds change, leases lapse. */
   review(): void {
     const { hearing, layer } = this;
+    const { context } = layer;
     if (!hearing) return;
-    this.onTime = () => {
-      const agedMs = layer.context.now() - hearing.collectedAt;
-      const aged = hearing.answers.map((answer) => ({
+    this.after(context.beatMs / (this.takeover ? 1 : 2), () => {
+      const agedMs = context.now() - hearing.collectedAt;
+      const answers = hearing.answers.map((answer) => ({
         ...answer,
-        primary: { ...answer.primary, upMs: answer.primary.upMs + agedMs, leased: false },
+        report: { ...answer.report, upMs: answer.report.upMs + agedMs, leased: false },
       }));
-      this.weigh(aged, (_, objection) => (objection ? this.review() : layer.below.down({ type: 'reconsider' })));
-    };
-    this.timer.set(layer.context.beatMs / 2);
+      this.weigh({ settings: context.settings, answers, basis: basisOf(answers) }, 'review', (objection) =>
+        objection ? this.review() : layer.below.down({ type: 'reconsider' }),
+      );
+    });
   }
 
-  private weigh(answers: readonly Answer[], done: (view: Case, objection: Refusal | undefined) => void): void {
-    const { hearing } = this;
+  private weigh(view: Case, occasion: 'ballot' | 'review', done: Weighed): void {
     const { context } = this.layer;
-    const { settings } = context;
-    const lineage = trace(answers);
+    const { kind } = view.settings.quorum;
+    const asked = ++this.asked;
+    const answer: Weighed = (...result) => (this.asked === asked ? done(...result) : undefined);
     const decide = (roll?: readonly string[]) => {
-      if (this.hearing !== hearing) return;
-      const view = { settings, answers, lineage, roll };
-      done(view, this.forced(view) ? undefined : objectionTo(view));
+      if (this.asked !== asked) return;
+      if (this.takeover && !continues(view)) return this.bid(this.takeover, { ...view, roll }, occasion, answer);
+      if (this.takeover || this.forced(view)) return answer(undefined);
+      answer(this.circumstances.otherRelease() ?? objectionTo({ ...view, roll }));
     };
-    const byRoll = settings.quorum.kind === 'host' || settings.quorum.kind === 'seeds';
-    if (byRoll && !isHeir({ answers, lineage })) context.host.callRoll((roll) => context.turn(() => decide(roll)));
+    const byRoll = kind === 'host' ? !continues(view) : kind === 'seeds' && !isHeir(view);
+    if (byRoll) context.host.callRoll(context.inTurn(decide));
     else decide();
   }
 
-  private forced({ settings, answers }: Case): boolean {
-    const possible = settings.quorum.kind !== 'voters' || answers.some(({ member }) => member.disk !== undefined);
-    return possible && this.petition?.force === true;
+  private bid(takeover: Takeover, view: Case, occasion: 'ballot' | 'review', done: Weighed): void {
+    const { answers, roll, settings } = view;
+    const forced = occasion === 'ballot' && this.forced(view);
+    if (settings.quorum.kind === 'host' && !roll && !forced) return done(NO_ROLL);
+    // The kernel vouches that no other process runs. That helps only while all these stand still in a ballot.
+    const absent = roll && absentFrom(roll, answers);
+    const alone = absent?.length === 0;
+    const exclusive = forced || (alone && occasion === 'ballot');
+    const members = answers.map(({ member }) => member);
+    takeover.bid({ founding: this.newFounding(answers), members, exclusive }, (result) => {
+      if ('founding' in result) done(undefined, result.founding);
+      else if (result.lapsing && absent?.length) done(silentOnHost(absent));
+      else done(result.lapsing && alone && occasion === 'review' ? undefined : result.refusal);
+    });
   }
 
-  private termsFor(view: Case, holders: readonly Member[], founded: boolean): Terms | undefined {
-    const { settings, answers, lineage } = view;
-    const { quorum } = settings;
-    const newest = lineage.records.at(-1)?.terms;
-    const terms = {
-      founding: founded || !newest ? this.found(answers, newest?.founding.id) : newest.founding,
-      minimum: Math.min(quorum.kind === 'count' ? quorum.count : 1, answers.length),
-      promiseMs: settings.failureTimeoutMs,
-      carryMs: Math.max(...answers.map(({ primary }) => primary.boundMs)),
+  /** The view may be primary. This finds its log and its configuration, and waits for the leases of those left out. */
+  private grant(view: Heard, taken: Founding | undefined, collectedAt: number, rule: Rule): void {
+    const { answers, basis } = view;
+    const { last } = basis;
+    const founded = !continues(view);
+    invariant(!founded || !this.takeover || taken, "a founding begins only with the arbiter's lease");
+    const whole = last !== undefined && answers.some((answer) => holdsLogOf(answer, last));
+    const begun = taken ? { ...taken, stamp: Math.max(taken.stamp, aboveAllTokens(answers)) } : undefined;
+    const base = founded || !last ? (begun ?? this.newFounding(answers)) : last.configuration.founding;
+
+    const plan = this.replicator.reconcile(this.offersOf(view, whole), {
+      founding: base.id,
+      continues: !founded,
+      byMajority: last?.configuration.disks !== undefined,
+    });
+    const carried = whole && !plan.restored;
+    const founding = founded && carried ? { ...base, parent: foundingOf(last) } : base;
+    const configuration = plan.holders.length > 0 ? this.configure(view, plan, founding) : undefined;
+    if (!configuration) return rule(CATCHING_UP, plan.catchUpFor);
+
+    // A log with no entry for what a member may still be stopping would not keep a successor from starting.
+    const waits = answers
+      .filter((answer) => founded || !isOutlived(answer, basis))
+      .map((answer) => (carried && !isOutsider(answer, [last]) ? answer.report.waitMs : answer.report.boundMs));
+    const builtOn = basis.records.map(({ id }) => id);
+    const verdict = { type: 'primary', configuration, builtOn, founded, failed: basis.failed } as const;
+    // The attempt is recorded only after the wait, so a member that holds a lease is in every view that is installed.
+    const endsAt = collectedAt + Math.max(0, ...waits) * (1 + CLOCK_DRIFT);
+    const wait = () => {
+      const leftMs = endsAt - this.layer.context.now();
+      if (leftMs > 0) this.after(leftMs, wait);
+      else rule(verdict, plan.catchUpFor);
     };
-    if (quorum.kind !== 'voters') {
-      return { ...terms, voters: holders.length < answers.length ? idsOf(holders) : undefined };
-    }
-
-    const before = isHeir(view) ? (newest?.seats ?? []) : [];
-    const withDisks = answers.flatMap(({ member }) => (member.disk === undefined ? [] : [member.name]));
-    let names = before.length > 0 ? before.map(({ name }) => name) : quorum.names;
-    // Voters that had to be forced go on alone: the missing ones could otherwise outvote them.
-    if (objectionTo(view)) names = withDisks;
-    const seating = seat(amend(names, this.petition), holders, before) ?? seat(names, holders, before);
-    return seating && { ...terms, ...seating };
+    wait();
   }
 
-  private found(answers: readonly Answer[], parent: string | undefined): Founding {
+  /** With no voter's log at hand, a founding makes do with any of the last founding's, or else any at all. */
+  private offersOf({ answers, basis: { last } }: Heard, whole: boolean) {
+    const related = ({ report: { label } }: Answer) =>
+      last && [label.founding, label.parent].includes(foundingOf(last));
+    const anyRelated = answers.some(related);
+    return answers.map((answer) => {
+      const { member, report } = answer;
+      if (last && isRolledBack(answer, last)) {
+        const message = "A voter's data folder is an old copy. It counts again once it has caught up";
+        this.layer.context.warnRarely({ voter: member.name }, message);
+      }
+      const eligible = whole && last ? holdsLogOf(answer, last) : !anyRelated || Boolean(related(answer));
+      return { member, label: report.label, position: report.position, eligible };
+    });
+  }
+
+  private configure(view: Case, plan: Plan<unknown>, founding: Founding): Configuration | undefined {
+    const { settings, answers } = view;
+    const { quorum } = settings;
+    const minimum = Math.min(quorum.kind === 'count' ? quorum.count : 1, answers.length);
+    const electors =
+      quorum.kind === 'voters'
+        ? electorsOnDisk(view, quorum.names, plan.holders, this.petition)
+        : electorsInMemory(view, plan, { minimum, forced: this.forced(view), retired: this.circumstances.retired() });
+    const carryMs = Math.max(...answers.map(({ report }) => report.boundMs));
+    return electors && { founding, ...electors, minimum, backingMs: settings.failureTimeoutMs, carryMs };
+  }
+
+  private forced({ settings, answers }: Case): boolean {
+    const { petition } = this;
+    if (!petition?.force) return false;
+    const members = answers.map(({ member }) => member);
+    return settings.quorum.kind !== 'voters' || forcedVoters(members, [], petition).length > 0;
+  }
+
+  private newFounding(answers: readonly Answer[]): Founding {
     const { host } = this.layer.context;
-    const known = answers.flatMap(({ primary, position }) => [position.token, primary.last?.terms.founding.stamp ?? 0]);
-    const id = [host.random(), host.random()].map((random) =>
-      Math.floor(random * 2 ** 32)
+    const word = () =>
+      Math.floor(host.random() * 2 ** 32)
         .toString(16)
-        .padStart(8, '0'),
-    );
-    return { id: id.join(''), stamp: Math.max(wallToken(host.clock), Math.max(...known) + 1), parent };
+        .padStart(8, '0');
+    return { id: word() + word(), stamp: Math.max(wallToken(host.clock), aboveAllTokens(answers)) };
   }
 
-  private pronounce(verdict: Verdict, catchUps: CatchUps): void {
-    if (this.hearing) this.layer.below.down({ type: 'verdict', id: this.hearing.id, verdict, catchUps });
+  private after(delayMs: number, step: () => void): void {
+    this.onTime = step;
+    this.timer.set(delayMs);
   }
+}
+
+function aboveAllTokens(answers: readonly Answer[]): number {
+  const stamps = ({ last, attempts }: Report) =>
+    [...(last ? [last] : []), ...attempts].map(({ configuration }) => configuration.founding.stamp);
+  return Math.max(...answers.flatMap(({ report }) => [report.label.token, ...stamps(report)])) + 1;
 }

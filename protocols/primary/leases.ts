@@ -1,12 +1,14 @@
 import type { FrameOf } from '../frames.ts';
 import type { Layer } from '../layer.ts';
 import { byId, coordinatorOf, type Member, type Peer, type Proposal, type View } from '../view.ts';
-import type { Chronicle } from './chronicle.ts';
+import { type Backings, CLOCK_DRIFT } from './backings.ts';
+import { FoundingLease } from './founding-lease.ts';
+import type { PrimaryHistory } from './history.ts';
 import { presenceOf } from './inheritance.ts';
 import type { PrimaryRecord } from './messages.ts';
-import { CLOCK_DRIFT, type Promises } from './promises.ts';
+import { OtherRelease } from './other-release.ts';
 
-/** A lease is this share of the promises behind it. The rest, less drift, is the time that its holder has to stop. */
+/** A lease is this share of the backings behind it. The rest, less drift, is the time that its holder has to stop. */
 const LEASE_SHARE = 0.75;
 
 interface Backer {
@@ -24,40 +26,59 @@ interface Backer {
  * backing is also that member's request, and what it is granted counts from then and ends before the coordinator's.
  */
 export class Leases {
-  /** Until then, no primary view without this member can exist. */
-  until = -Infinity;
+  readonly founding: FoundingLease;
+  readonly otherRelease: OtherRelease;
+  /** Until then, no primary view of this founding without this member can exist. */
+  private until = -Infinity;
+  private announced = -Infinity;
   private readonly layer: Layer;
-  private readonly chronicle: Chronicle;
-  private readonly promises: Promises;
+  private readonly history: PrimaryHistory;
+  private readonly backings: Backings;
   private primary: { view: View; members: Map<string, Member>; record: PrimaryRecord } | undefined;
   private readonly backers = new Map<string, Backer>();
   /** Only a lease earned in this view is shared: the backers of an earlier one knew nothing of its new members. */
   private earnedUntil = -Infinity;
   /** Left out of a proposal that we answered. Our report counted on their leases running out. */
   private readonly abandoned = new Set<string>();
-  private founding = '';
+  private foundingId = '';
 
-  constructor(layer: Layer, chronicle: Chronicle, promises: Promises) {
+  constructor(layer: Layer, history: PrimaryHistory, backings: Backings) {
     this.layer = layer;
-    this.chronicle = chronicle;
-    this.promises = promises;
+    this.history = history;
+    this.backings = backings;
+    this.otherRelease = new OtherRelease(layer.context);
+    this.founding = new FoundingLease(layer.context, {
+      mayRenew: () => this.valid,
+      onChange: () => this.announce(),
+      onDeposed: () => layer.below.down({ type: 'reconsider' }),
+    });
   }
 
   get valid(): boolean {
     return this.layer.context.now() < this.until;
   }
 
+  /** Whether no other founding can be acting now. */
+  get unrivalled(): boolean {
+    return this.layer.context.now() < this.founding.until && !this.otherRelease.near;
+  }
+
+  get mayAct(): boolean {
+    return this.valid && this.unrivalled;
+  }
+
   /** A lease carries over from one primary view to the next, so a view change alone ends no term. */
-  install(view: View, record: PrimaryRecord | undefined): void {
+  install(view: View, record: PrimaryRecord | undefined, takenUntil: number | undefined): void {
     this.primary = record && { view, members: byId(view.members), record };
     this.backers.clear();
     this.abandoned.clear();
     this.earnedUntil = -Infinity;
-    if (record && record.terms.founding.id !== this.founding) {
-      this.founding = record.terms.founding.id;
+    if (record && record.configuration.founding.id !== this.foundingId) {
+      this.foundingId = record.configuration.founding.id;
       this.until = -Infinity;
     }
-    this.layer.above.up({ type: 'lease', until: record ? this.until : -Infinity });
+    this.founding.install(view, record?.configuration.founding, takenUntil);
+    this.announce();
   }
 
   abandon({ members }: Proposal): void {
@@ -67,7 +88,8 @@ export class Leases {
 
   end(): void {
     this.primary = undefined;
-    this.layer.above.up({ type: 'lease', until: -Infinity });
+    this.founding.stop();
+    this.announce();
   }
 
   renew(): void {
@@ -83,16 +105,18 @@ export class Leases {
 
   onRenew({ view, sentAt }: FrameOf<'renew'>, from: Peer): void {
     const { primary, layer } = this;
-    if (!primary || this.abandoned.has(from.id)) return;
-    this.promises.back(primary.record);
+    if (!primary || this.abandoned.has(from.id) || this.otherRelease.near) return;
+    this.backings.back(primary.record);
     const askedAt = layer.context.now();
-    const urgent = this.until - askedAt < this.leaseMs / 2;
-    layer.sendFrame(from, { type: 'backing', view, sentAt, askedAt, urgent });
+    const urgent = this.announced - askedAt < this.leaseMs / 2;
+    const foundingMs = this.founding.remainingFrom(askedAt);
+    layer.sendFrame(from, { type: 'backing', view, sentAt, askedAt, urgent, foundingMs });
   }
 
-  onBacking({ sentAt, askedAt, urgent }: FrameOf<'backing'>, from: Peer): void {
+  onBacking({ sentAt, askedAt, urgent, foundingMs }: FrameOf<'backing'>, from: Peer): void {
     const member = this.primary?.members.get(from.id);
     if (!member || sentAt <= (this.backers.get(from.id)?.sentAt ?? -Infinity)) return;
+    this.founding.hear(sentAt, foundingMs);
     const backer = { member, sentAt, askedAt, heardAt: this.layer.context.now(), urgent };
     this.backers.set(from.id, backer);
     const candidates = this.earn(sentAt) ? this.backers.values() : [backer];
@@ -101,20 +125,22 @@ export class Leases {
     for (const candidate of candidates) if (candidate.urgent) this.grant(candidate);
   }
 
-  onGrant({ askedAt, forMs }: FrameOf<'grant'>): void {
-    if (this.primary) this.extend(askedAt + forMs * (1 - CLOCK_DRIFT));
+  onGrant({ askedAt, forMs, foundingMs }: FrameOf<'grant'>): void {
+    if (!this.primary) return;
+    this.founding.hear(askedAt, foundingMs);
+    this.extend(askedAt + forMs * (1 - CLOCK_DRIFT));
   }
 
   private get leaseMs(): number {
-    return (this.primary?.record.terms.promiseMs ?? 0) * LEASE_SHARE;
+    return (this.primary?.record.configuration.backingMs ?? 0) * LEASE_SHARE;
   }
 
   private earn(sentAt: number): boolean {
     const until = sentAt + this.leaseMs;
-    if (until <= this.earnedUntil) return false;
+    if (until <= this.earnedUntil || this.otherRelease.near) return false;
     const members = [this.layer.context.self];
     for (const backer of this.backers.values()) if (backer.sentAt >= sentAt) members.push(backer.member);
-    if (!this.chronicle.wouldStayPrimary(presenceOf(members), members.length)) return false;
+    if (!this.history.wouldStayPrimary(presenceOf(members), members.length)) return false;
     this.earnedUntil = until;
     this.extend(until);
     return true;
@@ -126,13 +152,22 @@ export class Leases {
     const forMs = Math.min(this.leaseMs, this.earnedUntil - heardAt);
     if (!primary || forMs <= 0 || this.abandoned.has(member.id)) return;
     backer.urgent = false;
-    this.promises.grant(member.id, heardAt + primary.record.terms.promiseMs);
-    this.layer.sendFrame(member, { type: 'grant', view: primary.view.id, askedAt, forMs });
+    this.backings.grant(member.id, heardAt + primary.record.configuration.backingMs);
+    const foundingMs = this.founding.remainingFrom(heardAt);
+    this.layer.sendFrame(member, { type: 'grant', view: primary.view.id, askedAt, forMs, foundingMs });
   }
 
   private extend(until: number): void {
     if (until <= this.until) return;
     this.until = until;
+    this.announce();
+  }
+
+  /** A member may act while both its own lease and its founding's last. */
+  private announce(): void {
+    const until = this.primary ? Math.min(this.until, this.founding.until) : -Infinity;
+    if (until === this.announced) return;
+    this.announced = until;
     this.layer.above.up({ type: 'lease', until });
   }
 }

@@ -1,46 +1,62 @@
-import type { Down, Installed, Up, UpOf } from '../events.ts';
+import type { Down, Up, UpOf } from '../events.ts';
 import { Layer } from '../layer.ts';
-import type { Position } from '../registry/messages.ts';
-import { coordinatorOf, idsOf, type Proposal, type View, viewless } from '../view.ts';
-import { Chronicle } from './chronicle.ts';
+import type { Answer, Installation, Participant, Ruling } from '../membership/participant.ts';
+import { coordinatorOf, type Proposal, peerOf, type View, viewless } from '../view.ts';
+import { Backings } from './backings.ts';
+import { amend, assignDisks } from './configuration.ts';
+import { credentialsOf, objectionToJoin } from './credentials.ts';
+import { PrimaryHistory } from './history.ts';
 import { Judge } from './judge.ts';
 import { Leases } from './leases.ts';
-import { Listing } from './listing.ts';
-import type { History, Petition, Terms } from './messages.ts';
-import { Promises } from './promises.ts';
-import { amend, seat } from './seats.ts';
+import {
+  type Configuration,
+  type Credentials,
+  type History,
+  type Petition,
+  type PrimaryRecord,
+  type Report,
+  shapesWith,
+  type Verdict,
+} from './messages.ts';
+import type { Replicator } from './replicator.ts';
+import { SeedCheck } from './seed-check.ts';
+
+type FullReport = Report & { readonly position?: unknown };
+
+interface Decision {
+  readonly verdict: Verdict;
+  readonly catchUp?: unknown;
+}
+
+type Part = Participant<FullReport, Decision, History, Credentials>;
 
 /** Sees to it that at most one view may act, and that its members can tell, from their own clocks, that they still may. */
-export class Primary extends Layer {
-  private readonly chronicle = new Chronicle(this.context);
-  private readonly promises = new Promises(this.context);
-  private readonly leases: Leases = new Leases(this, this.chronicle, this.promises);
-  private readonly judge: Judge = new Judge(this);
-  private readonly listing: Listing = new Listing(this.context, () => this.view.primary && this.leases.valid);
+export class Primary extends Layer implements Part {
+  shapes!: Part['shapes'];
+  private replicator!: Replicator;
+  private judge!: Judge;
+  private readonly history = new PrimaryHistory(this.context);
+  private readonly backings = new Backings(this.context);
+  private readonly leases: Leases = new Leases(this, this.history, this.backings);
+  private readonly seedCheck: SeedCheck = new SeedCheck(this);
   private view: View = viewless(this.context.self);
-  private proposal: Proposal | undefined;
-  /** Then the verdict on that report may be out of date. */
+  /** True if a member was discounted after our report, so the verdict must be computed again. */
   private discountedSinceReport = false;
 
+  attach(replicator: Replicator): void {
+    this.replicator = replicator;
+    this.shapes = shapesWith(replicator.shapes);
+    this.judge = new Judge(this, replicator, {
+      retired: () => this.seedCheck.retired,
+      otherRelease: () => this.leases.otherRelease.refusal,
+    });
+  }
+
   override down(event: Down): void {
-    switch (event.type) {
-      case 'position':
-        return this.report(event.position);
-      case 'reconciled':
-        return this.judge.onReconciled(event);
-      case 'caught-up':
-        return this.claimVote();
-      case 'petition':
-        return this.petition(event.petition);
-      case 'leave':
-        this.judge.cancel();
-        this.leases.end();
-        return super.down({ type: 'leave', lastAnswer: this.history });
-      case 'start':
-        // An earlier process on this disk may have backed leases until the moment that it ended.
-        this.backAll();
-        this.publishCharter();
-    }
+    if (event.type === 'petition') return this.petition(event.petition);
+    if (event.type === 'fenced') return this.leases.founding.depose(event.founding);
+    // An earlier process on this disk may have backed leases until the moment that it ended.
+    if (event.type === 'start') this.backAll();
     super.down(event);
   }
 
@@ -50,79 +66,120 @@ export class Primary extends Layer {
         return this.onFrame(event);
       case 'beat':
         return this.leases.renew();
-      case 'collected':
-        return this.judge.hear(event.proposal.id, event.answers);
-      case 'departed':
-        return this.onDeparted(event.id, event.lastAnswer);
-      case 'view':
-        return this.install(event);
-      case 'prepare':
-        this.proposal = event.proposal;
-        this.judge.cancel();
-        this.leases.abandon(event.proposal);
-        break;
-      case 'attempt':
-        if (event.verdict.type === 'primary') {
-          const { id, members } = event.proposal;
-          this.chronicle.attempt({ id, members: idsOf(members), terms: event.verdict.terms }, event.verdict.failed);
-        }
+      case 'other-release':
+        return this.leases.otherRelease.heard(event.address);
+      case 'left':
+        return this.history.isLastOfFounding ? this.leases.founding.release(() => super.up(event)) : super.up(event);
+      default:
+        super.up(event);
     }
-    super.up(event);
+  }
+
+  get highestBallot(): number {
+    return this.history.highestBallot;
+  }
+
+  credentials(): Credentials {
+    return credentialsOf(this.context, this.history.last?.configuration);
+  }
+
+  objectionToJoin(credentials: Credentials): string | undefined {
+    return objectionToJoin(credentials, this.context, this.history.last?.configuration);
+  }
+
+  report(proposal: Proposal): FullReport {
+    const { context, backings, leases } = this;
+    this.judge.cancel();
+    this.discountedSinceReport = false;
+    leases.abandon(proposal);
+    return {
+      ...this.briefHistory(),
+      ...this.replicator.report(proposal),
+      waitMs: backings.waitMs(proposal),
+      boundMs: backings.boundMs,
+      upMs: context.now() - context.startedAt,
+      leased: leases.mayAct,
+      deposed: leases.founding.deposed,
+    };
+  }
+
+  reconcile(_: Proposal, answers: readonly Answer<FullReport>[], rule: (ruling: Ruling<Decision>) => void): void {
+    this.judge.hear(answers, (verdict, catchUpFor) =>
+      rule({
+        primary: verdict.type === 'primary',
+        decisionFor: (member) => ({ verdict, catchUp: catchUpFor?.(member) }),
+      }),
+    );
+  }
+
+  record(proposal: Proposal, { verdict, catchUp }: Decision): void {
+    if (verdict.type === 'primary') this.history.attempt(recordOf(proposal, verdict), verdict.failed);
+    this.replicator.record(proposal, verdict, catchUp);
+  }
+
+  install(installation: Installation, { verdict }: Decision): void {
+    const { view } = installation;
+    const { judge, leases } = this;
+    const record = verdict.type === 'primary' ? recordOf(view, verdict) : undefined;
+    const coordinating = coordinatorOf(view).id === this.context.self.id;
+    this.view = view;
+    judge.petition = undefined;
+    if (record) {
+      this.history.install(record);
+      this.backings.install(record);
+      this.checkTimeout(record.configuration);
+    }
+    if (record && coordinating) this.seedCheck.install(view.members, this.history.absentees);
+    else this.seedCheck.install([], []);
+
+    const settled = verdict.type === 'primary' || ['catching-up', 'no-quorum-setting'].includes(verdict.reason);
+    if (settled || !coordinating) judge.cancel();
+    else judge.review();
+    if (!record && this.discountedSinceReport) this.below.down({ type: 'reconsider' });
+
+    const takenUntil = record || !coordinating ? judge.takeover?.end(record?.configuration.founding) : undefined;
+    leases.install(view, record, takenUntil);
+    this.above.up({ type: 'view', ...installation, verdict });
+    this.replicator.install(installation, verdict, () => leases.unrivalled);
+    leases.renew();
+  }
+
+  farewell(): History {
+    this.judge.cancel();
+    this.judge.takeover?.end(undefined);
+    this.leases.end();
+    return this.briefHistory();
+  }
+
+  /**
+   * A leaver says all that it took part in. For one that exited only a witness with a lease can vouch: while that
+   * lasts, no view is installed anywhere without the witness.
+   */
+  onDeparted(id: string, farewell: History | undefined): void {
+    const { history } = this;
+    if (history.counts(id) && (farewell || this.leases.valid) && history.discount(id, farewell)) {
+      // It can no longer stand by the leases that it backed, so whoever discounts it takes them over.
+      this.backAll();
+      this.discountedSinceReport = true;
+      if (!this.view.primary) this.below.down({ type: 'reconsider' });
+    }
+    for (const dead of [id, ...(farewell?.discounted ?? [])]) this.backings.bury(dead);
   }
 
   /** Whoever reads it knows the members of our view, and the list would be most of the message. */
-  private get history(): History {
-    const { history } = this.chronicle;
+  private briefHistory(): History {
+    const history = this.history.snapshot();
     const { last } = history;
-    return last && this.view.primary && last.id === this.view.id
-      ? { ...history, last: { ...last, members: [] } }
-      : history;
+    const current = last && this.view.primary && last.id === this.view.id;
+    return current ? { ...history, last: { ...last, members: [] } } : history;
   }
 
-  private report(position: Position): void {
-    const { context, proposal } = this;
-    if (!proposal) return;
-    this.discountedSinceReport = false;
-    const primary = {
-      ...this.history,
-      waitMs: this.promises.waitMs(proposal),
-      boundMs: this.promises.boundMs,
-      upMs: context.now() - context.startedAt,
-      leased: this.leases.valid,
-      unlisted: this.listing.unlisted,
-    };
-    this.below.down({ type: 'report', report: { primary, position } });
-  }
-
-  private install(event: Installed): void {
-    const { view, verdict } = event;
-    const record =
-      verdict.type === 'primary' ? { id: view.id, members: idsOf(view.members), terms: verdict.terms } : undefined;
-    this.view = view;
-    this.judge.petition = undefined;
-    if (record) {
-      this.chronicle.install(record);
-      this.promises.install(record);
-      this.listing.install(view);
-      this.publishCharter();
-      this.checkTimeout(record.terms);
-    }
-    const settled =
-      verdict.type === 'primary' || verdict.reason === 'catching-up' || verdict.reason === 'no-quorum-setting';
-    if (settled) this.judge.cancel();
-    else this.judge.review();
-    if (!record && this.discountedSinceReport) this.below.down({ type: 'reconsider' });
-    this.leases.install(view, record);
-    this.above.up(event);
-    this.leases.renew();
-  }
-
-  /** A successor in this member's place would wait out only its own time-out, and not what this one has promised. */
-  private checkTimeout({ promiseMs }: Terms): void {
+  /** A successor in this member's place would wait out only its own time-out, and not what this one has backed. */
+  private checkTimeout({ backingMs }: Configuration): void {
     const { context } = this;
-    if (context.settings.quorum.kind !== 'count' || promiseMs <= context.timeoutMs) return;
+    if (context.settings.quorum.kind !== 'count' || backingMs <= context.timeoutMs) return;
     const message = "With quorum: n, a failureTimeoutMs below the coordinator's allows two leaders. Make them equal";
-    context.warnRarely({ failureTimeoutMs: context.timeoutMs, coordinatorMs: promiseMs }, message);
+    context.warnRarely({ failureTimeoutMs: context.timeoutMs, coordinatorMs: backingMs }, message);
   }
 
   private onFrame(event: UpOf<'frame'>): void {
@@ -134,51 +191,26 @@ export class Primary extends Layer {
     else super.up(event);
   }
 
-  /**
-   * A leaver says all that it took part in. For one that exited only a witness with a lease can vouch: while that
-   * lasts, no attempt is recorded anywhere without the witness.
-   */
-  private onDeparted(id: string, lastAnswer: History | undefined): void {
-    const { chronicle } = this;
-    if (chronicle.counts(id) && (lastAnswer || this.leases.valid) && chronicle.discount(id, lastAnswer)) {
-      // It can no longer keep its promises, so whoever discounts it takes them over.
-      this.backAll();
-      this.discountedSinceReport = true;
-      if (!this.view.primary) this.below.down({ type: 'reconsider' });
-    }
-    for (const dead of [id, ...(lastAnswer?.discounted ?? [])]) this.promises.bury(dead);
-  }
-
   private backAll(): void {
-    for (const record of this.chronicle.records) this.promises.back(record);
+    for (const record of this.history.records) this.backings.back(record);
   }
 
-  /** A member that has come to hold the registry votes from the next view on. */
-  private claimVote(): void {
-    const { name, disk } = this.context.self;
-    const seats = this.view.primary ? this.chronicle.last?.terms.seats : undefined;
-    if (!seats || (disk !== undefined && seats.some((seat) => seat.name === name))) {
-      this.below.down({ type: 'reconsider' });
-    }
-  }
-
-  private petition({ force, add, remove }: Petition): void {
+  private petition({ force, voters, add, remove }: Petition): void {
     const { view } = this;
+    const petition = { force, voters, add, remove };
     const coordinator = coordinatorOf(view);
     if (coordinator.id !== this.context.self.id) {
-      return this.sendFrame(coordinator, { type: 'petition', view: view.id, force, add, remove });
+      return this.sendFrame(coordinator, { type: 'petition', view: view.id, ...petition });
     }
-    const names = this.chronicle.last?.terms.seats?.map(({ name }) => name) ?? [];
-    const amended = amend(names, { force, add, remove });
-    const feasible = amended.length !== names.length && seat(amended, view.members, []) !== undefined;
+    const names = this.history.last?.configuration.disks?.map(({ name }) => name) ?? [];
+    const amended = amend(names, petition);
+    const feasible = amended.length !== names.length && assignDisks(amended, view.members, []) !== undefined;
     if (view.primary ? force || !feasible : !force) return;
-    this.judge.petition ??= { force, add, remove };
+    this.judge.petition ??= petition;
     this.below.down({ type: 'reconsider' });
   }
+}
 
-  private publishCharter(): void {
-    const terms = this.chronicle.last?.terms;
-    if (!terms?.seats) return;
-    this.below.down({ type: 'charter', voters: terms.seats.map(({ name }) => name), founding: terms.founding.id });
-  }
+function recordOf({ id, members }: Proposal | View, verdict: Extract<Verdict, { type: 'primary' }>): PrimaryRecord {
+  return { id, members: members.map(peerOf), builtOn: verdict.builtOn, configuration: verdict.configuration };
 }

@@ -1,8 +1,9 @@
-import type { Answer } from '../events.ts';
 import type { Settings } from '../settings.ts';
-import { electorateOf, inherits, presenceOf } from './inheritance.ts';
-import { isOutsider, type Lineage } from './lineage.ts';
-import type { Reason, Refusal } from './messages.ts';
+import type { Peer } from '../view.ts';
+import { type Answer, type Basis, holdsLogOf, isOutsider } from './basis.ts';
+import { electorsOf, inherits, votersOf } from './inheritance.ts';
+import { type PrimaryRecord, type Refusal, refusal } from './messages.ts';
+import { foundingOf } from './records.ts';
 
 // When a view may be primary: one small rule for each kind of deployment. A process that starts while cut off
 // cannot tell that from being first, so each rule says what else must hold for a view that does not inherit.
@@ -10,106 +11,127 @@ import type { Reason, Refusal } from './messages.ts';
 export interface Case {
   readonly settings: Settings;
   readonly answers: readonly Answer[];
-  readonly lineage: Lineage;
-  /** The addresses of all running members, where the rule needs them and they could be had. */
-  readonly roll: readonly string[] | undefined;
+  readonly basis: Basis;
+  /** Where members should be, if the rule needs that and it could be had. */
+  readonly roll?: readonly string[] | undefined;
 }
 
 const FORCE = 'If they are gone for good, force the view to be primary.';
+const WAIT = 'Wait: this ends by itself.';
 
 export const NO_QUORUM_SETTING = refusal(
   'no-quorum-setting',
   'Off loopback, Coterie cannot tell being first from being cut off until it is told what the deployment is.',
-  "Set quorum: 'seeds' if the seeds list every member (Kubernetes, fixed hosts); or quorum: n, more than half of " +
-    'the members, on a multicast LAN; or voters and dataDir, to keep state on disk.',
+  "Set database to a PostgreSQL URL; or quorum: 'kubernetes' in a pod; or voters and dataDir, to keep state on " +
+    "your own disks; or for fixed hosts, quorum: n (more than half of them) or quorum: 'seeds'.",
 );
 
-export const CATCHING_UP = refusal(
-  'catching-up',
-  'Members are copying the newest state.',
-  'Wait: this ends by itself.',
-);
+export const CATCHING_UP = refusal('catching-up', 'Members are copying the newest state.', WAIT);
 
-export function isHeir({ answers, lineage }: Pick<Case, 'answers' | 'lineage'>): boolean {
-  return lineage.last !== undefined && inheritsAll(answers, lineage);
+/** Whether the view inherits from every record, so that no other view of their foundings can be primary. */
+export function isHeir({ basis: { last, records, present, discounted } }: Case): boolean {
+  return last !== undefined && records.every((record) => inherits(record, present, discounted));
 }
 
-/** Why the view may not be primary; undefined if it may. */
+/** Whether the view goes on in the founding of the last primary view. Any other primary view begins a new one. */
+export function continues(view: Case): boolean {
+  const { answers, basis } = view;
+  const { last, records } = basis;
+  if (!last || !isHeir(view) || !answers.some((answer) => holdsLogOf(answer, last))) return false;
+  const { id, stamp } = last.configuration.founding;
+  if (records.some((record) => foundingOf(record) !== id)) return false;
+  if (hasArbiter(view.settings)) return !answers.some(({ report }) => report.deposed === id);
+  // If another founding has handed out tokens since this one began, no term of either may go on.
+  return !answers.some(
+    (answer) => answer.report.last && isOutsider(answer, records) && answer.report.label.issued > stamp,
+  );
+}
+
+/** On one host, while the arbiter's lease runs out. */
+export function silentOnHost(addresses: readonly string[]): Refusal {
+  const why = `The process at ${some(addresses)} is alive on this host, but is not in this view. It may be paused.`;
+  const help =
+    'Resume it or end it. If it stays silent, this view takes over after arbiterLeaseMs. If it runs, give it the same secret.';
+  return refusal('arbiter', why, help);
+}
+
+export function hasArbiter({ quorum }: Settings): boolean {
+  return quorum.kind === 'host' || quorum.kind === 'arbiter';
+}
+
+/** The addresses of the roll at which the view has no member. */
+export function absentFrom(roll: readonly string[], answers: readonly Answer[]): string[] {
+  const here = new Set(answers.map(({ member }) => member.address));
+  return roll.filter((address) => !here.has(address));
+}
+
+/** For the settings with no arbiter: why the view may not be primary; undefined if it may. */
 export function objectionTo(view: Case): Refusal | undefined {
   const { quorum } = view.settings;
   if (quorum.kind === 'count') return countRule(view, quorum.count);
   if (isHeir(view)) return undefined;
   if (quorum.kind === 'voters') return votersRule(view, quorum.names);
-  return quorum.kind === 'unset' ? NO_QUORUM_SETTING : rollRule(view);
+  return quorum.kind === 'seeds' ? seedsRule(view) : NO_QUORUM_SETTING;
 }
 
-/** One host, or seeds: the view holds every running member, so there is no other. */
-function rollRule({ settings, answers, roll, lineage }: Case): Refusal | undefined {
-  const seeds = settings.quorum.kind === 'seeds';
+/** DNS may be stale, and may drop a member that runs. So it can only add to those that a founding needs. */
+function seedsRule(view: Case): Refusal | undefined {
+  const { answers, basis, roll } = view;
   const own = answers[0]?.member.address ?? '';
-  if (!roll) {
-    const why = seeds ? 'Not every seed resolves.' : 'The members on this host could not be listed.';
-    return refusal('minority', why, seeds ? 'Check the seeds and DNS.' : 'Check the folder COTERIE_HOME.');
-  }
+  if (!roll) return refusal('minority', 'Not every seed resolves.', 'Check the seeds and DNS.');
   if (!roll.includes(own)) {
     return refusal('minority', `The seeds do not list the coordinator, ${own}.`, 'Make the seeds list every member.');
   }
-  const here = new Set(answers.map(({ member }) => member.address));
-  const absent = roll.filter((address) => !here.has(address));
-  if (absent.length === 0) {
-    const accounted = new Set([...lineage.discounted, ...answers.map(({ member }) => member.id)]);
-    const missing = (id: string) => !accounted.has(id) && lineage.last?.members.includes(id);
-    if (!answers.some(({ primary }) => primary.unlisted.some(missing))) return undefined;
-    const why = 'Members that the seeds never listed are missing, and may be primary elsewhere.';
-    return refusal('minority', why, `Reconnect them, and make the seeds list every member. ${FORCE}`);
+  const absent = absentFrom(roll, answers);
+  if (absent.length > 0) {
+    const why = `This view does not carry on a primary one, and lacks ${some(absent)}, listed in the seeds.`;
+    return refusal('minority', why, `Start or reconnect them, or take them out of the seeds. ${FORCE}`);
   }
-  return refusal(
-    'minority',
-    `This view does not carry on a primary one, and lacks ${some(absent)}, ${seeds ? 'listed in the seeds' : 'alive on this host'}.`,
-    seeds
-      ? `Start or reconnect them, or take them out of the seeds. ${FORCE}`
-      : 'If this lasts, resume or end them, or give them the same secret.',
-  );
+  const named = basis.records.flatMap((record) => [...record.members, ...electorsOf(record)]);
+  const missing = [...new Set(missingOf(named, view).map(({ address }) => address))];
+  if (missing.length === 0) return settling(view, answers, answers.length);
+  const why = `The last primary view's members at ${some(missing)} are missing, and may be primary elsewhere.`;
+  return refusal('minority', why, `Reconnect them, or start new members at their addresses. ${FORCE}`);
 }
 
 function countRule(view: Case, count: number): Refusal | undefined {
-  const { answers, lineage } = view;
+  const { answers, basis } = view;
   const heir = isHeir(view);
-  const needed = heir ? Math.min(count, lineage.last?.terms.minimum ?? count) : count;
+  const needed = heir ? Math.min(count, basis.last?.configuration.minimum ?? count) : count;
   if (answers.length < needed) {
     const why = `This view has ${answers.length} of the ${needed} members that the quorum needs.`;
     return refusal('too-few-members', why, `Start or reconnect ${needed - answers.length} more. ${FORCE}`);
   }
   if (!heir) {
-    const present = presenceOf(answers.map(({ member }) => member));
-    const electorates = lineage.records.map((record) => electorateOf(record, present, lineage.discounted));
     // At most one of the records can be a view that still runs.
-    const missing = Math.max(0, ...electorates.map((electorate) => electorate.filter((id) => !present.has(id)).length));
-    const fresh = answers.filter((answer) => isOutsider(answer, lineage.records)).length;
+    const missing = Math.max(0, ...basis.records.map(({ members }) => missingOf(members, view).length));
+    const fresh = answers.filter((answer) => isOutsider(answer, basis.records)).length;
     if (fresh < missing) {
       const why = `${missing} of the last primary view's members are missing, and may be primary elsewhere.`;
       return refusal('minority', why, `Reconnect them, or start ${missing - fresh} new in their place. ${FORCE}`);
     }
   }
   // A lease that still runs proves that no other view has been primary.
-  if (heir && answers.some(({ primary }) => primary.leased)) return undefined;
+  if (heir && answers.some(({ report }) => report.leased)) return undefined;
   return settling(view, answers, needed);
 }
 
-/** A view that does not hold a majority of the seated disks is primary only as the very first. */
+/** A view that does not hold a majority of the disks that count is primary only as the very first. */
 function votersRule(view: Case, configured: readonly string[]): Refusal | undefined {
-  const { answers, lineage } = view;
-  const seats = lineage.records.at(-1)?.terms.seats;
+  const { answers, basis } = view;
+  const { present, records } = basis;
   const voters = answers.filter(({ member }) => member.disk !== undefined && configured.includes(member.name));
-  const blank =
-    voters.every(({ primary }) => !primary.last) && (lineage.last !== undefined || inheritsAll(answers, lineage));
+  // A voter that had acknowledged a batch would know its view as installed.
+  const mayHaveCommitted = (attempt: PrimaryRecord) =>
+    2 * votersOf(attempt).filter((disk) => !present.has(disk)).length > (attempt.configuration.disks?.length ?? 0);
+  const blank = voters.every(({ report }) => !report.last) && (basis.last || !records.some(mayHaveCommitted));
   const majority = Math.floor(configured.length / 2) + 1;
   if (blank && voters.length >= majority) {
     return voters.length === configured.length ? undefined : settling(view, voters, majority);
   }
-  const present = presenceOf(answers.map(({ member }) => member));
-  const absent = seats
-    ? seats.filter(({ disk }) => !present.has(disk ?? '')).map(({ name }) => name)
+  const disks = records.at(-1)?.configuration.disks;
+  const absent = disks
+    ? disks.filter(({ disk }) => !present.has(disk ?? '')).map(({ name }) => name)
     : configured.filter((name) => !voters.some(({ member }) => member.name === name));
   return refusal(
     'minority',
@@ -118,23 +140,22 @@ function votersRule(view: Case, configured: readonly string[]): Refusal | undefi
   );
 }
 
-/** A young process may stand where an earlier one backed a lease that it knows nothing of. */
-function settling({ settings, lineage }: Case, counted: readonly Answer[], needed: number): Refusal | undefined {
-  const ageMs = Math.max(settings.failureTimeoutMs, ...lineage.records.map(({ terms }) => terms.promiseMs));
-  if (counted.filter(({ primary }) => primary.upMs >= ageMs).length >= needed) return undefined;
-  const why = `A new process counts toward the quorum once it has been up for ${ageMs} ms.`;
-  return refusal('settling', why, 'Wait: this ends by itself.');
+/** Those that may still run elsewhere. Two processes cannot hold one address and port, so a successor is proof. */
+function missingOf(peers: readonly Peer[], { answers, basis: { present, discounted } }: Case): Peer[] {
+  const taken = new Set(answers.map(({ member }) => member.address));
+  return peers.filter(({ id, address }) => !present.has(id) && !discounted.has(id) && !taken.has(address));
 }
 
-function inheritsAll(answers: readonly Answer[], { records, discounted }: Lineage): boolean {
-  const present = presenceOf(answers.map(({ member }) => member));
-  return records.every((record) => inherits(record, present, discounted));
+/**
+ * A young process may stand where an earlier one backed a lease that it knows nothing of. And a running cluster
+ * that DNS does not list yet has had no time to find it.
+ */
+function settling({ settings, basis }: Case, counted: readonly Answer[], needed: number): Refusal | undefined {
+  const ageMs = Math.max(settings.failureTimeoutMs, ...basis.records.map((record) => record.configuration.backingMs));
+  if (counted.filter(({ report }) => report.upMs >= ageMs).length >= needed) return undefined;
+  return refusal('settling', `A new process counts toward the quorum once it has been up for ${ageMs} ms.`, WAIT);
 }
 
-function refusal(reason: Reason, why: string, help: string): Refusal {
-  return { type: 'not-primary', reason, why, help };
-}
-
-function some(names: readonly string[]): string {
+export function some(names: readonly string[]): string {
   return names.length <= 5 ? names.join(', ') : `${names.slice(0, 5).join(', ')} and ${names.length - 5} more`;
 }

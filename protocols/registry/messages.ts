@@ -1,4 +1,4 @@
-import { bytes, integer, list, type Of, optional, real, struct, text, variants } from '../shape.ts';
+import { bytes, flag, integer, list, type Of, optional, real, struct, text, variants } from '../shape.ts';
 
 /** Numbers stay numbers, so that they can be added to. Everything else is opaque here. */
 export type Value = Uint8Array | number;
@@ -11,44 +11,60 @@ export type Write = readonly [key: string, value: Value | undefined, owned: bool
 export type Operation =
   | readonly [kind: 'get' | 'list', key: string]
   | readonly [kind: 'add', key: string, amount: number]
+  | readonly [kind: 'advance', key: '', token: number]
   | readonly [kind: 'write', conditions: readonly Condition[], writes: readonly Write[]];
 
 /** Some of one member's operations, with the ids that it knows them by. */
 export type Submission = readonly [ids: readonly number[], operations: readonly Operation[]];
+
+/** A storage holds the lasting entries as they were at `version`, and allows tokens up to `ceiling`. */
+export type Saved = readonly [version: number, ceiling: number];
 
 export interface Batch {
   /** No version that it gives out is lower. */
   readonly stamp: number;
   /** Only in the batch that opens a view. Entries that others own are removed. */
   readonly members: readonly string[] | undefined;
+  /** With a storage: how far it is known to reach. */
+  readonly saved?: Saved | undefined;
   readonly submissions: readonly (readonly [origin: string, encoded: Uint8Array])[];
 }
 
-/** The batches after index `from`; with `chunks`, also the state at that index. */
-const patchShape = struct({ from: integer, batches: list(bytes), token: real, chunks: optional(list(bytes)) });
+/** The batches after index `from`; with `chunks`, also the state at that index. Format 1 stored no `digest`. */
+const patchShape = struct({
+  from: integer,
+  digest: optional(integer),
+  batches: list(bytes),
+  token: real,
+  chunks: optional(list(bytes)),
+});
 export type Patch = Of<typeof patchShape>;
 
 /** How far a member's log reaches. */
 export const positionShape = struct({
-  founding: text,
-  /** The id of the last primary view that it took a log for. */
-  epoch: integer,
   applied: integer,
+  appliedDigest: integer,
   end: integer,
-  /** The highest token that it has heard of, and the highest that it saw issued in its own last primary view. */
-  token: real,
-  issued: real,
-  /** From a voter, for a proposer that is none and so may be a little behind. */
+  endDigest: integer,
+  /** Its digests began at a snapshot of format 1, so that they differ from others' proves nothing. */
+  migrated: flag,
+  /** From a voter with a disk, for a proposer that may be a little behind. */
   recent: optional(patchShape),
 });
 export type Position = Of<typeof positionShape>;
 
 /** A member gets the log within the view change if that is quick, and otherwise fetches it afterwards. */
-export const catchUpShape = variants({ patch: { patch: patchShape }, fetch: { source: text } });
+export const catchUpShape = variants({
+  /** With `awaited`, others will fetch the log. With no `patch`, the view is not primary and this log stays as it is. */
+  patch: { patch: optional(patchShape), awaited: flag },
+  fetch: { source: text },
+  diverged: {},
+});
 export type CatchUp = Of<typeof catchUpShape>;
 
 export interface Image {
   readonly founding: string;
+  readonly parent?: string | undefined;
   readonly epoch: number;
   readonly patch: Patch;
 }
@@ -56,7 +72,15 @@ export interface Image {
 /** Each counts only in the view that it was sent for. */
 export type Message = { readonly view: number } & (
   | { readonly type: 'submit'; readonly submission: Uint8Array }
-  | { readonly type: 'batch'; readonly index: number; readonly batch: Uint8Array; readonly committed: number }
+  | {
+      readonly type: 'batch';
+      readonly index: number;
+      readonly batch: Uint8Array;
+      /** Of the log up to and with this batch. */
+      readonly digest: number;
+      readonly committed: number;
+    }
+  | { readonly type: 'saved'; readonly saved: Saved }
   | { readonly type: 'stored'; readonly index: number }
   | { readonly type: 'commit'; readonly committed: number }
   | { readonly type: 'fetch' }

@@ -1,56 +1,88 @@
-import type { Answer, DownOf } from '../events.ts';
-import { type Lineage, seatedIn } from '../primary/lineage.ts';
+import type { Offer, Plan, Succession } from '../primary/replicator.ts';
+import type { Member } from '../view.ts';
+import { Diverged, digestAfter } from './digest.ts';
 import type { CatchUp, Position } from './messages.ts';
 import type { Replica } from './replica.ts';
 
+type Log = Offer<Position>;
+type Handout = Pick<Plan<CatchUp>, 'holders' | 'catchUpFor'>;
+
 /**
- * Whose log the next primary view goes on from, and how each member gets it. A batch commits only once every voter
- * has it, so any voter of the newest record has all that was acknowledged. That is nearly always the proposer, whose
- * answer comes first. If it is far behind, it alone catches up, and proposes again.
+ * Whose log the next primary view goes on from, and how each member gets it. That is nearly always the proposer's,
+ * whose offer is first. If the proposer is far behind, it alone catches up, and proposes again.
  */
-export function reconcile(
-  replica: Replica,
-  answers: readonly Answer[],
-  { records, kin }: Lineage,
-): DownOf<'reconciled'> {
-  const own = answers[0] as Answer;
-  const newest = records.at(-1);
-  const complete = ({ member, position }: Answer) =>
-    newest && kin.has(position.founding) && position.epoch >= newest.id && seatedIn(newest, member);
-  const sources = complete(own) ? [own] : answers.filter(complete);
-  const whole = sources.length > 0;
-  if (!whole) sources.push(newestOf(answers, kin));
-
-  const catchUps = new Map<string, CatchUp>();
-  if (!sources.some(({ position }) => covers(own.position, position) || patchFrom(replica, position))) {
-    catchUps.set(own.member.id, { type: 'fetch', source: (sources[0] as Answer).member.id });
-    return { type: 'reconciled', catchUps, whole };
+export function reconcile(replica: Replica, offers: readonly Log[], succession: Succession): Handout {
+  const own = offers[0] as Log;
+  const source = sourceOf(offers, succession);
+  if (source === own || covers(replica, source) || takeRecent(replica, source))
+    return handOut(replica, offers, succession.continues);
+  if (succession.continues && contradicts(own, replica.digestAt(source.position.applied), source)) {
+    throw new Diverged(own.position.applied);
   }
-  const token = Math.max(...answers.map(({ position }) => position.token));
-  for (const { member, position } of answers) {
-    const patch = replica.patchFor(position, token);
-    catchUps.set(member.id, patch ? { type: 'patch', patch } : { type: 'fetch', source: own.member.id });
-  }
-  return { type: 'reconciled', catchUps, whole };
+  const catchUpFor = ({ id }: Member): CatchUp =>
+    id === own.member.id ? { type: 'fetch', source: source.member.id } : { type: 'patch', awaited: true };
+  return { holders: [], catchUpFor };
 }
 
-function covers(own: Position, other: Position): boolean {
-  return own.founding === other.founding && compare(own, other) >= 0;
+/** Gives every member the proposer's log. */
+export function handOut(replica: Replica, offers: readonly Log[], continues: boolean): Handout {
+  const own = offers[0] as Log;
+  const { position, origin } = replica;
+  const token = Math.max(...offers.map(({ label }) => label.token));
+  const diverged = ({ label, position: other }: Log) => {
+    if (!continues || label.founding !== origin.founding) return false;
+    const digest = replica.digestAt(other.applied);
+    const comparable = digest !== undefined && !other.migrated && !position.migrated;
+    return other.applied > position.end || (comparable && digest !== other.appliedDigest);
+  };
+  const refused = new Set(offers.filter((offer) => offer !== own && diverged(offer)).map(({ member }) => member.id));
+  const patches = new Map(
+    offers
+      .filter(({ member }) => !refused.has(member.id))
+      .map((offer) => [offer.member.id, replica.patchFor(offer === own ? position : offer.position, token)]),
+  );
+  const awaited = [...patches.values()].includes(undefined);
+  return {
+    holders: offers.map(({ member }) => member).filter(({ id }) => patches.get(id)),
+    catchUpFor({ id }) {
+      const patch = patches.get(id);
+      if (patch) return { type: 'patch', patch, awaited };
+      return refused.has(id) ? { type: 'diverged' } : { type: 'fetch', source: own.member.id };
+    },
+  };
 }
 
-/** Returns whether the other's recent batches were enough. */
-function patchFrom(replica: Replica, { founding, epoch, end, recent }: Position): boolean {
+/** Ties go to the earlier offer, and so to the proposer. */
+function sourceOf(offers: readonly Log[], { continues, byMajority }: Succession): Log {
+  const eligible = offers.filter((offer) => offer.eligible);
+  if (continues && !byMajority) return eligible[0] as Log;
+  const lead = (a: Position, b: Position) => (continues ? 0 : a.applied - b.applied) || a.end - b.end;
+  return eligible.reduce((best, offer) => (lead(offer.position, best.position) > 0 ? offer : best));
+}
+
+function covers(replica: Replica, { position }: Log): boolean {
+  return replica.digestAt(position.end) === position.endDigest;
+}
+
+/** Returns whether the source's recent batches were enough to take its log. */
+function takeRecent(replica: Replica, { label: { founding, parent, epoch }, position: { recent } }: Log): boolean {
   const from = replica.applied;
-  if (!recent || founding !== replica.position.founding || from < recent.from || from > end) return false;
-  replica.adopt({ founding, epoch, patch: { ...recent, from, batches: recent.batches.slice(from - recent.from) } });
+  if (recent?.digest === undefined || from < recent.from || from > recent.from + recent.batches.length) return false;
+  const digest = recent.batches
+    .slice(0, from - recent.from)
+    .reduce((previous, batch) => digestAfter(previous, batch), recent.digest);
+  if (digest !== replica.digestAt(from)) return false;
+  const batches = recent.batches.slice(from - recent.from);
+  replica.adopt({ founding, parent, epoch, patch: { from, digest, batches, token: recent.token } });
   return true;
 }
 
-function newestOf(answers: readonly Answer[], kin: ReadonlySet<string>): Answer {
-  const related = answers.filter(({ position }) => kin.has(position.founding));
-  return (related.length > 0 ? related : answers).reduce((a, b) => (compare(b.position, a.position) > 0 ? b : a));
-}
-
-function compare(a: Position, b: Position): number {
-  return a.epoch - b.epoch || a.end - b.end;
+/** Whether the proposer has committed what the source's log does not have. `digest` is its own at the source's commit. */
+function contradicts({ label, position }: Log, digest: number | undefined, source: Log): boolean {
+  if (label.founding !== source.label.founding) return false;
+  const comparable = digest !== undefined && !position.migrated && !source.position.migrated;
+  const committed = source.position.applied <= position.applied;
+  return (
+    position.applied > source.position.end || (comparable && committed && digest !== source.position.appliedDigest)
+  );
 }

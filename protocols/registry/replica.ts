@@ -1,7 +1,9 @@
 import { decode, encode } from '../codec.ts';
 import type { Journal } from '../host.ts';
+import { invariant } from '../invariant.ts';
 import { Queue } from '../queue.ts';
 import { NO_VIEW } from '../view.ts';
+import { digestAfter, EMPTY_DIGEST, seedDigest } from './digest.ts';
 import type { Batch, Image, Patch, Position } from './messages.ts';
 import { type Effects, Store } from './store.ts';
 
@@ -22,13 +24,16 @@ type DiskRecord =
 export class Replica {
   store = new Store();
   applied = 0;
-  private founding = '';
-  private epoch = NO_VIEW;
+  /** The attempt that this log was last taken for. */
+  origin: Omit<Image, 'patch'> = { founding: '', epoch: NO_VIEW };
   /** The highest token heard of, also from state that has been replaced. */
   private floor = 0;
-  private batches = new Queue<Uint8Array>();
-  /** The index of the batch before the first that is kept. */
+  /** Each with the digest of the log up to it. */
+  private log = new Queue<{ readonly batch: Uint8Array; readonly digest: number }>();
+  /** The index of the batch before the first that is kept, and the digest there. */
   private base = 0;
+  private baseDigest = EMPTY_DIGEST;
+  private migrated = false;
   private keptBytes = 0;
   private readonly selfId: string;
   private readonly journal: Journal | undefined;
@@ -40,20 +45,29 @@ export class Replica {
   }
 
   get end(): number {
-    return this.base + this.batches.length;
+    return this.base + this.log.length;
   }
 
   get token(): number {
     return Math.max(this.floor, this.store.version);
   }
 
-  get position(): Omit<Position, 'issued'> {
-    const { founding, epoch, applied, end, token } = this;
-    return { founding, epoch, applied, end, token };
+  get position(): Position {
+    const { applied, end, migrated } = this;
+    return { applied, appliedDigest: this.digestAt(applied) as number, end, endDigest: this.digest, migrated };
   }
 
-  append(batch: Uint8Array): void {
-    this.keep(batch);
+  get digest(): number {
+    return this.digestAt(this.end) as number;
+  }
+
+  /** Undefined beyond the end, and before the batches that are kept. */
+  digestAt(index: number): number | undefined {
+    return index === this.base ? this.baseDigest : this.log.at(index - this.base - 1)?.digest;
+  }
+
+  append(batch: Uint8Array, digest = digestAfter(this.digest, batch)): void {
+    this.keep(batch, digest);
     this.journal?.append(encode(['batch', batch, this.applied] satisfies DiskRecord));
     if (this.journal?.overgrown) this.journal.compact(this.records());
   }
@@ -61,62 +75,75 @@ export class Replica {
   commit(index: number): Effects {
     const effects: Effects = { changes: [], outcomes: [] };
     for (; this.applied < Math.min(index, this.end); this.applied++) {
-      this.store.apply(decode<Batch>(this.batches.at(this.applied - this.base) as Uint8Array), this.selfId, effects);
+      const { batch } = this.log.at(this.applied - this.base) as { batch: Uint8Array };
+      this.store.apply(decode<Batch>(batch), this.selfId, effects);
     }
     for (; this.keptBytes > HISTORY_BYTES && this.base < this.applied; this.base++) {
-      this.keptBytes -= costOfBatch(this.batches.shift() as Uint8Array);
+      const { batch, digest } = this.log.shift() as { batch: Uint8Array; digest: number };
+      this.keptBytes -= costOfBatch(batch);
+      this.baseDigest = digest;
     }
     return effects;
   }
 
   /** What brings a member at `other` to this log, if that is little. */
   patchFor(other: Position, token: number): Patch | undefined {
-    // Logs of one epoch agree, so what it has stored need not come again, even if it has yet to hear of the commit.
-    const shared = other.epoch === this.epoch ? Math.min(other.end, this.applied) : 0;
-    const from = Math.max(other.applied, shared);
-    if (other.founding === this.founding && from >= this.base && from <= this.end) {
-      return { from, batches: this.batches.toArray(from - this.base), token };
+    // To a newcomer, the state costs less than the batches that led to it.
+    const newcomer = other.end === 0 && this.applied > 0;
+    // What it has stored need not come again, even if it has yet to hear of the commit.
+    if (!newcomer && this.digestAt(other.end) === other.endDigest) {
+      return this.patchFrom(Math.max(other.applied, Math.min(other.end, this.applied)), token);
     }
+    if (!newcomer && this.digestAt(other.applied) === other.appliedDigest) return this.patchFrom(other.applied, token);
     if (this.store.bytes > INLINE_SNAPSHOT_BYTES) return undefined;
-    return { ...this.image.patch, token, chunks: [...this.store.chunks()] };
+    return { ...this.patchFrom(this.applied, token), chunks: [...this.store.chunks()] };
   }
 
   /** The tail, and as much before it as goes in a small message. */
   get recent(): Patch {
     let from = this.applied;
     for (let bytes = 0; from > this.base && bytes < INLINE_SNAPSHOT_BYTES; from--) {
-      bytes += costOfBatch(this.batches.at(from - 1 - this.base) as Uint8Array);
+      bytes += costOfBatch(this.log.at(from - 1 - this.base)?.batch as Uint8Array);
     }
-    return { from, batches: this.batches.toArray(from - this.base), token: this.token };
+    return this.patchFrom(from, this.token);
   }
 
   /** All but the committed state itself. */
   get image(): Image {
-    const { founding, epoch, applied, token } = this;
-    return { founding, epoch, patch: { from: applied, batches: this.batches.toArray(applied - this.base), token } };
+    return { ...this.origin, patch: this.patchFrom(this.applied, this.token) };
   }
 
   /** Replaces what is not committed here; with `state`, everything. It is one write, as the old tail may hold acknowledged batches. */
   adopt(image: Image, state?: Store): void {
-    const { from, batches, token } = image.patch;
-    this.floor = Math.max(this.token, token);
-    this.founding = image.founding;
-    this.epoch = image.epoch;
+    const { patch, ...origin } = image;
+    const { from, digest, batches, token } = patch;
     if (state) {
+      this.floor = this.token;
       this.store = state;
-      this.batches = new Queue();
+      this.log = new Queue();
       this.base = this.applied = from;
+      this.baseDigest = digest ?? seedDigest(origin.founding, from);
       this.keptBytes = 0;
     }
-    for (const dropped of this.batches.toArray(from - this.base)) this.keptBytes -= costOfBatch(dropped);
-    this.batches.truncate(from - this.base);
-    for (const batch of batches) this.keep(batch);
+    invariant(from >= this.applied && from <= this.end, 'a patch replaces no committed batch, and leaves no gap');
+    invariant(digest === undefined || digest === this.digestAt(from), 'a patch goes on from the same log');
+    this.floor = Math.max(this.token, token);
+    this.origin = origin;
+    this.migrated = digest === undefined;
+    for (const dropped of this.log.toArray(from - this.base)) this.keptBytes -= costOfBatch(dropped.batch);
+    this.log.truncate(from - this.base);
+    for (const batch of batches) this.keep(batch, digestAfter(this.digest, batch));
     if (state) this.journal?.rewrite(this.records());
     else this.journal?.append(encode(['image', image] satisfies DiskRecord));
   }
 
-  private keep(batch: Uint8Array): void {
-    this.batches.push(batch);
+  private patchFrom(from: number, token: number): Patch {
+    const batches = this.log.toArray(from - this.base).map(({ batch }) => batch);
+    return { from, digest: this.digestAt(from), batches, token };
+  }
+
+  private keep(batch: Uint8Array, digest: number): void {
+    this.log.push({ batch, digest });
     this.keptBytes += costOfBatch(batch);
   }
 

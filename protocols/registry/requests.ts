@@ -13,7 +13,7 @@ export function weightOf(operation: Operation): number {
   return operation[2].reduce((sum, [key, value]) => sum + sizeOf(key, value), conditions);
 }
 
-const isRead = ([kind]: Operation) => kind === 'get' || kind === 'list';
+export const isRead = ([kind]: Operation) => kind === 'get' || kind === 'list';
 
 /**
  * This member's own operations, until each has its outcome. An operation counts only in the view that it was sent
@@ -53,11 +53,14 @@ export class Requests {
     return [{ id, result: isRead(sent) ? 'not-applied' : 'unknown' }];
   }
 
-  settle(id: number): void {
+  /** Returns the operation, unless its caller has given up on it. */
+  settle(id: number): Operation | undefined {
+    const operation = this.sent.get(id);
     this.sent.delete(id);
     this.sentBytes -= this.weights.get(id) ?? 0;
     this.weights.delete(id);
     if (this.queued.size > 0) this.flush();
+    return operation;
   }
 
   pause(): void {

@@ -1,12 +1,14 @@
 import { encode } from '../codec.ts';
 import type { Context } from '../context.ts';
 import { votes } from '../primary/inheritance.ts';
-import type { Terms } from '../primary/messages.ts';
+import type { Configuration } from '../primary/messages.ts';
 import { Queue } from '../queue.ts';
+import { wallToken } from '../tokens.ts';
 import { idsOf, type View } from '../view.ts';
-import type { Batch, Send } from './messages.ts';
+import type { Batch, Saved, Send } from './messages.ts';
+import type { Pace } from './pace.ts';
 import type { Replica } from './replica.ts';
-import { wallToken } from './store.ts';
+import { CEILING_RESERVE } from './unsaved.ts';
 
 /** While this many batches await their commit, operations gather into the next. */
 const PIPELINE_BATCHES = 4;
@@ -14,32 +16,40 @@ const BATCH_BYTES = 256 * 1024;
 
 export interface SequencerOutlet {
   readonly send: Send;
+  readonly pace: Pace;
   commit(index: number): void;
-  /** Batches wait for the network. A sole voter commits with no answer from anyone, so only this holds it back. */
-  congested(): boolean;
+  /** Operations wait while the network is behind, as a sole voter needs no answer, and while another founding may act. */
+  blocked(): boolean;
 }
 
-/** The coordinator's part, for one primary view: it puts operations in batches, and commits each that every voter has. */
+/** The coordinator's part, for one primary view: it puts operations in batches, and commits them. */
 export class Sequencer {
   readonly flush: () => void;
   private readonly context: Context;
   private readonly replica: Replica;
   private readonly outlet: SequencerOutlet;
   private readonly view: View;
-  private readonly terms: Terms;
+  private readonly configuration: Configuration;
+  /** How far each voter has stored the log in this view. */
   private readonly stored: Map<string, number>;
   private readonly waiting = new Queue<Batch['submissions'][number]>();
+  /** What the storage is known to have, and whether the next batch is to say so. */
+  private saved: Saved;
+  private savedIsNews: boolean;
   private opened = false;
   private announced: number;
   private closed = false;
 
-  constructor(context: Context, replica: Replica, view: View, terms: Terms, outlet: SequencerOutlet) {
+  constructor(context: Context, replica: Replica, view: View, configuration: Configuration, outlet: SequencerOutlet) {
+    const { ceiling } = configuration.founding;
     this.context = context;
     this.replica = replica;
     this.outlet = outlet;
     this.view = view;
-    this.terms = terms;
-    this.stored = new Map(view.members.filter((member) => votes(terms, member)).map(({ id }) => [id, 0]));
+    this.configuration = configuration;
+    this.stored = new Map(view.members.filter((member) => votes(configuration, member)).map(({ id }) => [id, 0]));
+    this.saved = [0, ceiling ?? 0];
+    this.savedIsNews = ceiling !== undefined;
     this.announced = replica.applied;
     this.flush = context.job(() => this.sendWhatIsDue());
     // A turn later, so that what services do about the new view goes into its first batch.
@@ -51,14 +61,26 @@ export class Sequencer {
     this.flush();
   }
 
-  onStored(voter: string, index: number): void {
-    if (this.closed || !this.stored.has(voter)) return;
-    this.stored.set(voter, index);
-    let committed = index;
-    for (const other of this.stored.values()) {
-      if (other <= this.replica.applied) return;
-      committed = Math.min(committed, other);
-    }
+  onSaved([version, ceiling]: Saved): void {
+    if (version <= this.saved[0] && ceiling <= this.saved[1]) return;
+    this.saved = [Math.max(version, this.saved[0]), Math.max(ceiling, this.saved[1])];
+    this.savedIsNews = true;
+    this.flush();
+  }
+
+  /** What blocked the operations may have ended. */
+  resume(): void {
+    if (this.opened && this.waiting.length > 0) this.flush();
+  }
+
+  onStored(id: string, index: number): void {
+    if (this.closed) return;
+    this.outlet.pace.onStored(id, index);
+    if (!this.stored.has(id)) return;
+    this.stored.set(id, index);
+    const { disks } = this.configuration;
+    const committed = disks ? this.storedByMajority(disks.length) : this.storedByAll();
+    if (committed <= this.replica.applied) return;
     this.outlet.commit(committed);
     this.flush();
   }
@@ -67,39 +89,68 @@ export class Sequencer {
     this.closed = true;
   }
 
+  /** In memory. Exits are discounted, so any one voter may be all that is left, and must have every commit. */
+  private storedByAll(): number {
+    let least = Infinity;
+    for (const index of this.stored.values()) {
+      if (index <= this.replica.applied) return index;
+      least = Math.min(least, index);
+    }
+    return least;
+  }
+
+  /** On disks. Nobody is discounted, so every later view holds a majority too. */
+  private storedByMajority(disks: number): number {
+    return [...this.stored.values()].sort((a, b) => b - a)[Math.floor(disks / 2)] ?? 0;
+  }
+
+  /** No version in the next batch is lower. With a storage, its ceiling keeps tokens rising, and the clock need not. */
+  private get stamp(): number {
+    const { founding } = this.configuration;
+    const wall = founding.ceiling === undefined ? wallToken(this.context.host.clock) : 0;
+    return Math.max(wall, this.replica.token + 1, founding.stamp);
+  }
+
+  private get mayOperate(): boolean {
+    if (this.waiting.length === 0 || this.outlet.blocked()) return false;
+    const ceiling = Math.max(this.saved[1], this.replica.store.unsaved.ceiling);
+    return this.configuration.founding.ceiling === undefined || this.stamp < ceiling - CEILING_RESERVE;
+  }
+
   private get due(): boolean {
-    const { end, applied } = this.replica;
-    return this.waiting.length > 0 && end - applied < PIPELINE_BATCHES && !this.outlet.congested();
+    return this.replica.end - this.replica.applied < PIPELINE_BATCHES && (this.savedIsNews || this.mayOperate);
   }
 
   private sendWhatIsDue(): void {
-    const { replica, context, view } = this;
+    const { replica, context, view, outlet } = this;
     if (this.closed) return;
     while (!this.opened || this.due) {
       const batch = this.cut();
       replica.append(batch);
-      const index = replica.end;
-      this.announced = replica.applied;
-      if (view.members.length > 1) {
-        this.outlet.send(undefined, { type: 'batch', view: view.id, index, batch, committed: this.announced });
-      }
+      const { end: index, digest, applied: committed } = replica;
+      this.announced = committed;
+      if (view.members.length > 1)
+        outlet.send(undefined, { type: 'batch', view: view.id, index, batch, digest, committed });
+      outlet.pace.onSent(index);
       context.whenSynced(() => this.onStored(context.self.id, index));
     }
     if (this.announced === replica.applied || view.members.length === 1) return;
     this.announced = replica.applied;
-    this.outlet.send(undefined, { type: 'commit', view: view.id, committed: this.announced });
+    outlet.send(undefined, { type: 'commit', view: view.id, committed: this.announced });
   }
 
   private cut(): Uint8Array {
     const submissions: Batch['submissions'][number][] = [];
-    for (let bytes = 0; bytes < BATCH_BYTES && this.due; ) {
+    const room = this.mayOperate && this.replica.end - this.replica.applied < PIPELINE_BATCHES ? BATCH_BYTES : 0;
+    for (let bytes = 0; bytes < room && this.waiting.length > 0; ) {
       const submission = this.waiting.shift() as Batch['submissions'][number];
       submissions.push(submission);
       bytes += submission[1].length;
     }
-    const stamp = Math.max(wallToken(this.context.host.clock), this.replica.token + 1, this.terms.founding.stamp);
     const members = this.opened ? undefined : idsOf(this.view.members);
+    const batch: Batch = { stamp: this.stamp, members, submissions, ...(this.savedIsNews && { saved: this.saved }) };
     this.opened = true;
-    return new Uint8Array(encode({ stamp, members, submissions } satisfies Batch));
+    this.savedIsNews = false;
+    return new Uint8Array(encode(batch));
   }
 }

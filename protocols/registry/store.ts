@@ -1,7 +1,7 @@
 import { decode, encode } from '../codec.ts';
-import type { Clock } from '../host.ts';
 import { KeyIndex } from './key-index.ts';
 import type { Batch, Operation, Submission, Value, Write } from './messages.ts';
+import { Unsaved, type UnsavedState } from './unsaved.ts';
 
 export const MAX_REGISTRY_BYTES = 64 * 2 ** 20;
 /** Owned entries may go this far over, so that a full registry still elects and locks. */
@@ -29,6 +29,8 @@ export type Result = readonly Entry[] | number | { readonly version: number; rea
 export interface Outcome {
   readonly id: number;
   readonly result: Result | Rejection;
+  /** It shows a change that the storage lacks, and so must wait until that has reached this version. */
+  readonly unsaved?: number;
 }
 
 export interface Effects {
@@ -38,15 +40,11 @@ export interface Effects {
 
 export type StoreReader = Pick<Store, 'get' | 'list'>;
 
-/** The wall clock in microseconds keeps tokens rising when all state is lost. An absurd clock would use them up. */
-export function wallToken(clock: Clock): number {
-  const microseconds = Math.floor(clock.wallMs() * 1000);
-  return microseconds > 2 ** 52 ? 0 : microseconds;
-}
-
 export function sizeOf(key: string, value: Value | undefined): number {
   return ENTRY_OVERHEAD_BYTES + 2 * key.length + (typeof value === 'object' ? value.length : 0);
 }
+
+const isLasting = (entry: Entry | undefined) => entry !== undefined && entry.owner === undefined;
 
 /** Two foundings may have given one version to different writes. */
 function isSame(a: Entry, b: Entry): boolean {
@@ -59,6 +57,7 @@ function isSame(a: Entry, b: Entry): boolean {
 export class Store {
   version = 0;
   bytes = 0;
+  readonly unsaved = new Unsaved();
   private readonly entries = new Map<string, Entry>();
   private readonly keys = new KeyIndex();
   private readonly owned = new Set<string>();
@@ -73,8 +72,9 @@ export class Store {
   }
 
   /** Adds the changes, and the outcomes of `selfId`'s operations, to `effects`. */
-  apply({ stamp, members, submissions }: Batch, selfId: string, { changes, outcomes }: Effects): void {
-    this.version = Math.max(this.version, stamp - 1);
+  apply({ stamp, members, saved, submissions }: Batch, selfId: string, { changes, outcomes }: Effects): void {
+    if (saved) this.unsaved.onSaved(saved);
+    this.version = Math.max(this.version, stamp - 1, this.unsaved.allowedFloor);
     if (members) {
       const present = new Set<string | undefined>(members);
       for (const key of this.owned) if (!present.has(this.get(key)?.owner)) changes.push(this.set(key, undefined));
@@ -83,7 +83,8 @@ export class Store {
       const [ids, operations] = decode<Submission>(encoded);
       operations.forEach((operation, index) => {
         if (origin === selfId) {
-          outcomes.push({ id: ids[index] as number, result: this.run(operation, origin, changes) });
+          const result = this.run(operation, origin, changes);
+          outcomes.push({ id: ids[index] as number, result, unsaved: this.unsaved.neededBy(operation) });
         } else if (operation[0] !== 'get' && operation[0] !== 'list') this.run(operation, origin, changes);
       });
     }
@@ -91,13 +92,26 @@ export class Store {
 
   /** The state as it is now, encoded bit by bit later. */
   chunks(): Generator<Uint8Array> {
-    return encodeChunks(this.version, [...this.entries.values()]);
+    return encodeChunks(this.version, [...this.entries.values()], this.unsaved.state);
+  }
+
+  /** For a storage: the lasting entries as they are now; or with `since`, what has become of those changed after it. */
+  lastingChunks(since?: number): Generator<Uint8Array> {
+    const keys = since === undefined ? [...this.entries.keys()] : this.unsaved.keysSince(since);
+    const rows = keys.map((key): Row => {
+      const entry = this.get(key);
+      return entry && entry.owner === undefined ? entry : { key, value: undefined, version: 0, owner: undefined };
+    });
+    return encodeChunks(this.version, since === undefined ? rows.filter(({ value }) => value !== undefined) : rows);
   }
 
   load(chunk: Uint8Array): void {
-    const [version, rows] = decode<Chunk>(chunk);
+    const [version, rows, unsaved] = decode<Chunk>(chunk);
     this.version = version;
-    for (const [key, value, version, owner] of rows) this.set(key, { key, value, version, owner });
+    for (const [key, value, version, owner] of rows) {
+      this.set(key, value === undefined ? undefined : { key, value, version, owner });
+    }
+    if (unsaved) this.unsaved.load(unsaved);
   }
 
   changesSince(old: Store): Change[] {
@@ -125,6 +139,13 @@ export class Store {
           return { version: 0, removed: 0 };
         }
         return this.write(operation[2], origin, changes);
+      case 'advance':
+        this.unsaved.advance(operation[2]);
+        this.version = Math.max(this.version, this.unsaved.allowedFloor);
+        return operation[2];
+      default:
+        // The others apply it, so going on would leave this replica different from theirs.
+        throw new Error(`The registry operation ${JSON.stringify(operation[0])} is of a later release of Coterie`);
     }
   }
 
@@ -168,13 +189,21 @@ export class Store {
     if (entry?.owner !== undefined) this.owned.add(key);
     else if (previous?.owner !== undefined) this.owned.delete(key);
     if (!entry || !previous) this.keys.set(key, entry !== undefined);
+    if (isLasting(entry) || isLasting(previous)) this.unsaved.onChange(key, this.version);
     return { key, entry, previous };
   }
 }
 
-type Chunk = [version: number, rows: [key: string, value: Value, version: number, owner: string | undefined][]];
+/** With no value, it deletes the entry. */
+type Row = Omit<Entry, 'value'> & { readonly value: Value | undefined };
 
-function* encodeChunks(version: number, entries: readonly Entry[]): Generator<Uint8Array> {
+type Chunk = [
+  version: number,
+  rows: [key: string, value: Value | undefined, version: number, owner: string | undefined][],
+  unsaved?: UnsavedState,
+];
+
+function* encodeChunks(version: number, entries: readonly Row[], unsaved?: UnsavedState): Generator<Uint8Array> {
   let rows: Chunk[1] = [];
   let bytes = 0;
   for (const entry of entries) {
@@ -185,5 +214,5 @@ function* encodeChunks(version: number, entries: readonly Entry[]): Generator<Ui
     rows = [];
     bytes = 0;
   }
-  yield encode([version, rows]);
+  yield encode(unsaved ? [version, rows, unsaved] : [version, rows]);
 }

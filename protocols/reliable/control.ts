@@ -1,5 +1,4 @@
 import type { Timer } from '../context.ts';
-import { TOPIC } from '../events.ts';
 import type { FrameOf } from '../frames.ts';
 import type { Layer } from '../layer.ts';
 import { MAX_MEMBERS } from '../settings.ts';
@@ -9,6 +8,7 @@ import type { Outbox } from './outbox.ts';
 import { inboxFrom, outboxTo } from './pair.ts';
 import { Joiner } from './segments.ts';
 
+const CONTROL_TOPIC = 0;
 const MAX_CONTROL_BYTES = 32_000_000;
 /** A sender drops an idle stream well before any receiver does, so a receiver never meets one in the middle. */
 const SENDER_IDLE_MS = 2000;
@@ -45,7 +45,7 @@ export class Control {
       out = this.keep(this.outgoing, peer.id, { stream, box, usedAt: 0 });
     }
     out.usedAt = this.layer.context.now();
-    out.box.push(TOPIC.membership, body);
+    out.box.push(CONTROL_TOPIC, body);
     this.incoming.get(peer.id)?.box.ackNow();
   }
 

@@ -8,6 +8,14 @@ export type Received = Of<typeof receivedShape>;
 export const cutShape = list(struct({ origin: text, count: integer, holder: text }));
 export type Cut = Of<typeof cutShape>;
 
+/** The multicast streams of a view, as a ballot ends them. */
+export interface Flushable {
+  /** Stops sending and delivering, and says how far each stream has come. It cancels a flush. */
+  freeze(): Received;
+  /** Fetches and delivers all up to the cut. */
+  flush(cut: Cut, done: () => void): void;
+}
+
 /** Whatever one survivor has received, all deliver. It has acknowledged that, and the sender may have left since. */
 export function cutOf(reports: Iterable<{ readonly id: string; readonly received: Received }>): Cut {
   const most = new Map<string, Cut[number]>();

@@ -27,6 +27,7 @@ export class Group {
   private unfreedBytes = 0;
   private frozen = false;
   private cut: Cut | undefined;
+  private onFlushed = () => {};
 
   constructor(layer: Layer, view: View, waiting: Cutter, reach: Reach, progressed: () => void) {
     const { context } = layer;
@@ -74,7 +75,6 @@ export class Group {
     }
   }
 
-  /** Stops sending and delivering, and says how far each stream has come. */
   freeze(): Received {
     this.frozen = true;
     this.cut = undefined;
@@ -84,8 +84,9 @@ export class Group {
     return [...this.inboxes].map(([origin, inbox]) => ({ origin, count: inbox.received }));
   }
 
-  flush(cut: Cut): void {
+  flush(cut: Cut, done: () => void): void {
     this.cut = cut;
+    this.onFlushed = done;
     for (const { origin, count } of cut) this.inbox(origin)?.deliverUpTo(count);
     this.fetch();
   }
@@ -111,7 +112,7 @@ export class Group {
     if (!this.cut?.every(({ origin, count }) => this.inboxes.get(origin)?.delivered === count)) return;
     this.cut = undefined;
     this.fetcher.cancel();
-    this.layer.above.up({ type: 'flushed' });
+    this.onFlushed();
   }
 
   private transmit(segment: Segment, to: Peer | undefined): void {

@@ -87,8 +87,8 @@ export class Outbox {
     this.moveMark();
   }
 
-  discard(topics: readonly number[]): void {
-    this.cutter.discard(topics);
+  discardViewBound(): void {
+    this.cutter.discardViewBound();
   }
 
   /** Sends nothing new, but still repairs. */

@@ -1,20 +1,19 @@
-import { type Down, type DownOf, GROUP_QUEUE, REGISTRY_QUEUE, TOPIC, type Up, type UpOf } from '../events.ts';
+import { type Down, type DownOf, GROUP_QUEUE, type Up, type UpOf, URGENT_QUEUE } from '../events.ts';
 import { Layer } from '../layer.ts';
 import { NO_VIEW, type View, viewless } from '../view.ts';
 import { Control } from './control.ts';
+import type { Cut, Flushable, Received } from './cut.ts';
 import { Direct } from './direct.ts';
 import { Group } from './group.ts';
 import { Reach } from './reach.ts';
 import { Cutter } from './segments.ts';
+import { isUrgent } from './topics.ts';
 
 /** So that empty messages fill a queue too. */
 const MESSAGE_OVERHEAD_BYTES = 16;
 
-/** Their messages count only in the view that they were sent for, and their layers send them again in the next. */
-const VIEW_BOUND_TOPICS = [TOPIC.order, TOPIC.registry];
-
 /** Messages of any size, once each and in their sender's order: to the group, to one member, or to membership. */
-export class Reliable extends Layer {
+export class Reliable extends Layer implements Flushable {
   private viewId = NO_VIEW;
   /** Multicasts that are not yet sent. They outlive a view change, and go out in the next view. */
   private readonly waiting = new Cutter();
@@ -48,10 +47,6 @@ export class Reliable extends Layer {
         return this.send(event);
       case 'send-control':
         return this.control.send(event.to, event.body);
-      case 'freeze':
-        return this.above.up({ type: 'frozen', received: this.group.freeze() });
-      case 'flush':
-        return this.group.flush(event.cut);
       case 'drain':
         return this.drain();
       case 'install':
@@ -62,6 +57,14 @@ export class Reliable extends Layer {
 
   override up(event: Up): void {
     if (event.type !== 'frame' || !this.onFrame(event)) super.up(event);
+  }
+
+  freeze(): Received {
+    return this.group.freeze();
+  }
+
+  flush(cut: Cut, done: () => void): void {
+    this.group.flush(cut, done);
   }
 
   /** Returns whether the frame was this layer's. */
@@ -104,7 +107,7 @@ export class Reliable extends Layer {
       this.toSelfBytes += body.length + MESSAGE_OVERHEAD_BYTES;
       this.loopBack();
     }
-    const queue = to ?? (topic === TOPIC.registry ? REGISTRY_QUEUE : GROUP_QUEUE);
+    const queue = to ?? (isUrgent(topic) ? URGENT_QUEUE : GROUP_QUEUE);
     if (!this.isFull(queue) || this.full.has(queue)) return;
     this.full.add(queue);
     this.above.up({ type: 'pressure', queue, full: true });
@@ -112,7 +115,7 @@ export class Reliable extends Layer {
 
   private isFull(queue: string): boolean {
     if (queue === GROUP_QUEUE) return this.group.outbox.full;
-    if (queue === REGISTRY_QUEUE) return this.waiting.urgent.bytes >= this.context.settings.windowBytes;
+    if (queue === URGENT_QUEUE) return this.waiting.urgent.bytes >= this.context.settings.windowBytes;
     if (queue === this.context.self.id) return this.toSelfBytes >= this.context.settings.windowBytes;
     return this.direct.outboxes.get(queue)?.full ?? false;
   }
@@ -128,7 +131,7 @@ export class Reliable extends Layer {
     this.waiting.rewind();
     this.group = this.openGroup(view);
     this.direct.install(view.id, this.group.members);
-    for (const outbox of this.outboxes()) outbox.discard(VIEW_BOUND_TOPICS);
+    for (const outbox of this.outboxes()) outbox.discardViewBound();
     if (this.draining) this.drain();
     this.control.onInstall();
     this.reach.retain(this.group.members);
@@ -137,7 +140,7 @@ export class Reliable extends Layer {
 
   private openGroup(view: View): Group {
     return new Group(this, view, this.waiting, this.reach, () => {
-      this.progressed(REGISTRY_QUEUE);
+      this.progressed(URGENT_QUEUE);
       this.progressed(GROUP_QUEUE);
     });
   }

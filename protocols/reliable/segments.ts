@@ -1,13 +1,13 @@
-import { TOPIC } from '../events.ts';
 import { Queue } from '../queue.ts';
 import { MAX_MESSAGE_BYTES } from '../settings.ts';
+import { isUrgent, isViewBound } from './topics.ts';
 
 // A stream is cut into segments that each fit a packet. Small messages share a segment and large ones span many,
 // so bundling and fragmenting are one mechanism. Each piece: length (2) | topic, top bit set if more follows (1) | bytes.
-// Every hand-over waits for the registry, so its pieces go first, even in the middle of another topic's message.
+// The pieces of urgent topics go first, even in the middle of another topic's message.
 const PIECE_HEADER_BYTES = 3;
 const MORE = 0x80;
-/** In one of this many segments the other topics go first, so that a busy registry does not starve them. */
+/** In one of this many segments the other topics go first, so that urgent ones do not starve them. */
 const ORDINARY_TURN = 8;
 /** Leaves room for the envelopes that the layers above put around a payload. */
 export const MAX_STREAM_MESSAGE_BYTES = MAX_MESSAGE_BYTES + 1024;
@@ -16,7 +16,7 @@ export const MAX_STREAM_MESSAGE_BYTES = MAX_MESSAGE_BYTES + 1024;
 class Line {
   /** What is left to cut, with a header for each message. */
   bytes = 0;
-  /** The same without total order's messages, which have a limit of their own at each origin. */
+  /** The same without view-bound messages, whose layers keep a limit of their own. */
   plainBytes = 0;
   private readonly messages = new Queue<{ readonly topic: number; readonly body: Uint8Array }>();
   /** How much of the first message is already cut. */
@@ -34,11 +34,11 @@ class Line {
     return () => this.finished >= end;
   }
 
-  discard(topics: readonly number[]): void {
+  discardViewBound(): void {
     const uncut = this.messages.toArray(this.offset > 0 ? 1 : 0);
     this.messages.truncate(this.messages.length - uncut.length);
     for (const message of uncut) {
-      if (topics.includes(message.topic)) this.count(message.topic, -PIECE_HEADER_BYTES - message.body.length);
+      if (isViewBound(message.topic)) this.count(message.topic, -PIECE_HEADER_BYTES - message.body.length);
       else this.messages.push(message);
     }
   }
@@ -76,7 +76,7 @@ class Line {
 
   private count(topic: number, bytes: number): void {
     this.bytes += bytes;
-    if (topic !== TOPIC.order) this.plainBytes += bytes;
+    if (!isViewBound(topic)) this.plainBytes += bytes;
   }
 }
 
@@ -91,7 +91,7 @@ export class Cutter {
   }
 
   push(topic: number, body: Uint8Array): void {
-    (topic === TOPIC.registry ? this.urgent : this.ordinary).push(topic, body);
+    (isUrgent(topic) ? this.urgent : this.ordinary).push(topic, body);
   }
 
   cut(maxBytes: number): Uint8Array {
@@ -104,10 +104,10 @@ export class Cutter {
     return end === segment.length ? segment : segment.subarray(0, end);
   }
 
-  /** Drops the waiting messages of these topics, but for those that are partly cut. */
-  discard(topics: readonly number[]): void {
-    this.urgent.discard(topics);
-    this.ordinary.discard(topics);
+  /** Drops the view-bound messages that wait, but for those that are partly cut. */
+  discardViewBound(): void {
+    this.urgent.discardViewBound();
+    this.ordinary.discardViewBound();
   }
 
   /** Messages that were only partly cut start again, for a new stream. */
@@ -147,7 +147,7 @@ export class Joiner {
       const tag = segment[at++] as number;
       if (at + length > end) return;
       const piece = segment.subarray(at, at + length);
-      const message = (tag & ~MORE) === TOPIC.registry ? this.urgent : this.ordinary;
+      const message = isUrgent(tag & ~MORE) ? this.urgent : this.ordinary;
       at += length;
       if (tag < MORE && message.bytes === 0) this.deliver(tag, piece);
       else this.gather(message, tag, piece);

@@ -1,8 +1,8 @@
 import { Packr } from 'msgpackr';
-import { type Frame, frameShape } from '../frames.ts';
+import { type Frame, frameShape, isUnknownFrame } from '../frames.ts';
 
 // version (1) | cluster tag (4) | sender (16) | recipient (16) | shared (1) | counter (6) | sealed frames | tag (16)
-const PACKET_VERSION = 1;
+const PACKET_VERSION = 2;
 export const ID_LENGTH = 16;
 export const HEADER_BYTES = 44;
 export const TAG_BYTES = 16;
@@ -11,6 +11,8 @@ export const TAG_BYTES = 16;
 export const ANYONE = '*'.repeat(ID_LENGTH);
 
 export interface Header {
+  /** The packet is of a release that this one cannot talk to. Its seal still shows who sent it. */
+  readonly foreign?: boolean;
   readonly clusterTag: number;
   readonly sender: string;
   readonly recipient: string;
@@ -32,12 +34,12 @@ export function writeHeader({ clusterTag, sender, recipient, counter }: Header):
 }
 
 /** Nothing in the result is to be believed until the seal has opened. */
-export function readHeader(packet: Uint8Array): Header | 'malformed' | 'version' {
+export function readHeader(packet: Uint8Array): Header | 'malformed' {
   if (packet.length < HEADER_BYTES + TAG_BYTES) return 'malformed';
-  if (packet[0] !== PACKET_VERSION) return 'version';
   const buffer = Buffer.isBuffer(packet) ? packet : Buffer.from(packet);
   const ids = buffer.toString('latin1', 5, 37);
   return {
+    foreign: packet[0] !== PACKET_VERSION,
     clusterTag: buffer.readUInt32BE(1),
     sender: ids.slice(0, ID_LENGTH),
     recipient: ids.slice(ID_LENGTH),
@@ -51,11 +53,13 @@ export function encodeFrame(frame: Frame): Uint8Array {
   return packr.pack(frame);
 }
 
-/** All the frames of a body, or undefined if any is malformed. Their bytes are views into `body`. */
+/** The frames of a body that this release knows, or undefined if any is malformed. Their bytes are views into `body`. */
 export function decodeFrames(body: Uint8Array): Frame[] | undefined {
   try {
     const values: unknown[] = packr.unpackMultiple(body);
-    return values.every(frameShape) ? values : undefined;
+    if (values.every(frameShape)) return values;
+    const known = values.filter((value) => !isUnknownFrame(value));
+    return known.every(frameShape) ? known : undefined;
   } catch {
     return undefined;
   }

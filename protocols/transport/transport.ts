@@ -52,6 +52,10 @@ export class Transport extends Layer {
     if (header.sender === self.id) return multicast ? undefined : 'reflected';
     if (header.recipient !== self.id && header.recipient !== ANYONE) return 'misaddressed';
     const body = this.senders.open(packet, header);
+    if (header.foreign) {
+      if (typeof body !== 'string') this.above.up({ type: 'other-release', address });
+      return 'version';
+    }
     if (typeof body === 'string') return body;
     const frames = decodeFrames(body);
     if (!frames) return 'malformed';

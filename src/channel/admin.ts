@@ -3,14 +3,23 @@ import { CoterieError } from '../common/errors.ts';
 import { A_NAME, readName } from '../common/names.ts';
 import { countdown, type WaitOptions, waitOf } from '../common/wait.ts';
 import type { Channel } from './channel.ts';
-import { MAX_VOTERS } from './fields.ts';
+import { FIELDS, MAX_VOTERS } from './fields.ts';
 
 const DEFAULT_TIMEOUTS = 10;
 
 type Subject = Pick<
   Channel,
-  'clock' | 'failureTimeoutMs' | 'logger' | 'ready' | 'requireQuorum' | 'status' | 'until' | 'view'
+  'clock' | 'failureTimeoutMs' | 'logger' | 'ready' | 'requireQuorum' | 'status' | 'until' | 'view' | 'voters'
 >;
+
+/** The options of `forcePrimary()`. */
+export interface ForceOptions extends WaitOptions {
+  /**
+   * With `voters`: the names of the members that may vote afterwards. By default, the voters that are in the view; or
+   * if there is none, every member that has a data folder.
+   */
+  voters?: readonly string[] | undefined;
+}
 
 /** Changes to who may be primary. They work from any member. */
 export class Admin {
@@ -27,8 +36,16 @@ export class Admin {
    * Makes this member's view primary, whatever it lacks. Only for when the missing members are gone for good: if they
    * still run there are two leaders, and whatever only they knew is lost.
    */
-  async forcePrimary(options: WaitOptions = {}): Promise<void> {
+  async forcePrimary(options: ForceOptions = {}): Promise<void> {
     const channel = this.#channel;
+    const wait = waitOf(options, 'voters');
+    const voters = options.voters === undefined ? undefined : FIELDS.voters.read(options.voters);
+    if (options.voters !== undefined && !(voters && channel.voters)) {
+      throw new CoterieError(
+        'INVALID_ARGUMENT',
+        `The option voters is for a cluster with voters, and takes ${FIELDS.voters.takes}`,
+      );
+    }
     channel.requireQuorum();
     if (channel.view.members.length === 0) {
       throw new CoterieError('NOT_CONNECTED', 'Await connect() before forcing a view');
@@ -36,7 +53,7 @@ export class Admin {
     if (!channel.status().primary) {
       channel.logger.warn({ view: channel.view.id }, `Forcing ${channel.view} to be primary`);
     }
-    await this.#insist({ force: true }, () => channel.status().primary, options, 'forcing the view to be primary');
+    await this.#insist({ force: true, voters }, () => channel.status().primary, wait, 'forcing the view to be primary');
   }
 
   /** The new voter counts once a member with that name and a `dataDir` has joined. */

@@ -23,6 +23,7 @@ export interface Config {
   readonly roles: readonly string[];
   readonly meta: Readonly<Record<string, string>>;
   readonly failureTimeoutMs: number;
+  readonly arbiterLeaseMs: number;
   readonly maxDatagramBytes: number | undefined;
   readonly exitWatch: boolean;
   readonly layers: readonly LayerClass[];
@@ -57,6 +58,7 @@ export function configure(options: ChannelOptions, environment: Environment): Co
     roles: given.roles ?? [],
     meta: given.meta ?? {},
     failureTimeoutMs: given.failureTimeoutMs ?? 2000,
+    arbiterLeaseMs: given.arbiterLeaseMs ?? 10_000,
     maxDatagramBytes: given.maxDatagramBytes,
     exitWatch: given.exitWatch ?? true,
     layers: layersOf(options.stack),

@@ -1,6 +1,8 @@
 import type { Counters } from '../../protocols/counters.ts';
 import type { Down, Up } from '../../protocols/events.ts';
-import { predecessorOn } from '../../protocols/primary/chronicle.ts';
+import { predecessorOn } from '../../protocols/primary/history.ts';
+import { Diverged } from '../../protocols/registry/digest.ts';
+import { PROTOCOLS } from '../../protocols/settings.ts';
 import { Stack } from '../../protocols/stack.ts';
 import { HUNG_DISK_MS } from '../../protocols/sync.ts';
 import { CoterieError } from '../common/errors.ts';
@@ -16,6 +18,15 @@ export interface ConnectionListener {
   /** In mid-step, so it must run no user code. */
   onPressure(queue: string, full: boolean): void;
   onEvent(event: Up): void;
+}
+
+function stackFailure(cause: unknown, dataDir: string | undefined): CoterieError {
+  if (!(cause instanceof Diverged))
+    return new CoterieError('INTERNAL', `The protocol stack failed: ${cause}`, { cause });
+  const help = dataDir
+    ? `Its data folder ${dataDir} is left as it is, and may hold writes that the cluster lacks. Was a voter started from an old copy?`
+    : 'Start it again, and report this as a fault in Coterie';
+  return new CoterieError('DIVERGED', `${cause.message}, so it acts no more. ${help}`, { cause });
 }
 
 /** A stack on an endpoint. It holds the stack's events back until no layer is in mid-step, as user code runs on them. */
@@ -45,16 +56,15 @@ export class Connection {
 
   start(self: Member, { host, multicast, maxDatagramBytes, windowBytes }: Endpoint, counters: Counters): void {
     const { config, fail } = this.#opening;
-    const { quorum, failureTimeoutMs } = config;
+    const { quorum, failureTimeoutMs, arbiterLeaseMs } = config;
     const environment = {
-      self: { ...self, disk: host.journal?.id, predecessor: predecessorOn(host.journal) },
-      settings: { quorum, failureTimeoutMs, multicast, maxDatagramBytes, windowBytes },
+      self: { ...self, protocols: PROTOCOLS, disk: host.journal?.id, predecessor: predecessorOn(host.journal) },
+      settings: { quorum, failureTimeoutMs, arbiterLeaseMs, multicast, maxDatagramBytes, windowBytes },
       host,
       log: config.logger,
       counters,
       onSettled: () => this.#dispatch(),
-      onFailure: (cause: unknown) =>
-        fail(new CoterieError('INTERNAL', `The protocol stack failed: ${cause}`, { cause })),
+      onFailure: (cause: unknown) => fail(stackFailure(cause, config.dataDir)),
       onHungDisk: () => fail(new CoterieError('DISK', `The disk has not finished a write in ${HUNG_DISK_MS} ms`)),
     };
     this.#stack = new Stack(environment, config.layers, (event) => {

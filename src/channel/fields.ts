@@ -135,6 +135,11 @@ export const FIELDS = {
     takes: 'a whole number of milliseconds from 100 to 3600000',
     read: (value) => readInteger(value, 100, 3_600_000),
   },
+  arbiterLeaseMs: {
+    variable: 'COTERIE_ARBITER_LEASE_MS',
+    takes: 'a whole number of milliseconds from 500 to 3600000',
+    read: (value) => readInteger(value, 500, 3_600_000),
+  },
   maxDatagramBytes: { takes: 'a whole number from 512 to 65507', read: (value) => readInteger(value, 512, 65_507) },
   exitWatch: { variable: 'COTERIE_EXIT_WATCH', takes: 'true or false', read: readFlag },
 } satisfies Record<string, Field<unknown>>;

@@ -30,6 +30,8 @@ export interface ChannelOptions {
   meta?: Readonly<Record<string, string>> | undefined;
   /** How long a member may be silent. All other timing derives from it. */
   failureTimeoutMs?: number | undefined;
+  /** The longest outage of the arbiter that the cluster rides out. */
+  arbiterLeaseMs?: number | undefined;
   maxDatagramBytes?: number | undefined;
   /** `false` where a proxy ends TCP connections between members. */
   exitWatch?: boolean | undefined;

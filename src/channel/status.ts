@@ -39,7 +39,7 @@ export function whyNotPrimary(state: State, verdict: Verdict | undefined, quorum
   if (verdict.type === 'primary' && quorumSet) {
     return {
       reason: 'no-lease',
-      why: 'The view was installed as primary, but this member has no lease in it: others are silent, or it is catching up.',
+      why: 'The view was installed as primary, but this member has no lease in it: others are silent, the arbiter does not answer, or it is catching up.',
       help: 'Wait: either the lease is renewed, or a new view follows within the failure time-out.',
     };
   }
@@ -49,6 +49,6 @@ export function whyNotPrimary(state: State, verdict: Verdict | undefined, quorum
 
 export function votersOf(verdict: Verdict | undefined): Status['voters'] {
   if (verdict?.type !== 'primary') return undefined;
-  const { seats, voters = [] } = verdict.terms;
-  return seats?.map(({ name, disk }) => ({ name, voting: voters.includes(disk ?? '') }));
+  const { disks, voters = [] } = verdict.configuration;
+  return disks?.map(({ name, disk }) => ({ name, voting: voters.includes(disk ?? '') }));
 }

@@ -31,7 +31,7 @@ export class Views {
     } else this.#logger.info(fields, `View ${view}`);
 
     if (verdict.type !== 'primary') return undefined;
-    this.founding = verdict.terms.founding.id;
+    this.founding = verdict.configuration.founding.id;
     return this.founding !== founding && (verdict.founded || founding !== undefined) ? this.founding : undefined;
   }
 }

@@ -2,6 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { type DropReason, zeroCounters } from '../../protocols/counters.ts';
 import type { Up } from '../../protocols/events.ts';
 import type { Host, Keyring } from '../../protocols/host.ts';
+import { PROTOCOLS } from '../../protocols/settings.ts';
 import { Stack } from '../../protocols/stack.ts';
 import { Transport } from '../../protocols/transport/transport.ts';
 import { NO_VIEW, type Peer } from '../../protocols/view.ts';
@@ -59,9 +60,10 @@ export class Probe {
     this.datagrams = datagrams;
     this.#stack = new Stack(
       {
-        self: { id: newId(), name: '', address: '', roles: [], meta: {} },
+        self: { id: newId(), name: '', address: '', roles: [], meta: {}, protocols: PROTOCOLS },
         settings: {
           quorum: { kind: 'unset' },
+          arbiterLeaseMs: 0,
           failureTimeoutMs: 0,
           maxDatagramBytes: 512,
           windowBytes: 0,

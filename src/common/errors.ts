@@ -5,6 +5,7 @@ export type ErrorCode =
   | 'CONFLICT'
   | 'DATABASE'
   | 'DISK'
+  | 'DIVERGED'
   | 'DOMAIN_REFUSED'
   | 'INTERNAL'
   | 'INVALID_ARGUMENT'

@@ -3,7 +3,7 @@ import { crc32 } from 'node:zlib';
 import { folderError } from './errors.ts';
 
 const MAGIC = Buffer.from('COTERIE\n');
-const VERSION = 1;
+export const VERSION = 2;
 const PREAMBLE_BYTES = MAGIC.length + 4;
 const FRAME_HEAD_BYTES = 8;
 const ENTRY_HEAD_BYTES = 5;
@@ -96,7 +96,7 @@ export function encodeFrame(
 }
 
 /** Reads a log up to a torn last write, and throws on any other fault. The records are views of `log`. */
-export function decodeLog(log: Buffer, path: string): Contents & { layout: Layout } {
+export function decodeLog(log: Buffer, path: string): Contents & { layout: Layout; version: number } {
   const damaged = (position: number) =>
     folderError(
       path,
@@ -109,7 +109,7 @@ export function decodeLog(log: Buffer, path: string): Contents & { layout: Layou
   if (version > VERSION) {
     throw folderError(path, `has the newer format ${version}, and this release reads ${VERSION}. Upgrade Coterie`);
   }
-  const headerBody = version === VERSION && decodeFrame(log, 0, PREAMBLE_BYTES);
+  const headerBody = version > 0 && decodeFrame(log, 0, PREAMBLE_BYTES);
   if (!headerBody) throw damaged(MAGIC.length);
   const header: Header = JSON.parse(headerBody.toString());
   const padded = (bodyBytes: number) => roundUp(FRAME_HEAD_BYTES + bodyBytes, header.sectorBytes);
@@ -129,7 +129,7 @@ export function decodeLog(log: Buffer, path: string): Contents & { layout: Layou
     layout.end += padded(batch.length);
   }
   if (layout.end < mark.syncedEnd) throw damaged(layout.end);
-  return { ...contents, layout };
+  return { ...contents, layout, version };
 }
 
 function decodeFrame(log: Buffer, salt: number, position: number): Buffer | undefined {

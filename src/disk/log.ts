@@ -8,9 +8,13 @@ import {
   encodeFrame,
   encodeHeader,
   encodeMark,
+  encodeNote,
+  encodeRecord,
   type Header,
   type Layout,
+  VERSION,
 } from './format.ts';
+import { migrateNotes } from './migrate.ts';
 
 export const LOG = 'journal';
 const DRAFT = 'journal.new';
@@ -52,6 +56,13 @@ export function* openLog(folder: Folder, found: Buffer | undefined, { cluster, n
     throw folderError(path, `belongs to ${owners}. Give each voter a folder of its own`);
   }
   yield (done) => files.remove(DRAFT, done);
+  if (log.version < VERSION) {
+    migrateNotes(log.notes);
+    const entries = [...[...log.notes].map(([key, value]) => encodeNote(key, value)), ...log.records.map(encodeRecord)];
+    const layout = yield* writeDraft(folder, header, entries);
+    yield* installDraft(folder, layout, []);
+    return { ...log, layout };
+  }
   if (found.length !== end) yield (done) => files.truncate(LOG, end, done);
   // A killed process leaves writes that can be read, but are not yet durable.
   yield (done) => files.sync(LOG, done);

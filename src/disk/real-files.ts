@@ -129,7 +129,7 @@ export async function makeFolder(path: string): Promise<void> {
 }
 
 /** Makes the names in a folder durable. Windows has no such call. */
-async function syncFolder(path: string): Promise<void> {
+export async function syncFolder(path: string): Promise<void> {
   if (process.platform === 'win32') return;
   const handle = await open(path, 'r');
   try {

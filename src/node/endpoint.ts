@@ -8,6 +8,7 @@ import { CoterieError, hasCode } from '../common/errors.ts';
 import { Scope } from '../common/scope.ts';
 import { Datagrams } from './datagrams.ts';
 import { inHome, localSecret } from './home.ts';
+import { openHomeState } from './home-state.ts';
 import { nodeHost } from './host.ts';
 import { chooseInterface, type Nic, withZone } from './interfaces.ts';
 import { createKeyring } from './keyring.ts';
@@ -61,6 +62,8 @@ async function assemble(opening: NodeOpening, undo: Undo): Promise<Omit<Endpoint
   const journal = await openDisk(opening, undo);
   const locals = config.loopback ? await inHome((home) => LocalMembers.open(home, cluster)) : undefined;
   undo(() => locals?.close());
+  const onOneHost = config.quorum.kind === 'host';
+  const home = onOneHost ? await inHome((path) => openHomeState(path, cluster, opening.fail)) : undefined;
 
   const { datagrams, listener } = await bindPort(opening, nic, keyring);
   undo(() => Promise.all([listener.close(), datagrams.close()]));
@@ -72,7 +75,7 @@ async function assemble(opening: NodeOpening, undo: Undo): Promise<Omit<Endpoint
 
   const closing = new Scope();
   undo(() => closing.end());
-  const host = nodeHost({ config, nic, keyring, journal, datagrams, locals, seeds }, closing.signal);
+  const host = nodeHost({ config, nic, keyring, journal, datagrams, locals, home, seeds }, closing.signal);
   const maxDatagramBytes = config.maxDatagramBytes ?? (config.loopback ? LOOPBACK_DATAGRAM_BYTES : LINK_DATAGRAM_BYTES);
   return { host, address, multicast, maxDatagramBytes, windowBytes: windowFor(datagrams.receiveBufferBytes, config) };
 }

@@ -1,8 +1,9 @@
-import type { Cancel, ExitWatcher, Host, Journal, Keyring } from '../../protocols/host.ts';
+import type { Cancel, ExitWatcher, Host, Journal, Keyring, Storage } from '../../protocols/host.ts';
 import type { Peer } from '../../protocols/view.ts';
 import type { Config } from '../channel/config.ts';
 import { parseAddress } from '../common/addresses.ts';
 import { systemClock } from '../common/clock.ts';
+import type { FolderArbiter } from '../disk/folder-arbiter.ts';
 import type { Datagrams } from './datagrams.ts';
 import { type Watched, watchExit } from './exit-watch.ts';
 import { type Nic, withZone } from './interfaces.ts';
@@ -18,12 +19,14 @@ export interface Parts {
   readonly datagrams: Datagrams;
   /** On loopback only. */
   readonly locals: LocalMembers | undefined;
+  /** On one host with no other setting. */
+  readonly home: { readonly arbiter: FolderArbiter; readonly storage: Storage } | undefined;
   readonly seeds: Seeds;
 }
 
 /** What the stack sees of an open endpoint. Its watches and lookups end with `closing`. */
 export function nodeHost(parts: Parts, closing: AbortSignal): Host {
-  const { config, keyring, journal, datagrams, locals, seeds } = parts;
+  const { config, keyring, journal, datagrams, locals, home, seeds } = parts;
   const watches = new Set<Cancel>();
   closing.addEventListener('abort', () => {
     for (const cancel of watches) cancel();
@@ -32,6 +35,8 @@ export function nodeHost(parts: Parts, closing: AbortSignal): Host {
     clock: systemClock,
     keyring,
     journal,
+    arbiter: home?.arbiter,
+    storage: home?.storage,
     random: Math.random,
     defer: (job) => void setImmediate(job),
     send: (to, packet) => datagrams.send(to, packet),
@@ -50,7 +55,10 @@ export function nodeHost(parts: Parts, closing: AbortSignal): Host {
       callback({ addresses: [...(living ?? []), ...addresses], certain });
     },
     async callRoll(callback) {
-      if (config.quorum.kind === 'host') return callback(await locals?.callRoll().catch(() => undefined));
+      if (home && locals) {
+        const found = await Promise.all([locals.callRoll(), home.arbiter.otherMachine()]).catch(() => undefined);
+        return callback(found?.flatMap((some) => some ?? []));
+      }
       const { addresses, failed } = await seeds.resolve(closing);
       callback(failed.length === 0 ? addresses : undefined);
     },

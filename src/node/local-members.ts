@@ -22,25 +22,31 @@ export class LocalMembers {
   readonly #prefix: string;
   /** Of the name that a socket is made with. The kernel knows it by that name for good. */
   readonly #draftPrefix: string;
+  /** Ends the name of each socket of this cluster, in any network namespace. Release 0.1 has none. */
+  readonly #mark: string;
   #own: { file: string; stop(): Promise<void> } | undefined;
 
-  private constructor(folder: Folder, prefix: string, draftPrefix: string) {
+  private constructor(folder: Folder, prefix: string, draftPrefix: string, mark: string) {
     this.#folder = folder;
     this.#prefix = prefix;
     this.#draftPrefix = draftPrefix;
+    this.#mark = mark;
   }
 
   static async open(home: string, cluster: string): Promise<LocalMembers> {
     const scope = [...loopbackIdentity(), cluster];
     const draftPrefix = `d${digest([home, ...scope])},`;
-    if (onWindows) return new LocalMembers({ path: WINDOWS_PIPES, release: async () => {} }, draftPrefix, draftPrefix);
+    const mark = digest([cluster]).slice(0, 8);
+    mkdirSync(home, { recursive: true, mode: 0o700 });
+    if (onWindows)
+      return new LocalMembers({ path: WINDOWS_PIPES, release: async () => {} }, draftPrefix, draftPrefix, mark);
     const path = join(home, 'members');
     mkdirSync(path, { recursive: true, mode: 0o700 });
-    return new LocalMembers(await shortAlias(path), `c${digest(scope)},`, draftPrefix);
+    return new LocalMembers(await shortAlias(path), `c${digest(scope)},`, draftPrefix, mark);
   }
 
   async enrol({ id, address }: Peer): Promise<void> {
-    const fields = `${id},${process.pid},${address}`;
+    const fields = `${id},${process.pid},${address},${this.#mark}`;
     const file = this.#prefix + fields;
     // A socket exists an instant before it listens, and must not be taken for a dead one.
     const draft = this.#draftPrefix + fields;
@@ -50,22 +56,36 @@ export class LocalMembers {
 
   /** The addresses of the living. What the dead left behind is removed. */
   async take(): Promise<string[]> {
+    return (await this.#living()).map(({ address }) => address);
+  }
+
+  async #living() {
     const files = this.#files();
     // Were the folder emptied, this member would look alone while others run.
     if (this.#own && !files.includes(this.#own.file)) throw new Error("This member's socket has been removed");
     const alive = await Promise.all(files.map((file) => this.#isAlive(file)));
     for (const file of files.filter((_, index) => !alive[index])) rmSync(this.#pathOf(file), { force: true });
-    return files.filter((_, index) => alive[index]).map((file) => fieldsOf(file).address);
+    return files.filter((_, index) => alive[index]).map(fieldsOf);
   }
 
-  /** As `take`, and on Linux also those whose files were deleted under them. It costs more, so it is for a founding. */
+  /**
+   * As `take`, and all others that may act on the same state: on Linux those whose files were deleted under them, and
+   * those of other containers. It costs more, so it is for a founding.
+   */
   async callRoll(): Promise<string[]> {
-    const listed = await this.take();
+    const listed = await this.#living();
     const sockets = process.platform === 'linux' ? socketsNamed(this.#draftPrefix) : [];
     const hidden = sockets
       .map(({ name, inode }) => ({ ...fieldsOf(name), inode }))
-      .filter(({ address, pid, inode }) => !listed.includes(address) && holdsSocket(pid, inode));
-    return [...new Set([...listed, ...hidden.map(({ address }) => address)])];
+      .filter(({ id, pid, inode }) => !listed.some((member) => member.id === id) && holdsSocket(pid, inode));
+    const here = [...listed, ...hidden];
+    // It does not ask the arbiter, so no lapse of the lease says that it has stopped.
+    if (here.some(({ mark }) => mark === undefined)) throw new Error('A process of release 0.1 is running');
+    const outside = readdirSync(this.#folder.path).filter(
+      (file) => file.startsWith('c') && !file.startsWith(this.#prefix) && fieldsOf(file).mark === this.#mark,
+    );
+    const alive = await Promise.all(outside.map((file) => this.#isAlive(file)));
+    return [...here.map(({ address }) => address), ...(alive.includes(true) ? ['another container'] : [])];
   }
 
   /** A member with no socket here may run as another user, so only a dead socket is proof. */
@@ -96,8 +116,8 @@ export class LocalMembers {
 }
 
 function fieldsOf(name: string) {
-  const [, id, pid, address = ''] = name.split(',');
-  return { id, pid: Number(pid), address };
+  const [, id, pid, address = '', mark] = name.split(',');
+  return { id, pid: Number(pid), address, mark };
 }
 
 function digest(parts: readonly string[]): string {
@@ -106,8 +126,13 @@ function digest(parts: readonly string[]): string {
 
 /** Hosts and containers may share a home folder, but not a loopback. */
 function loopbackIdentity(): string[] {
-  if (process.platform !== 'linux') return [];
-  return [readFileSync('/proc/sys/kernel/random/boot_id', 'utf8'), readlinkSync('/proc/self/ns/net')];
+  const boot = bootId();
+  return boot === undefined ? [] : [boot, readlinkSync('/proc/self/ns/net')];
+}
+
+/** On Linux: what tells this run of the kernel from any other. */
+export function bootId(): string | undefined {
+  return process.platform === 'linux' ? readFileSync('/proc/sys/kernel/random/boot_id', 'utf8') : undefined;
 }
 
 function processExists(pid: number): boolean {

@@ -4,6 +4,7 @@ import type { Peer } from '../../protocols/view.ts';
 import type { Config } from '../channel/config.ts';
 import type { Endpoint, Opening, Platform } from '../channel/platform.ts';
 import { familyOf, formatAddress } from '../common/addresses.ts';
+import type { Carry, SimulatedArbiter } from './arbiter.ts';
 import type { SimulatedDisk } from './disk.ts';
 import { simulatedKeyring } from './keyring.ts';
 import type { Network } from './network.ts';
@@ -16,12 +17,21 @@ const ID_CHARACTERS = [...'abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0
 /** TCP sends a close again until it gets through. */
 const CLOSE_RETRIES = 20;
 const CLOSE_RETRY_MS = 400;
+const ARBITER_TIMEOUT_MS = 1000;
 
 export interface ClockFaults {
   /** How fast its monotonic clock runs. Coterie assumes that no two differ by more than 1%. */
   rate?: number | undefined;
   /** How far its wall clock is ahead. */
   skewMs?: number | undefined;
+}
+
+/** How calls to an arbiter and its storage fare. */
+export interface ArbiterFaults {
+  /** The time that a call takes, each way. */
+  delayMs: number;
+  /** Whether the member of this name gets through. It is asked for the call, and again for its answer. */
+  reachedBy(name: string): boolean;
 }
 
 /** What the simulated processes share. */
@@ -31,6 +41,8 @@ export interface World {
   readonly random: Random;
   resolve(name: string): readonly string[] | undefined;
   diskAt(ip: string, dataDir: string): SimulatedDisk;
+  arbiterNamed(id: string): SimulatedArbiter;
+  readonly arbiterFaults: ArbiterFaults;
   awaited(promise: Promise<unknown>): void;
 }
 
@@ -152,11 +164,27 @@ export class SimulatedProcess implements Platform {
     };
   }
 
+  /** A call that is on its way takes effect even if this process is paused or killed meanwhile. */
+  readonly #carry: Carry = (effect, reply) => {
+    const { scheduler, arbiterFaults: faults } = this.#world;
+    const timeOut = () =>
+      this.#after(ARBITER_TIMEOUT_MS, () => reply(new Error('The arbiter does not answer'), undefined as never));
+    scheduler.at(scheduler.now + faults.delayMs, () => {
+      if (!faults.reachedBy(this.name)) return timeOut();
+      const result = effect();
+      this.#after(faults.delayMs, () => (faults.reachedBy(this.name) ? reply(null, result) : timeOut()));
+    });
+  };
+
   #hostFor({ config, cluster, name, fail }: Opening): Host {
     const { network } = this.#world;
     this.#disk = config.dataDir === undefined ? undefined : this.#world.diskAt(this.ip, config.dataDir);
     const later = (task: () => void) => void this.#after(network.faults.delayMs, task);
+    const home = config.quorum.kind === 'host' ? this.#world.arbiterNamed(`COTERIE_HOME of ${cluster}`) : undefined;
+    const { arbiter, storage } = home?.connect(this.#carry) ?? {};
     return {
+      arbiter,
+      storage,
       clock: this.clock,
       keyring: simulatedKeyring(config.secrets ?? ['local'], cluster),
       journal: this.#disk?.open({ cluster, name, after: this.clock.after, onFailure: fail }),

@@ -4,10 +4,11 @@ import type { Logger } from '../common/logger.ts';
 import { invalid, refuseUnknown } from '../common/options.ts';
 import { simulateFilesOf } from '../disk/service-files.ts';
 import { Channel } from '../node-channel.ts';
+import { SimulatedArbiter } from './arbiter.ts';
 import { SimulatedDisk } from './disk.ts';
 import { Driver } from './driver.ts';
 import { Network, type NetworkFaults, readFaults, type SimulatedPacket } from './network.ts';
-import { type ClockFaults, SimulatedProcess, type World } from './process.ts';
+import { type ArbiterFaults, type ClockFaults, SimulatedProcess, type World } from './process.ts';
 import { Random } from './random.ts';
 import { Scheduler } from './scheduler.ts';
 
@@ -44,6 +45,8 @@ export class Simulation {
   readonly random: Random;
   /** Change these at any time. */
   readonly network: NetworkFaults;
+  /** For the home folder of one host, or whatever else is the arbiter. Change these at any time. */
+  readonly arbiter: ArbiterFaults = { delayMs: 0.1, reachedBy: () => true };
   /** What a DNS name among the seeds resolves to. By default, the host of every running channel. */
   dns: (name: string) => readonly string[] | undefined = () =>
     [...this.#network.listeners.values()].map(({ ip }) => ip);
@@ -52,6 +55,7 @@ export class Simulation {
   readonly #network: Network;
   readonly #world: World;
   readonly #made = new Map<AnyChannel, { process: SimulatedProcess; options: ChannelOptions; clock: ClockFaults }>();
+  readonly #arbiters = new Map<string, SimulatedArbiter>();
   readonly #hosts = new Map<unknown, string>();
   readonly #tenants = new Map<string, AnyChannel>();
   readonly #disks = new Map<string, Map<string, SimulatedDisk>>();
@@ -69,6 +73,9 @@ export class Simulation {
       random: this.random,
       resolve: (name) => this.dns(name),
       diskAt: (ip, dataDir) => this.#diskAt(ip, dataDir),
+      arbiterNamed: (id) =>
+        this.#arbiters.get(id) ?? (this.#arbiters.set(id, new SimulatedArbiter(id)).get(id) as SimulatedArbiter),
+      arbiterFaults: this.arbiter,
       awaited: (promise) => this.#driver.awaited(promise),
     };
   }

@@ -27,14 +27,19 @@ describe('reset', () => {
     expect([first, ...later]).toEqual([[d.status().founding], [], [], []]);
   });
 
-  test('comes when the survivor of a lost majority is all that runs, and it goes on from what it has', async () => {
+  test('comes when new members stand in for a lost majority, and they go on from what its survivor has', async () => {
     const sim = simulate();
     const [a, b, c] = await cluster(sim, 'abc', SEEDS);
     const version = await a.registry.put('key', 'kept');
     const [resets, { founding }] = [resetsOf(c), c.status()];
     for (const victim of [a, b]) sim.crash(victim, { silent: true });
     sim.skew(c, -1e9);
-    await sim.until(() => primary([c]));
+    await sim.advance(10 * TIMEOUT_MS);
+    expect(c.status()).toMatchObject({ primary: false, why: expect.stringContaining(a.self.address) });
+
+    const successors = [a, b].map((victim) => sim.restart(victim));
+    for (const successor of successors) await successor.connect(CLUSTER);
+    await sim.until(() => primary([c, ...successors]));
     expect(resets).toEqual([c.status().founding]);
     expect(resets).not.toEqual([founding]);
     expect(await c.registry.get('key')).toBe('kept');

@@ -46,7 +46,7 @@ test('makes an existing folder private, unless all users share it', async () => 
 test.each([
   ['another cluster', { cluster: 'bank' }, (log) => log, 'belongs to "a" of cluster "shop"'],
   ['another name', { name: 'b' }, (log) => log, 'not to "b"'],
-  ['a newer format', {}, (log) => log.fill(2, 11, 12), 'newer format 2'],
+  ['a newer format', {}, (log) => log.fill(3, 11, 12), 'newer format 3'],
   ['an empty log', {}, (log) => log.subarray(0, 0), 'damaged at byte 0'],
   ['damage to the last write before a close', {}, (log) => log.fill(0, log.indexOf('first')), 'damaged'],
 ])('refuses %s, and changes nothing', async (_, options, spoil, words) => {

@@ -44,7 +44,7 @@ async function expectHighlyAvailable(fleet: Fleet, config, others = '', options 
   expect((await fleet.master()).config).toEqual(config);
   for (const name of candidates) {
     await fleet.follow(candidates + others, (await fleet.master()).revision);
-    expect(await warnings(fleet)).toEqual([]);
+    await fleet.sim.until(() => fleet.hosts[fleet.masters]?.status().warnings.length === 0);
     await fleet.sim.run((await fleet.master()).moveMaster(name));
     fleet.crash(name, { silent: true });
     const page = await fleet.upload(`without ${name}`);

@@ -6,7 +6,7 @@ const subsetsOf = (items: string[]): string[][] =>
   items.reduce((subsets, item) => subsets.flatMap((subset) => [subset, [...subset, item]]), [[]]);
 
 const groups = [1, 2, 3, 4, 5, 6].map((size) => [...'fbdace'].slice(0, size));
-const record = (members: string[], terms = {}) => ({ id: 1, members, terms });
+const record = (ids: string[], configuration = {}) => ({ id: 1, members: ids.map((id) => ({ id })), configuration });
 
 /** Pairs off one who is here against one who is missing, youngest first, and sees who is left. */
 function naive(voters: string[], present: string[], discounted: string[]) {
@@ -52,11 +52,17 @@ test('two sides never both inherit, whichever of the dead each has heard of', ()
   expect(doubles).toEqual([]);
 });
 
-test('with seats it takes a majority of the disks: there are no ties, and nobody is discounted', () => {
+test('standby members count toward a majority, but a view needs a voter too', () => {
+  const shed = record(['a', 'b'], { standby: [{ id: 'c' }] });
+  const may = (present, discounted = '') => inherits(shed, new Set(present), new Set(discounted));
+  expect([may('bc'), may('ac'), may('a'), may('a', 'b'), may('c', 'ab')]).toEqual([true, true, false, true, false]);
+});
+
+test('with disks it takes a majority of the disks: there are no ties, and nobody is discounted', () => {
   for (const names of groups) {
-    const seats = names.map((name) => ({ name, disk: `${name}'s disk` }));
-    for (const here of subsetsOf(seats.map(({ disk }) => disk))) {
-      const actual = inherits(record(names, { seats }), new Set([...names, ...here]), new Set(names));
+    const disks = names.map((name) => ({ name, disk: `${name}'s disk` }));
+    for (const here of subsetsOf(disks.map(({ disk }) => disk))) {
+      const actual = inherits(record(names, { disks }), new Set([...names, ...here]), new Set(names));
       expect(actual).toBe(here.length > names.length - here.length);
     }
   }

@@ -32,7 +32,7 @@ test.runIf(onLinux)('a socket outside the folder counts only if the process that
   const [prefix] = path.split('/').at(-1).split(',');
   const elsewhere = await shortAlias(temporaryFolder());
   onTestFinished(elsewhere.release);
-  onTestFinished(await listen(join(elsewhere.path, `${prefix},liar,${process.ppid},127.0.0.1:1`)));
-  onTestFinished(await listen(join(elsewhere.path, `${prefix},honest,${process.pid},127.0.0.1:2`)));
+  onTestFinished(await listen(join(elsewhere.path, `${prefix},liar,${process.ppid},127.0.0.1:1,mark`)));
+  onTestFinished(await listen(join(elsewhere.path, `${prefix},honest,${process.pid},127.0.0.1:2,mark`)));
   expect(await locals.callRoll()).toEqual([ADDRESS, '127.0.0.1:2']);
 });

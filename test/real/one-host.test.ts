@@ -74,12 +74,13 @@ test.runIf(process.platform === 'linux').each([
   await leaderAmong(b);
 });
 
-test('nothing keeps a process alive after close(), and it leaves only its private secret behind', async () => {
+test('nothing keeps a process alive after close(), and it leaves only its private secret and its state behind', async () => {
   const { start, env } = realCluster();
   const members = [await start('a'), await start('b')];
   await members[1].ask('increment');
   expect(await Promise.all(members.map((member) => member.close()))).toEqual([0, 0]);
-  expect(readdirSync(env.COTERIE_HOME, { recursive: true }).sort()).toEqual(['members', 'secret']);
+  expect(readdirSync(env.COTERIE_HOME).sort()).toEqual(['members', 'secret', 'state']);
+  expect(readdirSync(join(env.COTERIE_HOME, 'members'))).toEqual([]);
   expect(statSync(join(env.COTERIE_HOME, 'secret')).mode & 0o077).toBe(0);
 });
 

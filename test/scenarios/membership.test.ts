@@ -293,7 +293,7 @@ test('views change while a large total-order message is on its way: copies of it
 });
 
 test("a leaver's last multicast arrives though it finds its receiver standing still for a ballot", async () => {
-  const stage = new Stage();
+  const stage = new Stage({});
   const [a, b, c] = await stage.cluster('abc');
   const inbox = inboxOf(c);
   let frozen = false;

@@ -1,20 +1,27 @@
 // Members that are unlike the rest, or that stop at the worst moment.
 import { expect, test, vi } from 'vitest';
 import { Membership } from '../../protocols/membership/membership.ts';
+import { Primary } from '../../protocols/primary/primary.ts';
 import { DiskJournal } from '../../src/disk/journal.ts';
-import { Layer, Lock } from '../../src/index.ts';
+import { Lock } from '../../src/index.ts';
 import { CLUSTER, cluster, LAN, namesIn, primary, simulate, together } from '../support/cluster.ts';
 
-/** A stack that shows `listener` the events that membership raises. */
-const overhear = (listener) => (layers) => {
-  class Ear extends Layer {
-    up(event) {
-      listener(event);
-      super.up(event);
+/** A stack that shows `listener` the verdict of each attempt that its member records, and calls `onReport`. */
+const overhear =
+  (listener, onReport = () => {}) =>
+  (layers) => {
+    class Ear extends Primary {
+      report(proposal) {
+        onReport();
+        return super.report(proposal);
+      }
+      record(proposal, decision) {
+        listener(decision.verdict);
+        super.record(proposal, decision);
+      }
     }
-  }
-  return layers.toSpliced(5, 0, Ear);
-};
+    return layers.map((layer) => (layer === Primary ? Ear : layer));
+  };
 
 function holdForEver(channel) {
   const got = { hold: undefined };
@@ -42,7 +49,10 @@ test('a long lease is waited out after a coordinator with a short time-out has t
 test('a proposer that is paused in its own ballot finishes it', async () => {
   const sim = simulate();
   let onPrepare = () => {};
-  const stack = overhear(({ type }) => type === 'prepare' && onPrepare());
+  const stack = overhear(
+    () => {},
+    () => onPrepare(),
+  );
   const [a, b] = await cluster(sim, 'ab', (name) => ({
     ...LAN,
     voters: ['a'],
@@ -71,7 +81,7 @@ test('an elder that hears nothing does not keep the others apart', async () => {
 test('a member of an old founding ends no term by joining, even if its first try fails', async () => {
   const sim = simulate();
   let onAttempt = () => {};
-  const stack = overhear(({ type }) => type === 'attempt' && onAttempt());
+  const stack = overhear(() => onAttempt());
   const [a, b, c] = await cluster(sim, 'abc', (name) => ({ ...LAN, quorum: 2, ...(name === 'c' && { stack }) }));
   sim.partition([c], [a, b]);
   await sim.advance(8000);
@@ -140,7 +150,7 @@ test('a request to join with a wild ballot number does not use up the view ids',
 test('a founding that failed does not hide the newest state from the next', async () => {
   const sim = simulate();
   let onAttempt = () => {};
-  const stack = overhear(({ type, verdict }) => type === 'attempt' && verdict.founded && onAttempt());
+  const stack = overhear((verdict) => verdict.founded && onAttempt());
   const [c, a, b] = await cluster(sim, 'cab', { stack });
   sim.partition([b], [a, c]);
   await sim.until(() => primary([c, a]));
@@ -178,7 +188,7 @@ test('new members stand in for those of the last primary view and of an open att
   const sim = simulate();
   let onAttempt = () => {};
   const options = { ...LAN, quorum: 2 };
-  const stack = overhear(({ type, verdict }) => type === 'attempt' && verdict.type === 'primary' && onAttempt());
+  const stack = overhear((verdict) => verdict.type === 'primary' && onAttempt());
   const [b, ...lost] = await cluster(sim, 'bac', (name) => ({ ...options, ...(name === 'b' && { stack }) }));
   const replace = (channels) => {
     for (const channel of channels) sim.crash(channel, { silent: true });

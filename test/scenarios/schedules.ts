@@ -1,5 +1,9 @@
 // Executions in which one safety rule is all that keeps a guarantee. Each is run with its rule and without it.
+import { LAN } from '../support/cluster.ts';
 import { Stage, TIMEOUT_MS } from '../support/stage.ts';
+
+/** Dynamic voting with nothing to fall back on: no standby members, and no arbiter. */
+const BARE = { ...LAN, quorum: 1 };
 
 /** c holds the lock, and is removed for a bad link to b while the coordinator has only just renewed its lease. */
 export async function holderRemovedWithFreshLease() {
@@ -14,7 +18,7 @@ export async function holderRemovedWithFreshLease() {
 
 /** [a,b,c] is installed, but c never hears of that. Then c meets d and e, and with them is most of the old five. */
 export async function viewInstalledBehindOnesBack() {
-  const stage = new Stage();
+  const stage = new Stage(BARE);
   const { sim } = stage;
   const [a, b, c, d, e] = await stage.cluster('abcde');
   await stage.contend(a, d);
@@ -28,7 +32,7 @@ export async function viewInstalledBehindOnesBack() {
 
 /** While a sleeps, c helps b to a primary view, and never hears the result. a wakes and meets c, which leaves. */
 export async function leaverKnowsOfLaterView() {
-  const stage = new Stage();
+  const stage = new Stage(BARE);
   const { sim } = stage;
   const [a, b, c] = await stage.cluster('abc');
   await stage.contend(a, b);

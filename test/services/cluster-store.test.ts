@@ -29,7 +29,7 @@ storeSuite('ClusterStore', async () => {
 });
 
 test('refuses a cluster that keeps nothing on disk, and bad limits', () => {
-  const channel = simulate().channel();
+  const channel = simulate().channel({ quorum: 1 });
   expect(() => new ClusterStore(channel, 'orders')).toThrow('volatile: true');
   expect(() => open(channel, { maxMessages: 0 })).toThrow('maxMessages');
   expect(() => open(channel, { maxSize: 5 })).toThrow('no option maxSize. It takes volatile, maxMessages and maxBytes');

@@ -74,6 +74,7 @@ function scale(run: Run) {
   const victim = run.victim();
   if (names.length <= 2 || !names.includes(victim.self.name)) return;
   run.log(`${label(victim.self)} is scaled away`);
+  run.scaledAway = true;
   names.splice(names.indexOf(victim.self.name), 1);
   if (sim.isPaused(victim) || sim.random.chance(0.4)) run.crash(victim, sim.random.chance(0.5));
   else run.detach(victim.close());

@@ -54,6 +54,8 @@ export class Run {
   /** A host whose members ask nothing of the cluster, and so can leave with nothing to finish. */
   readonly bystander: string | undefined;
   wiped = false;
+  /** With seeds, DNS does not excuse a member that is gone for good, so an operator may have to. */
+  scaledAway = false;
   failure: unknown;
 
   constructor(seed: number, options: RunOptions) {
@@ -131,7 +133,7 @@ export class Run {
     this.startMissing();
     // A suspicion that was already ripe may still cost one more view.
     for (let calm = false, tries = 0; !calm && tries < 5; tries++) {
-      if (!(await this.settle(RECOVERY_MS))) return;
+      if (!(await this.settle(RECOVERY_MS)) && !(await this.forceIfStranded())) return;
       const views = this.running.map(({ view }) => view);
       await sim.advance(400);
       // A read does not return while a view change is still under way.
@@ -141,12 +143,26 @@ export class Run {
     await sim.until(() => this.settled(), { timeoutMs: RECOVERY_MS }).catch(expected('TIMEOUT'));
   }
 
+  async forceIfStranded() {
+    const [first] = this.running;
+    if (!this.scaledAway || !first.status().why?.includes('are missing')) return false;
+    if (first.view.members.length < this.running.length) return false;
+    this.log('an operator forces the view');
+    await first.admin.forcePrimary();
+    return this.settle(RECOVERY_MS);
+  }
+
   history() {
     if (this.failure) throw this.failure;
     const { goodClocks, setting } = this;
     for (const channel of this.running)
       this.log(`${label(channel.self)} ends in ${channel.view} ${channel.status().why ?? ''}`);
-    return this.recorder.history({ primary: true, held: ALWAYS_HELD, goodClocks, durable: setting === 'voters' });
+    return this.recorder.history({
+      primary: true,
+      held: ALWAYS_HELD,
+      goodClocks,
+      durable: setting === 'voters' || setting === 'host',
+    });
   }
 
   settled() {

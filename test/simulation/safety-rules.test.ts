@@ -1,9 +1,9 @@
 // A rule that no test misses is not tested. Each is taken out in turn, and the checkers must notice.
 import { afterEach, describe, expect, test, vi } from 'vitest';
-import { Chronicle } from '../../protocols/primary/chronicle.ts';
+import { Backings } from '../../protocols/primary/backings.ts';
+import { PrimaryHistory } from '../../protocols/primary/history.ts';
 import { Leases } from '../../protocols/primary/leases.ts';
 import { Primary } from '../../protocols/primary/primary.ts';
-import { Promises } from '../../protocols/primary/promises.ts';
 import { Requests } from '../../protocols/registry/requests.ts';
 import * as schedules from '../scenarios/schedules.ts';
 
@@ -14,21 +14,21 @@ describe.each([
     rule: 'the lease wait',
     guarantee: 'X1',
     schedule: schedules.holderRemovedWithFreshLease,
-    takeOut: () => vi.spyOn(Promises.prototype, 'waitMs').mockReturnValue(0),
+    takeOut: () => vi.spyOn(Backings.prototype, 'waitMs').mockReturnValue(0),
   },
   {
     rule: 'the attempt record',
     guarantee: 'X1',
     schedule: schedules.viewInstalledBehindOnesBack,
-    takeOut: () => vi.spyOn(Chronicle.prototype, 'attempt').mockImplementation(() => {}),
+    takeOut: () => vi.spyOn(PrimaryHistory.prototype, 'attempt').mockImplementation(() => {}),
   },
   {
     rule: "the leaver's last answer",
     guarantee: 'X1',
     schedule: schedules.leaverKnowsOfLaterView,
     takeOut() {
-      const { discount } = Chronicle.prototype;
-      vi.spyOn(Chronicle.prototype, 'discount').mockImplementation(function (id) {
+      const { discount } = PrimaryHistory.prototype;
+      vi.spyOn(PrimaryHistory.prototype, 'discount').mockImplementation(function (id) {
         return discount.call(this, id, undefined);
       });
     },

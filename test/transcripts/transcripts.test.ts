@@ -67,7 +67,7 @@ class Transcript {
       case 'join':
         return `join: take in ${this.list(message.members)}`;
       case 'leave':
-        return `leave: ${knows(message.lastAnswer)}`;
+        return `leave: ${knows(message.farewell)}`;
       case 'prepare': {
         const parts = ['before', 'without', 'after'].filter((part) => message[part].length > 0);
         const words = { before: 'behind', without: 'without', after: 'followed by' };
@@ -75,10 +75,10 @@ class Transcript {
         return `prepare ${id} (${message.cause}): your view, ${changes.join(', ')}`;
       }
       case 'report':
-        return `report ${id}: ${knows(message.primary)}`;
+        return `report ${id}: ${knows(message.report)}`;
       case 'attempt': {
-        const registry = message.catchUp?.patch?.chunks ? ', with a snapshot of the registry' : '';
-        return `attempt ${id}: ${message.verdict.type}${registry}`;
+        const registry = message.decision.catchUp?.patch?.chunks ? ', with a snapshot of the registry' : '';
+        return `attempt ${id}: ${message.decision.verdict.type}${registry}`;
       }
       default:
         return `${type} ${id}`;

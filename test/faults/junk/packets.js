@@ -1,9 +1,10 @@
 // The kinds of datagram that are thrown at a member. Sealed ones come from ids that are in no view.
 import assert from 'node:assert';
 import { encode } from '../../../dist/protocols/codec.js';
-import { TOPIC } from '../../../dist/protocols/events.js';
 import { frameShape } from '../../../dist/protocols/frames.js';
-import { messageShape } from '../../../dist/protocols/membership/messages.js';
+import { messageShapeWith } from '../../../dist/protocols/membership/messages.js';
+import { shapesWith } from '../../../dist/protocols/primary/messages.js';
+import { catchUpShape, positionShape } from '../../../dist/protocols/registry/messages.js';
 import { Cutter } from '../../../dist/protocols/reliable/segments.js';
 import { ANYONE, encodeFrame, writeHeader } from '../../../dist/protocols/transport/packet.js';
 import { newId } from '../../../dist/src/common/ids.js';
@@ -52,13 +53,14 @@ export function packetKinds({ random, keyring, wild, overheard }) {
     assert(shape(value), `The format has changed, and wild.js makes a malformed ${value.type}`);
     return value;
   };
+  const messageShape = messageShapeWith(shapesWith({ position: positionShape, catchUp: catchUpShape }));
   // Wild frames spoil their senders' streams, so control messages have a sender of their own.
   const controller = new Stranger(keyring);
   const joiners = Array.from({ length: 5 }, () => new Stranger(keyring));
   let streams = 0;
   const control = (to, body, from = controller) => {
     const cutter = new Cutter();
-    cutter.push(TOPIC.membership, body);
+    cutter.push(0, body);
     const segment = { type: 'segment', view: -1, lane: 'control', stream: streams++, seq: 0, stable: 0, probe: false };
     return seal(to, encodeFrame({ ...segment, bytes: cutter.cut(60_000) }), from);
   };

@@ -35,7 +35,7 @@ export function wildValues(random, known) {
     relay: () => ({ view: integer(), origin: text(), seq: integer(), bytes: bytes() }),
     reconsider: () => ({ view: integer() }),
     complaint: () => ({ view: integer(), about: text() }),
-    trial: () => ({ member: text(), route: list(() => ({ id: text(), address: address() })) }),
+    trial: () => ({ member: text(), route: list(peer) }),
     goodbye: () => ({}),
     renew: () => ({ view: integer(), sentAt: real() }),
     backing: () => ({ view: integer(), sentAt: real(), askedAt: real(), urgent: flag() }),
@@ -44,25 +44,38 @@ export function wildValues(random, known) {
   });
   const place = () => ({ lane: lane(), stream: integer() });
 
-  const member = () => ({ id: text(), name: text(), address: address(), roles: list(text), meta: { key: text() } });
-  const terms = () => ({
+  const peer = () => ({ id: text(), address: address() });
+  const protocols = () => ({ min: pick([1, integer()]), max: pick([1, integer()]) });
+  const member = () => ({ ...peer(), name: text(), roles: list(text), meta: { key: text() }, protocols: protocols() });
+  const configuration = () => ({
     founding: { id: text(), stamp: real() },
     voters: optional(() => list(text)),
-    seats: optional(() => list(() => ({ name: text(), disk: optional(text) }))),
+    standby: optional(() => list(peer)),
+    disks: optional(() => list(() => ({ name: text(), disk: optional(text) }))),
     minimum: integer(),
-    promiseMs: real(),
+    backingMs: real(),
     carryMs: real(),
   });
-  const record = () => ({ id: integer(), members: list(text), terms: terms() });
+  const record = () => ({ id: integer(), members: list(peer), builtOn: list(integer), configuration: configuration() });
   const history = () => ({ last: optional(record), attempts: list(record), discounted: list(text) });
   const share = () => ({ origin: text(), count: integer(), holder: text() });
   const verdict = oneOf({
-    primary: () => ({ terms: terms(), founded: flag(), failed: list(text) }),
+    primary: () => ({ configuration: configuration(), builtOn: list(integer), founded: flag(), failed: list(text) }),
     'not-primary': () => ({ reason: 'minority', why: text(), help: text() }),
   });
   const catchUp = oneOf({
-    patch: () => ({ patch: { from: integer(), batches: list(bytes), token: real() } }),
+    patch: () => ({ patch: { from: integer(), batches: list(bytes), token: real() }, awaited: flag() }),
     fetch: () => ({ source: text() }),
+    diverged: () => ({}),
+  });
+  const report = () => ({
+    ...history(),
+    label: { founding: text(), epoch: integer(), token: real(), issued: real() },
+    position: { applied: integer(), appliedDigest: integer(), end: integer(), endDigest: integer(), migrated: flag() },
+    waitMs: real(),
+    boundMs: real(),
+    upMs: real(),
+    leased: flag(),
   });
 
   const message = oneOf({
@@ -72,8 +85,7 @@ export function wildValues(random, known) {
       members: list(member),
       bornMs: real(),
       promised: integer(),
-      voters: list(text),
-      founding: text(),
+      credentials: { voters: list(text), founding: optional(text), arbiter: optional(text) },
     }),
     reject: () => ({ reason: text() }),
     prepare: () => ({
@@ -85,25 +97,18 @@ export function wildValues(random, known) {
       without: list(text),
       after: list(member),
     }),
-    report: () => ({
-      id: integer(),
-      received: list(share),
-      primary: { ...history(), waitMs: real(), boundMs: real(), unlisted: list(text), upMs: real(), leased: flag() },
-      position: {
-        founding: text(),
-        epoch: integer(),
-        applied: integer(),
-        end: integer(),
-        token: real(),
-        issued: real(),
-      },
-    }),
+    report: () => ({ id: integer(), received: list(share), report: report() }),
     refuse: () => ({ id: integer(), view: integer(), promised: integer(), retry: flag() }),
-    attempt: () => ({ id: integer(), cut: list(share), verdict: verdict(), catchUp: optional(catchUp) }),
+    attempt: () => ({
+      id: integer(),
+      cut: list(share),
+      primary: flag(),
+      decision: { verdict: verdict(), catchUp: optional(catchUp) },
+    }),
     recorded: () => ({ id: integer() }),
     hold: () => ({}),
     abort: () => ({ id: integer() }),
-    leave: () => ({ view: integer(), lastAnswer: optional(history) }),
+    leave: () => ({ view: integer(), farewell: history() }),
   });
 
   const anything = () => pick([integer, real, text, bytes, flag, frame, () => null, () => NaN, () => list(text)])();
@@ -111,7 +116,7 @@ export function wildValues(random, known) {
   const misshapen = (value) => ({ ...value, [pick(Object.keys(value))]: anything() });
   /** A request that is good enough to start a ballot. */
   const join = (id) => {
-    const members = [{ ...member(), id }];
+    const members = [{ ...member(), id, protocols: { min: 1, max: 1 } }];
     return {
       type: 'join',
       view: -1,
@@ -119,8 +124,7 @@ export function wildValues(random, known) {
       members,
       bornMs: real(),
       promised: integer(),
-      voters: [],
-      founding: '',
+      credentials: { voters: [] },
     };
   };
   return { frame, message, join, anything, misshapen };

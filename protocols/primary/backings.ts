@@ -1,7 +1,7 @@
 import type { Context } from '../context.ts';
-import type { Proposal } from '../view.ts';
-import { keyOf } from './lineage.ts';
+import { idsOf, type Proposal } from '../view.ts';
 import type { PrimaryRecord } from './messages.ts';
+import { keyOf } from './records.ts';
 
 /** Twice the assumed difference in rate between two monotonic clocks. */
 export const CLOCK_DRIFT = 0.02;
@@ -10,7 +10,7 @@ export const CLOCK_DRIFT = 0.02;
  * The other side of a lease: for how long this member may help no primary view that leaves out a possible holder.
  * A backer knows only that some member of the view may hold one. The coordinator knows whom it granted what.
  */
-export class Promises {
+export class Backings {
   private readonly context: Context;
   private readonly backed = new Map<string, { record: PrimaryRecord; until: number }>();
   private readonly granted = new Map<string, number>();
@@ -24,17 +24,17 @@ export class Promises {
   install(record: PrimaryRecord): void {
     this.backed.clear();
     this.granted.clear();
-    this.dead = new Set(this.dead.size > 0 ? record.members.filter((id) => this.dead.has(id)) : []);
+    this.dead = new Set(this.dead.size > 0 ? idsOf(record.members).filter((id) => this.dead.has(id)) : []);
     this.back(record);
   }
 
   back(record: PrimaryRecord): void {
     const key = keyOf(record);
-    const { promiseMs, carryMs } = record.terms;
+    const { backingMs, carryMs } = record.configuration;
     const now = this.context.now();
     const earlier = this.backed.get(key);
-    if (earlier && record.members[0] === this.context.self.id) return;
-    this.backed.set(key, { record, until: Math.max(now + promiseMs, earlier?.until ?? now + carryMs) });
+    if (earlier && record.members[0]?.id === this.context.self.id) return;
+    this.backed.set(key, { record, until: Math.max(now + backingMs, earlier?.until ?? now + carryMs) });
   }
 
   get boundMs(): number {
@@ -48,7 +48,7 @@ export class Promises {
 
   /** The dead hold no lease. */
   bury(id: string): void {
-    if ([...this.backed.values()].some(({ record }) => record.members.includes(id))) this.dead.add(id);
+    if ([...this.backed.values()].some(({ record }) => idsOf(record.members).includes(id))) this.dead.add(id);
   }
 
   waitMs({ members, gone }: Proposal): number {
@@ -58,10 +58,10 @@ export class Promises {
     const succeeded = new Set(members.map(({ predecessor }) => predecessor));
     let end = now;
     for (const { record, until } of this.backed.values()) {
-      const grantor = record.members[0] as string;
+      const grantor = record.members[0]?.id ?? '';
       const own = grantor === this.context.self.id;
       if (!own && present.has(grantor)) continue;
-      for (const id of record.members) {
+      for (const { id } of record.members) {
         if (present.has(id) || succeeded.has(id) || this.dead.has(id)) continue;
         end = Math.max(end, until, own ? (this.granted.get(id) ?? 0) : 0);
       }

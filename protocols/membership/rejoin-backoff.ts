@@ -1,6 +1,6 @@
 import type { Timer } from '../context.ts';
 import type { FrameOf } from '../frames.ts';
-import type { Member, View } from '../view.ts';
+import { type Member, peerOf, type View } from '../view.ts';
 import type { Membership } from './membership.ts';
 
 const MAX_RECORDS = 256;
@@ -23,7 +23,7 @@ interface Offender {
  * Keeps bad links from making views flap. Of two members that cannot talk, the coordinator removes one, and lets it
  * back only after a trial frame has passed between them. One that is lost again and again waits longer each time.
  */
-export class Probation {
+export class RejoinBackoff {
   private readonly layer: Membership;
   private readonly records = new Map<string, Offender>();
   private readonly complaints = new Map<string, Set<string>>();
@@ -49,7 +49,7 @@ export class Probation {
     // The back-off spares a working view. One that lacks its quorum needs the member more than it needs calm.
     const working = roster.view.primary || context.settings.quorum.kind === 'unset';
     if (!other) return record !== undefined && (working || record.mute === true) && context.now() < record.notBefore;
-    const route = [other, member, other, context.self].map(({ id, address }) => ({ id, address }));
+    const route = [other, member, other, context.self].map(peerOf);
     this.onTrialFrame({ type: 'trial', member: member.id, route });
     return true;
   }

@@ -1,0 +1,123 @@
+import { decode, encode } from '../codec.ts';
+import type { Context } from '../context.ts';
+import type { Journal } from '../host.ts';
+import { invariant } from '../invariant.ts';
+import { idsOf, NO_VIEW } from '../view.ts';
+import { electorsOf, inherits } from './inheritance.ts';
+import type { History, PrimaryRecord } from './messages.ts';
+import { foundingOf, isNewer, keyOf, mayFollow } from './records.ts';
+
+/** The note `history` of a voter's journal. */
+export interface HistoryNote {
+  readonly member: string;
+  readonly last: PrimaryRecord | undefined;
+  readonly attempts: PrimaryRecord[];
+}
+
+function recall(journal: Journal | undefined): HistoryNote | undefined {
+  const note = journal?.recall('history');
+  return note && decode(note);
+}
+
+/** The last member that took part in a primary view from this disk. */
+export function predecessorOn(journal: Journal | undefined): string | undefined {
+  return recall(journal)?.member;
+}
+
+/** All that a record names, whether or not they count toward a majority. */
+const namedIn = ({ members, configuration }: PrimaryRecord) => idsOf([...members, ...(configuration.standby ?? [])]);
+
+/** What this member knows of primary views: the last one, the attempts since, and who no longer counts in them. */
+export class PrimaryHistory {
+  last: PrimaryRecord | undefined;
+  private attempts: PrimaryRecord[];
+  private discounted = new Set<string>();
+  private readonly context: Context;
+
+  constructor(context: Context) {
+    const note = recall(context.host.journal);
+    this.context = context;
+    this.last = note?.last;
+    this.attempts = note?.attempts ?? [];
+  }
+
+  get records(): PrimaryRecord[] {
+    return this.last ? [this.last, ...this.attempts] : this.attempts;
+  }
+
+  get highestBallot(): number {
+    return Math.max(NO_VIEW, ...this.records.map(({ id }) => id));
+  }
+
+  /** Whether every other member of this member's founding has ended, so that the founding ends with this one. */
+  get isLastOfFounding(): boolean {
+    const gone = (id: string) => id === this.context.self.id || this.discounted.has(id);
+    return this.records.every((record) => foundingOf(record) === foundingOf(this.last) && namedIn(record).every(gone));
+  }
+
+  /** The electors of the last primary view that are neither among its members nor discounted. */
+  get absentees() {
+    const { last, discounted } = this;
+    const members = new Set(idsOf(last?.members ?? []));
+    return last ? electorsOf(last).filter(({ id }) => !members.has(id) && !discounted.has(id)) : [];
+  }
+
+  snapshot(): History {
+    return { last: this.last, attempts: this.attempts, discounted: [...this.discounted] };
+  }
+
+  attempt(record: PrimaryRecord, failed: readonly string[]): void {
+    invariant(
+      record.builtOn.every((id) => id < record.id),
+      'a record has a higher id than those that it built on',
+    );
+    this.attempts = [...this.attempts.filter((attempt) => !failed.includes(keyOf(attempt))), record];
+    this.save();
+  }
+
+  /** A leaver may have told of this very view, or of later ones, before this member came to install it. */
+  install(record: PrimaryRecord): void {
+    const overtaken = foundingOf(this.last) === foundingOf(record) && isNewer(this.last as PrimaryRecord, record);
+    const last = overtaken ? (this.last as PrimaryRecord) : record;
+    this.last = last;
+    this.attempts = this.attempts.filter((attempt) => attempt.id > last.id && mayFollow(attempt, last));
+    const { discounted } = this;
+    this.discounted = new Set(
+      discounted.size > 0 ? this.records.flatMap(namedIn).filter((id) => discounted.has(id)) : [],
+    );
+    this.save();
+  }
+
+  /** Whether this member could matter here. A disk counts whatever becomes of its process. */
+  counts(id: string): boolean {
+    return this.records.some((record) => !record.configuration.disks && namedIn(record).includes(id));
+  }
+
+  /**
+   * Whoever discounts a leaver must build on all that the leaver knew, so that becomes our own knowledge. Returns
+   * false if it refers to a view or a founding that we do not know.
+   */
+  discount(id: string, { last, attempts, discounted }: History = this.snapshot()): boolean {
+    if (last && !this.records.some((own) => foundingOf(own) === foundingOf(last))) return false;
+    if (last && isNewer(last, this.last)) {
+      const recorded = (own: PrimaryRecord) => own.id === last.id && idsOf(own.members).includes(id);
+      const known = last.members.length > 0 ? last : this.attempts.find(recorded);
+      if (!known) return false;
+      this.last = known;
+    }
+    const all = new Map([...this.attempts, ...attempts].map((attempt) => [keyOf(attempt), attempt]));
+    this.attempts = [...all.values()].filter((attempt) => mayFollow(attempt, this.last));
+    for (const other of [id, ...discounted]) this.discounted.add(other);
+    return true;
+  }
+
+  wouldStayPrimary(present: ReadonlySet<string>, size: number): boolean {
+    const enough = size >= (this.last?.configuration.minimum ?? Infinity);
+    return enough && this.records.every((record) => inherits(record, present, this.discounted));
+  }
+
+  private save(): void {
+    const note: HistoryNote = { member: this.context.self.id, last: this.last, attempts: this.attempts };
+    this.context.host.journal?.note('history', encode(note));
+  }
+}

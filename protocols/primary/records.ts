@@ -1,0 +1,29 @@
+import type { PrimaryRecord } from './messages.ts';
+
+/** A ballot's number is unique only together with its proposer. */
+export function keyOf({ id, members }: PrimaryRecord): string {
+  return `${id}:${members[0]?.id}`;
+}
+
+export function foundingOf(record: PrimaryRecord): string;
+export function foundingOf(record: PrimaryRecord | undefined): string | undefined;
+export function foundingOf(record: PrimaryRecord | undefined): string | undefined {
+  return record?.configuration.founding.id;
+}
+
+const stampOf = (record: PrimaryRecord) => record.configuration.founding.stamp;
+
+/** For two installed views. Within a founding each built on the one before it, so their ids rise. */
+export function isNewer(a: PrimaryRecord, b: PrimaryRecord | undefined): boolean {
+  if (!b) return true;
+  return foundingOf(a) === foundingOf(b) ? a.id > b.id : stampOf(a) > stampOf(b);
+}
+
+/**
+ * Whether the attempt can have been installed after the view `last`. Its number does not tell, since a member that
+ * promised it may have been discounted in the ballot of `last`. It must have built on `last`, or on a later view.
+ */
+export function mayFollow(attempt: PrimaryRecord, last: PrimaryRecord | undefined): boolean {
+  if (!last || foundingOf(attempt) !== foundingOf(last)) return isNewer(attempt, last);
+  return attempt.builtOn.includes(last.id) || (attempt.builtOn[0] ?? -1) > last.id;
+}

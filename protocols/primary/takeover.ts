@@ -1,0 +1,149 @@
+import type { Context } from '../context.ts';
+import type { Arbiter, Claim } from '../host.ts';
+import type { Peer } from '../view.ts';
+import { CLOCK_DRIFT } from './backings.ts';
+import { claimFor, holdMs } from './founding-lease.ts';
+import { type Founding, type Refusal, refusal } from './messages.ts';
+import type { Replicator } from './replicator.ts';
+import { some } from './rules.ts';
+
+export interface Bid {
+  /** The founding to take the lease for, unless an earlier bid has it already. */
+  readonly founding: Founding;
+  readonly members: readonly Peer[];
+  /** No process of an earlier founding can run outside this ballot, so its lease need not lapse first. */
+  readonly exclusive: boolean;
+}
+
+/** A lease that was taken for a founding that has not been installed yet. */
+interface Taken {
+  founding: Founding;
+  revision: string;
+  until: number;
+  /** When the lease that it replaced would have lapsed. */
+  readonly clearAt: number;
+  restored: boolean;
+}
+
+/** The founding that now holds the lease and the storage, or why none does. `lapsing` if only time is lacking. */
+export type BidResult = { readonly founding: Founding } | { readonly refusal: Refusal; readonly lapsing: boolean };
+
+export const ASKING_ARBITER = refusal(
+  'arbiter',
+  'The arbiter has not answered yet, or the stored state is being loaded.',
+  'If this lasts, check that the arbiter can be reached.',
+);
+
+/** How a view that cannot go on in a founding gets to begin one: it waits for the arbiter's lease to lapse, and takes it. */
+export class Takeover {
+  private readonly context: Context;
+  private readonly arbiter: Arbiter;
+  private readonly replicator: Replicator;
+  private taken: Taken | undefined;
+  /** Since when the register has been seen at this revision. */
+  private seen: { revision: string | undefined; at: number } | undefined;
+  private busy = false;
+  private next: (() => void) | undefined;
+
+  constructor(context: Context, arbiter: Arbiter, replicator: Replicator) {
+    this.context = context;
+    this.arbiter = arbiter;
+    this.replicator = replicator;
+  }
+
+  /** One bid runs at a time. Of those that wait, only the last is made. */
+  bid(bid: Bid, done: (result: BidResult) => void): void {
+    if (this.busy) {
+      this.next = () => this.bid(bid, done);
+      return;
+    }
+    this.busy = true;
+    const finish = (result: BidResult) => {
+      const { next } = this;
+      this.busy = false;
+      this.next = undefined;
+      done(result);
+      next?.();
+    };
+    const { taken, context } = this;
+    if (taken && taken.until - context.now() > holdMs(context.settings) / 2) this.restore(taken, bid, finish);
+    else this.take(bid, finish);
+  }
+
+  /** This member no longer bids. Returns how long its lease lasts, if it was taken for this founding. */
+  end(installed: Founding | undefined): number | undefined {
+    const { taken } = this;
+    this.taken = undefined;
+    this.next = undefined;
+    if (!taken) return undefined;
+    if (taken.founding.id === installed?.id) return taken.until;
+    // Nobody has acted under it, since its proposer would have installed the founding first.
+    const free = { stamp: taken.founding.stamp, waitMs: 0, addresses: [] };
+    if (this.context.now() >= taken.clearAt) this.arbiter.swap(taken.revision, free, () => {});
+    return undefined;
+  }
+
+  private take(bid: Bid, done: (result: BidResult) => void): void {
+    const { context, arbiter } = this;
+    arbiter.read(
+      context.inTurn((error, held) => {
+        if (error) return done(this.unusable('The arbiter', error));
+        const own = held && held.claim.founding === this.taken?.founding.id ? this.taken : undefined;
+        this.taken = own;
+        const clearAt = own?.clearAt ?? this.lapseOf(held?.revision, held?.claim, bid);
+        if (!own && !bid.exclusive && context.now() < clearAt) return done(lapsing(held?.claim));
+
+        const stamp = Math.max(bid.founding.stamp, (held?.claim.stamp ?? 0) + 1);
+        const founding = own?.founding ?? { ...bid.founding, stamp };
+        const sentAt = context.now();
+        const claim = claimFor(context.settings, founding, bid.members, sentAt < clearAt ? held?.claim.waitMs : 0);
+        const onSwapped = (failure: Error | null, revision: string | undefined) => {
+          if (failure) return done(this.unusable('The arbiter', failure));
+          if (revision === undefined) return done(lapsing(undefined));
+          const until = sentAt + holdMs(context.settings);
+          this.taken = { founding, revision, until, clearAt, restored: own?.restored ?? false };
+          this.restore(this.taken, bid, done);
+        };
+        arbiter.swap(held?.revision, claim, context.inTurn(onSwapped));
+      }),
+    );
+  }
+
+  /** When the register's present holder has stopped at the latest, if it writes no more. */
+  private lapseOf(revision: string | undefined, claim: Claim | undefined, { founding, members }: Bid): number {
+    const { settings } = this.context;
+    // A folder is easily deleted under running members, so on one host an empty register proves nothing.
+    const vacant = claim ? claim.founding === undefined : settings.quorum.kind !== 'host';
+    if (vacant) return -Infinity;
+    if (!this.seen || this.seen.revision !== revision) this.seen = { revision, at: this.context.now() };
+    return this.seen.at + (claim ?? claimFor(settings, founding, members)).waitMs * (1 + CLOCK_DRIFT);
+  }
+
+  private restore(taken: Taken, bid: Bid, done: (result: BidResult) => void): void {
+    const { context } = this;
+    const finish = () => {
+      if (this.taken !== taken || (!bid.exclusive && context.now() < taken.clearAt)) done(lapsing(undefined));
+      else done({ founding: taken.founding });
+    };
+    if (taken.restored) return finish();
+    this.replicator.restore({ ...taken.founding, holdsLease: () => context.now() < taken.until }, (error, founding) => {
+      if (error) return done(this.unusable('The stored state', error));
+      Object.assign(taken, { founding, restored: true });
+      finish();
+    });
+  }
+
+  private unusable(what: string, err: Error): BidResult {
+    this.context.warnRarely({ err }, `${what} cannot be used, so there is no leader`);
+    const why = `${what} cannot be used: ${err.message.replace(/\.?$/, '.')}`;
+    return { refusal: refusal('arbiter', why, 'The cluster goes on by itself once that is mended.'), lapsing: false };
+  }
+}
+
+function lapsing(claim: Claim | undefined): BidResult {
+  const holders = claim?.addresses.length ? `the members at ${some(claim.addresses)}` : 'other members';
+  const why = `The arbiter's lease is held by ${holders}, which are not in this view.`;
+  const help =
+    'If they are gone or paused, this view takes over once that lease has lapsed. If they run, reconnect them.';
+  return { refusal: refusal('arbiter', why, help), lapsing: true };
+}
