@@ -76,12 +76,17 @@ export const requests = {
     return { voters: voters() };
   }),
 
+  /** What `force-primary` needs to know of each member, to say who will vote. Null without `voters`. */
+  async voting({ voters, dataDir, self }) {
+    return voters ? { hasDisk: dataDir !== undefined, named: voters.includes(self.name) } : null;
+  },
+
   /** The operator has confirmed certain members, and no others. */
-  async forcePrimary(channel, { memberIds }: { memberIds: string[] }, { signal }) {
+  async forcePrimary(channel, { memberIds, voters }: { memberIds: string[]; voters?: string[] }, { signal }) {
     if (`${channel.view.members.map(({ id }) => id)}` !== `${memberIds}`) {
       throw new CoterieError('NOT_APPLIED', `The view has changed to ${channel.view}, so nothing was forced`);
     }
-    await channel.admin.forcePrimary({ signal });
+    await channel.admin.forcePrimary({ signal, voters });
     return reportOn(channel);
   },
 } satisfies Record<string, Request>;

@@ -111,6 +111,26 @@ test('a copy that was set aside when the domain lost its state is applied again'
   await expect.poll(() => host.config).toEqual(config);
 });
 
+test('force-primary gives the vote to candidates only, says so, and refuses if there is none', async () => {
+  const { env, start } = realDomain(['a', 'b', 'c'], { failureTimeoutMs: 5000 });
+  const force = () => coterie.run(['force-primary', '--yes', '--json', '--timeout-ms', '60000'], env);
+  const web = start('web', { cached: true });
+  await expect.poll(() => web.status().reason).toBe('no-quorum');
+  expect(await force()).toMatchObject({
+    code: 1,
+    json: { error: { message: expect.stringMatching(/promote a backup/) } },
+  });
+
+  start('a', { candidate: true });
+  await expect.poll(() => web.status().help).toMatch(/goes on with a/);
+  expect(await force()).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/the voters are: a\. .*will not vote: web\./),
+    json: { voters: [{ name: 'a', voting: true }] },
+  });
+  await expect.poll(() => web.master?.name).toBe('a');
+});
+
 test('with --url it needs no cluster, and says what is wrong', async () => {
   const master = realDomain(['m']).start('m', { fixed: true, http: { port: 0, token: TOKEN } });
   await master.ready();

@@ -55,6 +55,20 @@ async function expectHighlyAvailable(fleet: Fleet, config, others = '', options 
 }
 
 describe('a majority of the candidates is lost', () => {
+  test('forcing leaves the vote to the candidate, cached hosts restart, and the domain grows again', async () => {
+    const { fleet, app } = await running();
+    fleet.crash('bc');
+    fleet.wipe('bc');
+    expect(await stuck(fleet, 'h', 'no-quorum')).toMatch(/out of reach: b, c\..*force-primary.*goes on with a,/);
+    await fleet.sim.run(fleet.channels.h.admin.forcePrimary());
+    expect((await fleet.master()).status().warnings).toMatchObject([{ reason: 'few-candidates' }]);
+    expect(fleet.channels.a.status().voters).toEqual([{ name: 'a', voting: true }]);
+    fleet.crash('hg');
+    await fleet.up('hg', { cached: true });
+    await grow(fleet, 'bc');
+    await expectHighlyAvailable(fleet, { app }, 'hg');
+  });
+
   test('a current candidate beside one that never ran is told what is safe, and loses nothing by it', async () => {
     const fleet = new Fleet();
     await fleet.up('ab');

@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
 import type { Command } from 'commander';
-import { namesIn, RISK, refuseBesidePrimary } from '../../client/force.ts';
+import { namesIn, RISK, refuseBesidePrimary, votersAfterForcing } from '../../client/force.ts';
 import { usageError } from '../../common/errors.ts';
 import type { Report } from '../../operator/report.ts';
 import { withClient } from '../asking.ts';
@@ -8,6 +8,7 @@ import { askingCommand, type Flags } from '../flags.ts';
 import { show, warn } from '../output.ts';
 import { describeReport } from './status.ts';
 
+/** `coterie force-primary`. */
 export function addForcePrimary(program: Command): void {
   askingCommand(program, 'force-primary', {
     summary: 'Make a view primary although members are missing',
@@ -29,11 +30,12 @@ export function addForcePrimary(program: Command): void {
           const coordinators = views.map(({ coordinator }) => coordinator).join(', ');
           throw usageError(`Several views answered. Choose one with --member: ${coordinators}`);
         }
-        warn(`The view [${namesIn(view)}] is not primary. ${view.why}`, RISK);
+        const { voters, notice } = (await votersAfterForcing(client, view)) ?? {};
+        warn(`The view [${namesIn(view)}] is not primary. ${view.why}`, RISK, ...(notice ? [notice] : []));
         if (!flags.yes) await confirm(client.place.cluster);
         // Whoever was asked may have taken minutes.
         if (!flags.yes) refuseBesidePrimary((await client.survey()).views);
-        return client.askAt<Report>(address, 'forcePrimary', { memberIds: view.members.map(({ id }) => id) });
+        return client.askAt<Report>(address, 'forcePrimary', { memberIds: view.members.map(({ id }) => id), voters });
       });
       show(flags, report, describeReport);
     });

@@ -22,10 +22,10 @@ export async function promotion(
   if (!promote || !copy || copy.role === 'fixed') return undefined;
 
   // The journal still names the old voters. If they are running, the view is primary and this host is refused.
-  if (!channel.view.primary) await admin.forcePrimary({ signal });
+  if (!channel.view.primary) await admin.forcePrimary({ voters: [self.name], signal });
   const { voters } = await watcher.until((domain) => domain);
   if (!voters.includes(self.name)) return copy;
-  // Forcing gave a vote to every member with a data folder.
+  // The view was primary by itself if this host is one of several voters, as a former candidate is.
   for (const voter of voters) if (voter !== self.name) await admin.removeVoter(voter, { signal });
   return copy;
 }
