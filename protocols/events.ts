@@ -75,6 +75,8 @@ export type Down =
   | { type: 'fenced'; founding: string }
   // membership
   | { type: 'reconsider' }
+  // reliable: while `full`, senders hold back all but urgent topics from this member
+  | { type: 'backlog'; full: boolean }
   // reliable and below
   | { type: 'install'; view: View }
   | { type: 'send'; to: string | undefined; topic: number; body: Uint8Array }

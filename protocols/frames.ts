@@ -13,7 +13,7 @@ const FRAMES = {
   pong: { view: integer, shun: flag },
   // reliable
   segment: { view: integer, lane, stream: integer, seq: integer, stable: integer, probe: flag, bytes },
-  ack: { lane, stream: integer, next: integer, missing: list(integer), multicast: flag },
+  ack: { lane, stream: integer, next: integer, missing: list(integer), multicast: flag, full: flag },
   stable: { view: integer, stable: integer },
   fetch: { view: integer, origin: text, missing: list(integer) },
   relay: { view: integer, origin: text, seq: integer, bytes },

@@ -160,6 +160,7 @@ export class Group {
         next,
         missing,
         multicast: this.heard.delete(from.id),
+        full: false,
       });
     });
     if (this.frozen) inbox.deliverUpTo(0);

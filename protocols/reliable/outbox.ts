@@ -45,6 +45,10 @@ export class Outbox {
   private inFlight = 0;
   private probeMs = FIRST_PROBE_MS;
   private paused = false;
+  /** The members whose backlog is full. While there are any, only urgent topics are sent. */
+  private readonly holders = new Set<string>();
+  private readonly asker: Timer;
+  private asking = false;
   /** Of what waited at `mark()`: the lines that have yet to cut theirs, and the segment after the last that holds any. */
   private uncut: (() => boolean)[] = [];
   private markedEnd = 0;
@@ -55,6 +59,10 @@ export class Outbox {
     this.cutter = cutter;
     this.readers = new Map(readers.map((peer) => [peer.id, { peer, next: 0, waitedMs: 0, moved: true }]));
     this.prober = context.timer(() => this.probe());
+    this.asker = context.timer(() => {
+      this.asking = this.unstable.length === 0;
+      this.pump();
+    });
     this.pump = context.job(() => this.sendWhatFits());
     if (cutter.bytes > 0) this.pump();
   }
@@ -91,6 +99,11 @@ export class Outbox {
     this.cutter.discardViewBound();
   }
 
+  hold(full: boolean, id = this.context.self.id): void {
+    if (full) this.holders.add(id);
+    else if (this.holders.delete(id)) this.pump();
+  }
+
   /** Sends nothing new, but still repairs. */
   pause(): void {
     this.paused = true;
@@ -99,12 +112,14 @@ export class Outbox {
   close(): void {
     this.pause();
     this.prober.cancel();
+    this.asker.cancel();
   }
 
   /** Returns whether the reader got further. */
-  onAck(readerId: string, { next, missing }: FrameOf<'ack'>): boolean {
+  onAck(readerId: string, { next, missing, full }: FrameOf<'ack'>): boolean {
     const reader = this.readers.get(readerId);
     if (!reader || next > this.next) return false;
+    this.hold(full, readerId);
     for (const seq of missing.slice(0, MAX_MISSING)) if (seq >= reader.next) this.resend(seq, reader.peer, false);
     if (next <= reader.next) return false;
     for (; reader.next < next; reader.next++) {
@@ -126,8 +141,13 @@ export class Outbox {
   private sendWhatFits(): void {
     const { windowBytes, maxDatagramBytes } = this.context.settings;
     const room = maxDatagramBytes - HEADER_BYTES - TAG_BYTES - FRAME_OVERHEAD_BYTES;
-    while (!this.paused && this.cutter.bytes > 0 && this.inFlight < windowBytes) {
-      const bytes = this.cutter.cut(room);
+    const { cutter } = this;
+    const held = this.holders.size > 0;
+    if (held && !this.paused && cutter.bytes > 0 && !this.asker.armed) this.asker.set(ACK_DELAY_MS * 2);
+    while (!this.paused && (this.asking || (held ? cutter.urgent : cutter).bytes > 0) && this.inFlight < windowBytes) {
+      // An empty segment asks whether the backlog is still full.
+      const bytes = held ? cutter.cutUrgent(room) : cutter.cut(room);
+      this.asking = false;
       const seq = this.next;
       this.unstable.push({ bytes, lacking: this.readers.size });
       this.inFlight += costOf(bytes);

@@ -28,6 +28,6 @@ export function outboxTo(
 
 export function inboxFrom(layer: Layer, { lane, peer, stream }: Route, joiner: Joiner): Inbox {
   return new Inbox(layer.context, joiner, (next, missing) =>
-    layer.sendFrame(peer, { type: 'ack', lane, stream, next, missing, multicast: false }),
+    layer.sendFrame(peer, { type: 'ack', lane, stream, next, missing, multicast: false, full: false }),
   );
 }

@@ -1,6 +1,7 @@
 import { type Down, type DownOf, GROUP_QUEUE, type Up, type UpOf, URGENT_QUEUE } from '../events.ts';
+import type { Frame } from '../frames.ts';
 import { Layer } from '../layer.ts';
-import { NO_VIEW, type View, viewless } from '../view.ts';
+import { NO_VIEW, type Peer, type View, viewless } from '../view.ts';
 import { Control } from './control.ts';
 import type { Cut, Flushable, Received } from './cut.ts';
 import { Direct } from './direct.ts';
@@ -25,12 +26,15 @@ export class Reliable extends Layer implements Flushable {
   private toSelfBytes = 0;
   private readonly full = new Set<string>();
   private draining = false;
+  private backlogged = false;
 
   private readonly loopBack = this.context.job(() => {
     const { toSelf, context } = this;
-    this.toSelf = [];
-    this.toSelfBytes = 0;
+    const held = this.backlogged;
+    this.toSelf = held ? toSelf.filter(({ topic }) => !isUrgent(topic)) : [];
     for (const { topic, body } of toSelf) {
+      if (held && !isUrgent(topic)) continue;
+      this.toSelfBytes -= body.length + MESSAGE_OVERHEAD_BYTES;
       this.above.up({ type: 'message', from: context.self, topic, body, multicast: false });
     }
     this.progressed(context.self.id);
@@ -47,6 +51,10 @@ export class Reliable extends Layer implements Flushable {
         return this.send(event);
       case 'send-control':
         return this.control.send(event.to, event.body);
+      case 'backlog':
+        this.backlogged = event.full;
+        this.group.outbox.hold(event.full);
+        return this.loopBack();
       case 'drain':
         return this.drain();
       case 'install':
@@ -57,6 +65,10 @@ export class Reliable extends Layer implements Flushable {
 
   override up(event: Up): void {
     if (event.type !== 'frame' || !this.onFrame(event)) super.up(event);
+  }
+
+  override sendFrame(to: Peer, frame: Frame): void {
+    super.sendFrame(to, frame.type === 'ack' && frame.lane !== 'control' ? { ...frame, full: this.backlogged } : frame);
   }
 
   freeze(): Received {
@@ -130,6 +142,7 @@ export class Reliable extends Layer implements Flushable {
     this.group.close();
     this.waiting.rewind();
     this.group = this.openGroup(view);
+    this.group.outbox.hold(this.backlogged);
     this.direct.install(view.id, this.group.members);
     for (const outbox of this.outboxes()) outbox.discardViewBound();
     if (this.draining) this.drain();

@@ -104,6 +104,11 @@ export class Cutter {
     return end === segment.length ? segment : segment.subarray(0, end);
   }
 
+  cutUrgent(maxBytes: number): Uint8Array {
+    const segment = Buffer.allocUnsafe(Math.min(maxBytes, this.urgent.bytes));
+    return segment.subarray(0, this.urgent.fill(segment, 0));
+  }
+
   /** Drops the view-bound messages that wait, but for those that are partly cut. */
   discardViewBound(): void {
     this.urgent.discardViewBound();

@@ -1,4 +1,5 @@
 import { invalid } from '../common/options.ts';
+import { IP_OVERHEAD_BYTES, Link, type LinkFaults } from './link.ts';
 import type { SimulatedProcess } from './process.ts';
 import type { Random } from './random.ts';
 import type { Scheduler } from './scheduler.ts';
@@ -50,6 +51,8 @@ export class Network {
   readonly #random: Random;
   /** From a host to those that it cannot reach. */
   readonly #cuts = new Map<string, Set<string>>();
+  /** By host. A host that has none is on a perfect link. */
+  readonly #links = new Map<string, { readonly out: Link; readonly in: Link }>();
 
   constructor(scheduler: Scheduler, random: Random) {
     this.#scheduler = scheduler;
@@ -58,6 +61,10 @@ export class Network {
 
   cut(fromHost: string, toHost: string): void {
     this.#cuts.set(fromHost, (this.#cuts.get(fromHost) ?? new Set<string>()).add(toHost));
+  }
+
+  setLink(host: string, faults: LinkFaults): void {
+    this.#links.set(host, { out: new Link(faults), in: new Link(faults) });
   }
 
   heal(): void {
@@ -70,19 +77,31 @@ export class Network {
 
   send(from: SimulatedProcess, address: string, bytes: Uint8Array): void {
     const to = this.listeners.get(address);
-    if (to) this.#carry(from, to, bytes, false);
+    if (to) this.#cross(this.#links.get(from.ip)?.out, bytes, () => this.#carry(from, to, bytes, false));
   }
 
   multicast(from: SimulatedProcess, bytes: Uint8Array): void {
     if (!this.faults.multicast) return;
-    for (const to of this.listeners.values()) if (to !== from && to.joinedGroup) this.#carry(from, to, bytes, true);
+    this.#cross(this.#links.get(from.ip)?.out, bytes, () => {
+      for (const to of this.listeners.values()) if (to !== from && to.joinedGroup) this.#carry(from, to, bytes, true);
+    });
+  }
+
+  #cross(link: Link | undefined, { length }: Uint8Array, onward: () => void): void {
+    if (!link) return onward();
+    const { now } = this.#scheduler;
+    const bytes = length + IP_OVERHEAD_BYTES;
+    if (!link.admits(bytes, now)) return;
+    const at = link.carry(bytes, now);
+    if (!this.#random.chance(link.loss)) this.#scheduler.at(at, onward);
   }
 
   #carry(from: SimulatedProcess, to: SimulatedProcess, bytes: Uint8Array, multicast: boolean): void {
     const { loss, duplication, delayMs, jitterMs } = this.faults;
     if (!this.reaches(from.ip, to.ip) || this.#random.chance(loss)) return;
     for (const filter of this.filters) if (filter({ from: from.name, to: to.name, multicast, bytes }) === false) return;
-    const arrive = () => this.listeners.get(to.address)?.receive(bytes, from.address, multicast);
+    const receive = () => this.listeners.get(to.address)?.receive(bytes, from.address, multicast);
+    const arrive = () => this.#cross(this.#links.get(to.ip)?.in, bytes, receive);
     for (let copies = this.#random.chance(duplication) ? 2 : 1; copies > 0; copies--) {
       this.#scheduler.at(this.#scheduler.now + delayMs + (jitterMs && jitterMs * this.#random.next()), arrive);
     }

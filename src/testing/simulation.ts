@@ -7,6 +7,7 @@ import { Channel } from '../node-channel.ts';
 import { SimulatedArbiter } from './arbiter.ts';
 import { SimulatedDisk } from './disk.ts';
 import { Driver } from './driver.ts';
+import type { LinkFaults } from './link.ts';
 import { Network, type NetworkFaults, readFaults, type SimulatedPacket } from './network.ts';
 import { type ArbiterFaults, type ClockFaults, SimulatedProcess, type World } from './process.ts';
 import { Random } from './random.ts';
@@ -116,6 +117,11 @@ export class Simulation {
   block(from: readonly AnyChannel[], to: readonly AnyChannel[]): void {
     if (![from, to].every(Array.isArray)) throw new CoterieError('INVALID_ARGUMENT', 'Each side is a list of channels');
     for (const a of from) for (const b of to) if (a !== b) this.#network.cut(this.#process(a).ip, this.#process(b).ip);
+  }
+
+  /** Gives the channel's host a slow, lossy or narrow link, in place of the one it had. With no faults, a perfect one. */
+  link(channel: AnyChannel, faults: LinkFaults = {}): void {
+    this.#network.setLink(this.#process(channel).ip, faults);
   }
 
   /** Mends every cut link. */
