@@ -8,6 +8,7 @@ export { Layer, type LayerClass } from '../protocols/layer.ts';
 export type { Cause } from '../protocols/view.ts';
 export type { Admin, ForceOptions } from './channel/admin.ts';
 export type { ChannelEvents } from './channel/channel.ts';
+export type { DatabasePool } from './channel/database.ts';
 export type { DrainOptions, DrainState } from './channel/drain.ts';
 export type { Lease } from './channel/lease.ts';
 export type { Operator, OperatorCall, OperatorHandler, PastView } from './channel/operator.ts';

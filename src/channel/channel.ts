@@ -97,7 +97,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     this.failureTimeoutMs = config.failureTimeoutMs;
     this.voters = config.quorum.kind === 'voters' ? Object.freeze(config.quorum.names) : undefined;
     this.dataDir = config.dataDir;
-    this.durable = config.quorum.kind === 'voters' || config.quorum.kind === 'host';
+    this.durable = config.quorum.kind === 'voters' || config.quorum.kind === 'host' || !!config.database;
     for (const message of strayVariables(platform.environment)) this.#warn(message);
     this.#views = new Views(this.logger);
     this.#conditions = new Conditions(clock);

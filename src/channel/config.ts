@@ -5,6 +5,7 @@ import { defaultLayers } from '../../protocols/stack.ts';
 import { describeSeed, familyOf, type HostPort, isLoopback } from '../common/addresses.ts';
 import { defaultLogger, type Logger } from '../common/logger.ts';
 import { invalid, refuseUnknown } from '../common/options.ts';
+import type { DatabaseAddress } from './database.ts';
 import { FIELDS, type Field } from './fields.ts';
 import type { ChannelOptions, Environment, MulticastOptions } from './options.ts';
 
@@ -19,6 +20,8 @@ export interface Config {
   readonly multicast: MulticastOptions | false;
   readonly seeds: readonly HostPort[];
   readonly quorum: Quorum;
+  /** With the quorum `arbiter`, that is this database, or else Kubernetes. */
+  readonly database: DatabaseAddress | undefined;
   readonly dataDir: string | undefined;
   readonly roles: readonly string[];
   readonly meta: Readonly<Record<string, string>>;
@@ -34,7 +37,7 @@ type Given = { [K in keyof typeof FIELDS]: ReturnType<(typeof FIELDS)[K]['read']
 
 export function configure(options: ChannelOptions, environment: Environment): Config {
   refuseUnknown('A channel', options, [...Object.keys(FIELDS), 'stack', 'logger']);
-  const given = readAll(options, environment);
+  const given = readAll(options, variablesFor(options, environment));
   const bind = bindOf(given, environment);
   const loopback = isLoopback(bind);
   const multicast = given.multicast ?? {};
@@ -42,8 +45,9 @@ export function configure(options: ChannelOptions, environment: Environment): Co
   if (!loopback && !given.secret) {
     throw invalid(`bind ${inspect(bind)} needs a secret (the option, or COTERIE_SECRET). \`coterie secret\` makes one`);
   }
-  if (!loopback && !multicast && seeds.length === 0) {
-    throw invalid('multicast: false needs seeds, or members cannot meet');
+  const quorum = quorumOf(given, loopback);
+  if (!loopback && !multicast && seeds.length === 0 && quorum.kind !== 'arbiter') {
+    throw invalid("multicast: false needs seeds, database or quorum: 'kubernetes', or members cannot meet");
   }
   return {
     name: given.name,
@@ -53,7 +57,8 @@ export function configure(options: ChannelOptions, environment: Environment): Co
     secrets: given.secret,
     multicast,
     seeds,
-    quorum: quorumOf(given, loopback),
+    quorum,
+    database: given.database || undefined,
     dataDir: given.dataDir,
     roles: given.roles ?? [],
     meta: given.meta ?? {},
@@ -66,6 +71,12 @@ export function configure(options: ChannelOptions, environment: Environment): Co
   };
 }
 
+/** `DatabaseLock` and `coterie run --database` share COTERIE_DATABASE_URL, so a channel with another setting leaves it to them. */
+function variablesFor({ quorum, voters }: ChannelOptions, environment: Environment): Environment {
+  const other = quorum ?? voters ?? (environment.COTERIE_QUORUM?.trim() || environment.COTERIE_VOTERS?.trim());
+  return other ? { ...environment, COTERIE_DATABASE_URL: undefined } : environment;
+}
+
 function readAll(options: ChannelOptions, environment: Environment): Given {
   const entries = Object.entries(FIELDS).map(([key, field]: [string, Field<unknown>]) => {
     const option: unknown = options[key as keyof typeof FIELDS];
@@ -74,7 +85,7 @@ function readAll(options: ChannelOptions, environment: Environment): Given {
     if (value === undefined || read !== undefined) return [key, read];
     const label = Object.is(value, option) ? `The option ${key}` : `${field.variable} (the option ${key})`;
     const shown =
-      key === 'secret'
+      key === 'secret' || key === 'database'
         ? ''
         : `, not ${inspect(value, { maxStringLength: 60, maxArrayLength: 5, breakLength: Infinity })}`;
     throw invalid(`${label} takes ${field.takes}${shown}`);
@@ -111,7 +122,11 @@ export function remoteSeed(seed: HostPort): Error {
   return invalid(`The seeds include ${describeSeed(seed)}, which a member on loopback cannot reach. Set bind`);
 }
 
-function quorumOf({ quorum, voters, dataDir, name, seeds, port }: Given, loopback: boolean): Quorum {
+function quorumOf({ quorum, voters, dataDir, name, seeds, port, database }: Given, loopback: boolean): Quorum {
+  if (database && (voters ?? quorum) !== undefined) {
+    const other = voters ? 'voters (or COTERIE_VOTERS)' : 'quorum (or COTERIE_QUORUM)';
+    throw invalid(`The options database and ${other} cannot both be set: each decides who may lead`);
+  }
   if (voters) {
     if (quorum !== undefined) throw invalid('The options voters and quorum cannot both be set: voters are a quorum');
     if (dataDir !== undefined && name === undefined) {
@@ -125,6 +140,7 @@ function quorumOf({ quorum, voters, dataDir, name, seeds, port }: Given, loopbac
   if (dataDir !== undefined) {
     throw invalid('The option dataDir needs voters: the names of the members that keep state on disk');
   }
+  if (database || quorum === 'kubernetes') return { kind: 'arbiter' };
   if (quorum === undefined) return { kind: loopback ? 'host' : 'unset' };
   if (quorum !== 'seeds') return { kind: 'count', count: quorum };
   if (!seeds?.length) throw invalid("quorum: 'seeds' needs the option seeds (or COTERIE_SEEDS), listing every member");

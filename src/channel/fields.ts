@@ -3,6 +3,7 @@ import { type HostPort, isMulticast, parseAddress } from '../common/addresses.ts
 import { A_NAME, readName } from '../common/names.ts';
 import { isWhole } from '../common/options.ts';
 import { expandHome } from '../common/paths.ts';
+import { readDatabase } from './database.ts';
 import type { Environment, MulticastOptions } from './options.ts';
 
 // How each option is read. A value may come from code, or as text that a person typed into the environment.
@@ -108,9 +109,15 @@ export const FIELDS = {
   },
   quorum: {
     variable: 'COTERIE_QUORUM',
-    takes: `'seeds', or a whole number from 1 to ${MAX_MEMBERS}`,
+    takes: `'kubernetes', 'seeds', or a whole number from 1 to ${MAX_MEMBERS}`,
     read: (value) =>
-      readText(value)?.toLowerCase() === 'seeds' ? ('seeds' as const) : readInteger(value, 1, MAX_MEMBERS),
+      (['kubernetes', 'seeds'] as const).find((word) => word === readText(value)?.toLowerCase()) ??
+      readInteger(value, 1, MAX_MEMBERS),
+  },
+  database: {
+    variable: 'COTERIE_DATABASE_URL',
+    takes: 'a URL of the form postgres://user:password@host/database, a pg pool, or false',
+    read: readDatabase,
   },
   voters: {
     variable: 'COTERIE_VOTERS',
@@ -145,7 +152,7 @@ export const FIELDS = {
 } satisfies Record<string, Field<unknown>>;
 
 /** Those that other parts of Coterie read or set. */
-const OTHER_VARIABLES = 'CLUSTER DATABASE_URL DOMAIN_TOKEN DOMAIN_URL HOME LOG_LEVEL RUN_MARKS SCHEDULED_AT TOKEN';
+const OTHER_VARIABLES = 'CLUSTER DOMAIN_TOKEN DOMAIN_URL HOME LOG_LEVEL RUN_MARKS SCHEDULED_AT TOKEN';
 
 /** A sentence on each variable that looks like ours and is not. Other programs may set such, so they are no error. */
 export function strayVariables(environment: Environment): string[] {

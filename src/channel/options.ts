@@ -1,5 +1,6 @@
 import type { LayerClass } from '../../protocols/layer.ts';
 import type { Logger } from '../common/logger.ts';
+import type { DatabasePool } from './database.ts';
 
 export interface MulticastOptions {
   address?: string | undefined;
@@ -21,8 +22,10 @@ export interface ChannelOptions {
   multicast?: MulticastOptions | boolean | undefined;
   /** `host:port` of other members. A DNS name stands for all its records. */
   seeds?: readonly string[] | string | undefined;
-  /** What it takes to be primary off loopback: this many members, or one at every seed. */
-  quorum?: number | 'seeds' | undefined;
+  /** What it takes to be primary off loopback: this many members, one at every seed, or a Kubernetes `Lease`. */
+  quorum?: number | 'seeds' | 'kubernetes' | undefined;
+  /** A PostgreSQL URL or a `pg` pool: the arbiter, the list of members, and the state. `false` ignores the variable. */
+  database?: string | DatabasePool | false | undefined;
   /** The names of the members that keep the registry on disk. */
   voters?: readonly string[] | undefined;
   dataDir?: string | undefined;

@@ -55,6 +55,8 @@ export async function openEndpoint(opening: NodeOpening): Promise<Endpoint> {
 
 async function assemble(opening: NodeOpening, undo: Undo): Promise<Omit<Endpoint, 'close'>> {
   const { config, cluster, id } = opening;
+  if (config.quorum.kind === 'arbiter')
+    throw new CoterieError('INVALID_OPTION', 'This arbiter runs only in the simulator');
   const nic = chooseInterface(config.bind);
   const keyring = createKeyring(config.secrets ?? [await inHome(localSecret)], cluster);
   const seeds = new Seeds(config.seeds, nic.family, config.failureTimeoutMs);

@@ -1,4 +1,14 @@
 import type { Arbiter, Claim, RecordHead, Reply, Storage } from '../../protocols/host.ts';
+import type { Config } from '../channel/config.ts';
+
+/** Names the arbiter that a member with these options uses, if any. Each cluster in each database has its own. */
+export function arbiterIdOf({ quorum, database }: Config, cluster: string): string | undefined {
+  if (quorum.kind === 'host') return `COTERIE_HOME of ${cluster}`;
+  if (quorum.kind !== 'arbiter') return undefined;
+  if (!database) return `the Lease of ${cluster}`;
+  const url = database.connectionString?.replace(/\/\/.*@/, '//');
+  return `${cluster} in ${url ?? `${database.host}:${database.port}/${database.database}`}`;
+}
 
 /** Carries one call to a simulated arbiter and its answer back, or fails to. */
 export type Carry = <T>(effect: () => T, reply: Reply<T>) => void;

@@ -4,7 +4,7 @@ import type { Peer } from '../../protocols/view.ts';
 import type { Config } from '../channel/config.ts';
 import type { Endpoint, Opening, Platform } from '../channel/platform.ts';
 import { familyOf, formatAddress } from '../common/addresses.ts';
-import type { Carry, SimulatedArbiter } from './arbiter.ts';
+import { arbiterIdOf, type Carry, type SimulatedArbiter } from './arbiter.ts';
 import type { SimulatedDisk } from './disk.ts';
 import { simulatedKeyring } from './keyring.ts';
 import type { Network } from './network.ts';
@@ -180,11 +180,11 @@ export class SimulatedProcess implements Platform {
     const { network } = this.#world;
     this.#disk = config.dataDir === undefined ? undefined : this.#world.diskAt(this.ip, config.dataDir);
     const later = (task: () => void) => void this.#after(network.faults.delayMs, task);
-    const home = config.quorum.kind === 'host' ? this.#world.arbiterNamed(`COTERIE_HOME of ${cluster}`) : undefined;
-    const { arbiter, storage } = home?.connect(this.#carry) ?? {};
+    const id = arbiterIdOf(config, cluster);
+    const { arbiter, storage } = id === undefined ? {} : this.#world.arbiterNamed(id).connect(this.#carry);
     return {
       arbiter,
-      storage,
+      storage: config.quorum.kind === 'host' || config.database ? storage : undefined,
       clock: this.clock,
       keyring: simulatedKeyring(config.secrets ?? ['local'], cluster),
       journal: this.#disk?.open({ cluster, name, after: this.clock.after, onFailure: fail }),

@@ -1,0 +1,50 @@
+import pg from 'pg';
+import { expect, test } from 'vitest';
+import { configure } from '../../src/channel/config.ts';
+import { Counter } from '../../src/index.ts';
+import { Simulation } from '../../src/testing/index.ts';
+
+const HOSTS = { bind: 'eth0', secret: 's'.repeat(32), multicast: false };
+const URL = 'postgres://app:open-sesame@db/shop';
+
+test('COTERIE_DATABASE_URL is the arbiter of a channel that has no other setting', () => {
+  const env = { COTERIE_DATABASE_URL: ` ${URL}\n` };
+  expect(configure(HOSTS, env)).toMatchObject({ quorum: { kind: 'arbiter' }, database: { connectionString: URL } });
+  expect(configure({ database: false }, env)).toMatchObject({ quorum: { kind: 'host' }, database: undefined });
+  expect(configure({ quorum: 2 }, env)).toMatchObject({ quorum: { kind: 'count' }, database: undefined });
+  expect(configure({}, { ...env, COTERIE_VOTERS: 'a' }).database).toBeUndefined();
+  const pod = configure(HOSTS, { ...env, COTERIE_QUORUM: ' Kubernetes' });
+  expect(pod).toMatchObject({ quorum: { kind: 'arbiter' }, database: undefined });
+  expect(() => configure({ database: URL }, { COTERIE_QUORUM: '2' })).toThrow('cannot both be set');
+  expect(() => configure({ database: 'mysql://app:open-sesame@db' }, {})).toThrow(/pool, or false$/);
+});
+
+test('a pool gives its options as plain data, with those that it hides', () => {
+  const options = { host: 'db', password: 'open-sesame', ssl: { key: 'k' } };
+  const { database } = configure({ database: new pg.Pool({ ...structuredClone(options), max: 3 }) }, {});
+  expect(structuredClone(database)).toEqual(options);
+});
+
+test.each([{ database: URL }, { quorum: 'kubernetes' }])(
+  'members meet through %o, and one takes over',
+  async (setting) => {
+    await using sim = new Simulation();
+    const [a, b] = ['a', 'b'].map((name) => sim.channel({ ...HOSTS, ...setting, name }));
+    await Promise.all([a.connect('shop'), b.connect('shop')]);
+    await sim.until(() => [a, b].every((channel) => channel.lease && channel.view.members.length === 2));
+    expect(a.durable).toBe('database' in setting);
+    sim.crash(a, { silent: true });
+    await sim.until(() => b.lease && b.view.members.length === 1, { timeoutMs: 16_000 });
+  },
+);
+
+test('each database keeps its own state beyond its members', async () => {
+  await using sim = new Simulation();
+  const numbers = [];
+  for (const database of [URL, URL, `${URL}2`]) {
+    await using channel = sim.channel({ ...HOSTS, database });
+    await channel.connect('shop');
+    numbers.push(await new Counter(channel, 'invoice').increment());
+  }
+  expect(numbers).toEqual([1, 2, 1]);
+});
