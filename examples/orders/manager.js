@@ -19,7 +19,9 @@ async function obey(command) {
   if (command === 'activate') await processor.activate();
   else if (command === 'deactivate') await processor.deactivate();
   else if (command !== 'status') return 'Type a number of orders, status, activate or deactivate';
-  const { active, workers } = await processor.status();
+  const { active, workers, stores } = await processor.status();
+  const outage = stores.find(({ connection }) => connection !== 'connected');
+  if (outage) return `${outage.connection} on ${outage.member}: ${outage.error}`;
   return `${active ? 'active' : 'inactive'}: ${workers.map(({ name, tasks }) => `${name} runs ${tasks}`).join(', ')}`;
 }
 

@@ -119,7 +119,7 @@ function packableError(error: Error, ancestors: object[]): Error {
   const fields = ['name', 'message', 'cause', ...(error.name === 'AggregateError' ? ['errors'] : [])];
   refuseFields(
     error,
-    Object.keys(error).filter((key) => key !== 'stack' && !fields.includes(key)),
+    Object.getOwnPropertyNames(error).filter((key) => key !== 'stack' && !fields.includes(key)),
   );
   const copy = Object.create(fields.includes('errors') ? AggregateError.prototype : Error.prototype);
   for (const key of fields) copy[key] = packableAt(key, Reflect.get(error, key), ancestors);

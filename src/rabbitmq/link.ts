@@ -27,7 +27,10 @@ export class Link {
   static async open(url: string, life: AbortController): Promise<Link> {
     const cut = (cause: unknown) => life.abort(cause ?? closed());
     const socketOptions = { noDelay: true, signal: life.signal };
-    const connection = await (await loadDriver()).connect(url, socketOptions);
+    const driver = await loadDriver();
+    // Node connects a socket whose signal has already fired, and nobody would hear that connection's errors.
+    life.signal.throwIfAborted();
+    const connection = await driver.connect(url, socketOptions);
     connection.on('error', cut).on('close', cut);
     const channel = await connection.createConfirmChannel();
     channel.on('error', cut);

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { systemClock } from '../common/clock.ts';
 import { CoterieError } from '../common/errors.ts';
-import { checkWait, type WaitOptions, within } from '../common/wait.ts';
+import { checkWait, sleep, type WaitOptions, within } from '../common/wait.ts';
 import { headerBytes } from '../services/processor/store-rules.ts';
 import type { Broker } from './broker.ts';
 import { refusal } from './errors.ts';
@@ -10,11 +10,16 @@ import type { Outgoing } from './message.ts';
 
 const MAX_UNCONFIRMED = 100_000;
 const MAX_UNCONFIRMED_BYTES = 256 * 2 ** 20;
+/** A full queue rejects messages, but so does a quorum queue that has yet to elect a leader. Only time tells which. */
+const REJECTED_FOR_MS = 10_000;
+const RESEND_AFTER_MS = 500;
 
 interface Pending extends Outgoing {
   readonly bytes: number;
   /** The `publish` call is one user, and each link that has yet to hear of the message is another. */
   users: number;
+  /** When the broker first rejected it. */
+  rejectedAt?: number;
   resolve(): void;
   reject(error: unknown): void;
 }
@@ -27,6 +32,8 @@ export class Publisher {
   readonly #stop = new AbortController();
   /** With the puts that gave up: amqplib buffers those until the broker reads again, or the link breaks. */
   readonly #backlog = { count: 0, bytes: 0 };
+  /** The messages that wait to be sent again after a rejection, and those that were put behind them. */
+  readonly #delayed = new Set<Pending>();
   #link: Link | undefined;
   #running: Promise<void> | undefined;
 
@@ -50,7 +57,8 @@ export class Publisher {
     this.#unconfirmed.set(pending, confirmed);
     this.#backlog.count++;
     this.#backlog.bytes += bytes;
-    if (this.#link) this.#send(this.#link, pending);
+    if (this.#delayed.size > 0) this.#delayed.add(pending);
+    else if (this.#link) this.#send(this.#link, pending);
     this.#running ??= this.#run();
     try {
       await within(systemClock, options, what, confirmed);
@@ -80,6 +88,7 @@ export class Publisher {
         // The queue was deleted. The broker would confirm the message all the same, so start again and declare it.
         link.channel.on('return', () => link.cut(new Error('The queue is gone')));
         this.#link = link;
+        this.#delayed.clear();
         for (const pending of this.#unconfirmed.keys()) this.#send(link, pending);
         if (!link.broken.aborted) await once(link.broken, 'abort');
         this.#link = undefined;
@@ -101,7 +110,7 @@ export class Publisher {
         if (link.broken.aborted) return;
         if (!failure) pending.resolve();
         else if (failure.message !== 'message nacked') link.cut(failure);
-        else pending.reject(new CoterieError('STORE', `The broker rejected the message: "${this.#queue}" may be full`));
+        else this.#onRejected(link, pending);
       });
       // amqplib calls back exactly once, with an error if the channel closes first.
       pending.users++;
@@ -111,7 +120,25 @@ export class Publisher {
     }
   }
 
+  #onRejected(link: Link, pending: Pending): void {
+    if (!this.#unconfirmed.has(pending)) return;
+    pending.rejectedAt ??= systemClock.now();
+    if (systemClock.now() - pending.rejectedAt >= REJECTED_FOR_MS) {
+      return pending.reject(new CoterieError('STORE', `The broker rejects the message: "${this.#queue}" may be full`));
+    }
+    if (this.#delayed.size === 0) void this.#resendDelayed(link);
+    this.#delayed.add(pending);
+  }
+
+  async #resendDelayed(link: Link): Promise<void> {
+    await sleep(systemClock, RESEND_AFTER_MS, link.broken);
+    // The next link sends them all.
+    if (link.broken.aborted) return;
+    for (const pending of this.#unconfirmed.keys()) if (this.#delayed.delete(pending)) this.#send(link, pending);
+  }
+
   #forget(pending: Pending): void {
+    this.#delayed.delete(pending);
     if (this.#unconfirmed.delete(pending)) this.#release(pending);
   }
 

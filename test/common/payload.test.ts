@@ -97,6 +97,7 @@ const REFUSED = [
   [Object.defineProperty(new (class {})(), 'id', { value: 1 }), '.id is not enumerable'],
   [Object.assign(new Map(), { limit: 1 }), '.limit is a field'],
   [Object.assign(new Error('no'), { code: 1 }), '.code is a field'],
+  [Object.assign(new AggregateError([1]), { name: 'Several' }), '.errors is a field'],
   ['a'.match(/a/), '.index is a field'],
   [new Array(2), '[0] is a hole'],
   [{ [Symbol('a')]: 1 }, '[Symbol(a)] has a symbol'],

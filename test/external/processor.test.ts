@@ -44,6 +44,7 @@ test('the example: every order arrives in order, though the worker is killed, th
   await expect.poll(() => second.errors.slice(logged).join()).toMatch('at a message of forwarder failed');
 
   await server.stop();
+  await expect.poll(status).toMatch(/^disconnected on second: .*ECONNREFUSED/);
   await server.start();
   type('20');
   backends.push(start('backend'));

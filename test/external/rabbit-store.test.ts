@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { setMaxListeners } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { createServer } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { RabbitStore } from '../../src/rabbitmq/index.ts';
@@ -107,6 +108,31 @@ test('a new queue is a quorum queue, which keeps a message however often it come
   for (let count = 0; count < 23; count++) expect((await loop.next()).redeliveries).toBe(count);
   await loop.leave();
   expect(await drain(store, 2)).toEqual(['a', 'b']);
+});
+
+test('a message that the queue rejects is sent again for a while, and then refused', async () => {
+  await declare('full', { 'x-max-length': 1, 'x-overflow': 'reject-publish' });
+  const store = open('full');
+  await store.put('a');
+  const puts = [store.put('b'), store.put('c').catch((error) => error)];
+  await sleep(200);
+  await server.admin((channel) => channel.get('full', { noAck: true }));
+  await puts[0];
+  expect(await puts[1]).toMatchObject({ code: 'STORE', message: expect.stringMatching('may be full') });
+  expect(await drain(store, 1)).toEqual(['b']);
+});
+
+test('a consumer that is stopped as it starts leaves no connection behind', async () => {
+  const accepted = [];
+  const listener = createServer((socket) => accepted.push(socket.destroy())).listen(0, '127.0.0.1');
+  onTestFinished(() => void listener.close());
+  await once(listener, 'listening');
+  const stop = new AbortController();
+  const loop = consumer(open('any', server.url(listener.address().port)), { signal: stop.signal }).next();
+  stop.abort();
+  await loop;
+  await sleep(200);
+  expect(accepted).toHaveLength(0);
 });
 
 test('a user who may only read and write the queue can use it', async () => {

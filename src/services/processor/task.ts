@@ -13,6 +13,7 @@ const MAX_ERROR_LENGTH = 8192;
 
 /** One claim in the registry and, once its turn has come, one consumer of the store. */
 export class Task<T> {
+  /** Whether it is the only task, which keeps the order. */
   readonly exclusive: boolean;
   /** Settles when the last handler has ended, and the claim is given up. It rejects if the store fails. */
   readonly ended: Promise<void>;
@@ -36,10 +37,12 @@ export class Task<T> {
     return this.#attempt;
   }
 
+  /** True from `stop()` on. */
   get stopping(): boolean {
     return this.#scope.signal.aborted;
   }
 
+  /** Signals the handler, and takes no further message. */
   stop(): void {
     this.#scope.end();
   }
