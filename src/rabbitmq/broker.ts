@@ -9,6 +9,8 @@ import { Link } from './link.ts';
 const CONNECT_TIMEOUT_MS = 10_000;
 const FIRST_RETRY_MS = 10;
 const LONGEST_RETRY_MS = 1000;
+/** If a deleted quorum queue is replaced at once, RabbitMQ 3 moves its consumers to the new one, where they stall. */
+const REDECLARE_AFTER_MS = 500;
 
 /** What a queue that does not exist is declared with. */
 export const QUEUE_ARGUMENTS = {
@@ -29,6 +31,8 @@ export class Broker {
   readonly #logger: Logger;
   /** By the link, or the call of `connect`, that has the trouble. */
   readonly #troubles = new Map<object, StoreStatus>();
+  /** The queues that have existed. */
+  readonly #seen = new Set<string>();
   #inOutage = false;
   #everConnected = false;
 
@@ -93,7 +97,8 @@ export class Broker {
   /** Uses a queue that exists as it is: to declare it again would take all of its arguments, and more permission. */
   async ensureQueue(link: Link, queue: string): Promise<void> {
     const isAbsent = () => link.probe((channel) => channel.checkQueue(queue), REPLY.notFound);
-    if (!(await isAbsent())) return;
+    if (!(await isAbsent())) return void this.#seen.add(queue);
+    if (this.#seen.has(queue)) await sleep(systemClock, REDECLARE_AFTER_MS, link.broken);
     const options = { durable: true, arguments: QUEUE_ARGUMENTS[this.#queueType] };
     try {
       await link.probe((channel) => channel.assertQueue(queue, options));
@@ -101,6 +106,7 @@ export class Broker {
       // Another program may have just declared it otherwise.
       if (codeOf(cause) !== REPLY.preconditionFailed || (await isAbsent())) throw cause;
     }
+    this.#seen.add(queue);
   }
 
   /** Says why `cause` ended a try at connecting. */

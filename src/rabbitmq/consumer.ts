@@ -14,6 +14,7 @@ export class Consumer<T> {
   readonly #deadLetters: Publisher;
   readonly #stop = new AbortController();
   #link: Link | undefined;
+  #subscribed: Link | undefined;
   #arrived: Message | undefined;
   #flagRefused = false;
   #wake = () => {};
@@ -22,6 +23,11 @@ export class Consumer<T> {
     this.#broker = broker;
     this.#queue = queue;
     this.#deadLetters = deadLetters;
+  }
+
+  /** The link on which the queue should count this consumer, if there is one. */
+  get subscription(): Link | undefined {
+    return this.#subscribed?.broken.aborted ? undefined : this.#subscribed;
   }
 
   /** Ends only when it is stopped, or the broker refuses it. */
@@ -63,6 +69,7 @@ export class Consumer<T> {
 
   /** Resolves once the queue has the message back, or after a short while. */
   #leave(link: Link): Promise<void> {
+    this.#subscribed = undefined;
     return link.close(async (closeChannel) => {
       const { consumerCount } = await link.channel.checkQueue(this.#queue);
       await closeChannel();
@@ -84,6 +91,7 @@ export class Consumer<T> {
     try {
       // On a classic queue, the flag keeps out other programs too.
       await link.channel.consume(this.#queue, onMessage, { exclusive: exclusive && !this.#flagRefused });
+      this.#subscribed = link;
     } catch (cause) {
       if (!isInExclusiveUse(cause)) throw cause;
       // A queue that was declared with a single active consumer refuses the flag even when it has no consumer.

@@ -12,11 +12,14 @@ const IDLE_MS = 2000;
 export class Monitor {
   readonly #broker: Broker;
   readonly #queue: string;
+  readonly #subscriptions: () => Link[];
   readonly #closing = new Scope();
   /** A link is taken out while it is in use. */
   #idle: { link: Link; cancelTimer(): void } | undefined;
 
-  constructor(broker: Broker, queue: string) {
+  /** `subscriptions` gives the links on which the store consumes now. */
+  constructor(broker: Broker, queue: string, subscriptions: () => Link[]) {
+    this.#subscriptions = subscriptions;
     this.#broker = broker;
     this.#queue = queue;
   }
@@ -27,7 +30,12 @@ export class Monitor {
     let link = this.#take();
     const ask = async () => {
       link ??= await this.#broker.connectOnce(this.#queue, { signal: scope.signal });
-      const { messageCount: depth } = await link.channel.checkQueue(this.#queue);
+      const before = this.#subscriptions();
+      const { messageCount: depth, consumerCount } = await link.channel.checkQueue(this.#queue);
+      // For a quorum queue that has no leader, the broker answers with zeros.
+      if (consumerCount === 0 && this.#subscriptions().some((one) => before.includes(one))) {
+        throw new Error(`The broker is up, but "${this.#queue}" does not answer. Most of its replicas may be down`);
+      }
       return { depth, deadLetters: deadQueue === undefined ? undefined : await this.#count(link, deadQueue) };
     };
     try {

@@ -65,7 +65,9 @@ export class RabbitStore<T = unknown> implements MessageStore<T> {
     this.#broker = new Broker(url, queueType, options.logger ?? defaultLogger(process.env.COTERIE_LOG_LEVEL));
     this.#publisher = new Publisher(this.#broker, this.#queue);
     this.#deadLetters = new Publisher(this.#broker, this.#queue + DEAD_SUFFIX);
-    this.#monitor = new Monitor(this.#broker, this.#queue);
+    this.#monitor = new Monitor(this.#broker, this.#queue, () =>
+      [...this.#consumers].flatMap(({ subscription }) => subscription ?? []),
+    );
   }
 
   /** Resolves once the broker confirms the message, which a quorum queue does when it is on disk. Waits for 30 s by default. */

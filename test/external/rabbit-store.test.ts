@@ -181,6 +181,14 @@ test('the status shows a broker that is silent or gone, and a consumer that is k
   expect(await waiting).toBeUndefined();
 });
 
+test('the status shows a queue that is down in a broker that is up', async () => {
+  const store = open('leaderless');
+  await store.put('a');
+  await consumer(store).next();
+  await server.evaluate("ra:stop_server(quorum_queues, {'%2F_leaderless', node()})");
+  expect(await store.status()).toMatchObject({ connection: 'disconnected' });
+});
+
 test('puts that time out while the broker blocks publishers count toward the limit, until it reads again', async () => {
   // The broker drops what it reads at last, which saves its disk.
   await declare('blocked', { 'x-max-length': 0 });
@@ -210,6 +218,8 @@ test('messages, puts and consumers outlive a crash of the broker', async () => {
   const loop = consumer(store, { exclusive: true });
   const held = await loop.next();
 
+  // RabbitMQ 3.10 cannot restart a quorum queue whose records it had no time to save.
+  await server.evaluate('lists:foreach(fun dets:sync/1, dets:all())');
   await server.stop({ crash: true });
   await expect.poll(() => held.signal.aborted).toBe(true);
   await expect(held.acknowledge()).rejects.toMatchObject({ code: 'STORE' });
