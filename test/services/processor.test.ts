@@ -178,13 +178,16 @@ describe('a message that always fails', () => {
   });
 
   test("has the store's count of deliveries to go by, where the cluster has lost its own", async () => {
-    const { sim, calls, manager, join } = await setUp({ names: '' });
+    const sim = simulate();
+    const [channel, handler] = [sim.channel({ quorum: 1 }), vi.fn()];
     async function* consume() {
       yield { id: 'x', redeliveries: 5, signal: new AbortController().signal };
     }
-    await join('a', { store: { consume } });
-    await sim.advance(1000);
-    expect([calls, (await manager.status()).failed]).toMatchObject([[], [{ id: 'x', attempts: 4 }]]);
+    const processor = new MessageProcessor(channel, 'forwarder', { store: { consume }, handler });
+    await channel.connect(CLUSTER);
+    await sim.advance(10_000);
+    expect((await processor.status()).failed).toMatchObject([{ id: 'x', attempts: 4 }]);
+    expect(handler).not.toHaveBeenCalled();
   });
 
   test('loses no attempt to orderly stops', async () => {
@@ -291,10 +294,12 @@ describe('what an operator is told', () => {
     const broken = new Set(['a', 'b']);
     const cause = new Error(`connect ECONNREFUSED ${'x'.repeat(2000)}`);
     async function handler(payload, _, channel) {
-      await delay(channel, 50);
+      // Both end at once, since the first failure stops the other task.
+      await delay(channel, 500 - (sim.now % 500));
       if (broken.has(payload)) throw new TypeError('fetch failed', { cause });
     }
     const { sim, put, manager, channels } = await setUp({ tasks: 2, maxAttempts: 1, handler });
+    await sim.advance(500 - (sim.now % 500));
     const [a, b] = await put('a', 'b');
     await sim.advance(1000);
     const failure = { error: `fetch failed: ${cause.message}`, retries: 0 };
