@@ -36,7 +36,7 @@ export interface ChannelOptions {
   /** The longest outage of the arbiter that the cluster rides out. */
   arbiterLeaseMs?: number | undefined;
   maxDatagramBytes?: number | undefined;
-  /** `false` where a proxy ends TCP connections between members. */
+  /** With `false`, a crash is noticed only after the failure time-out. */
   exitWatch?: boolean | undefined;
   /** From the default layers, network first, to the ones to use. */
   stack?: ((layers: LayerClass[]) => readonly LayerClass[]) | undefined;

@@ -18,7 +18,7 @@ const CHANNEL_FLAGS = {
   voters: ['--voters <list>', 'the members that keep state on disk', false],
   dataDir: ['--data-dir <folder>', "this voter's folder", false],
   failureTimeoutMs: ['--failure-timeout-ms <ms>', 'how long a member may be silent', false],
-  exitWatch: ['--exit-watch <on>', 'false where a proxy ends TCP between members', false],
+  exitWatch: ['--exit-watch <on>', 'false to notice a crash only by time-out', false],
   roles: ['--roles <list>', 'roles that other members see', false],
 } as const;
 

@@ -1,29 +1,38 @@
 import type { Cancel, ExitWatcher } from '../../protocols/host.ts';
 import { hasCode } from '../common/errors.ts';
 import type { SealedStream } from './sealed-stream.ts';
+import type { Route } from './tcp-listener.ts';
 
 /** A dying process may close this connection before its port. The calls are counted, not timed, as we may stall. */
 const CONFIRMING_CALLS = 8;
 const UNREACHABLE_AFTER_RETRIES = 10;
 
+/** The member to be watched. */
 export interface Watched {
   readonly id: string;
   readonly retryMs: number;
-  call(onAnswer: (id: unknown) => void): SealedStream;
+  /** It is known to share this host's kernel, as all members on loopback do. */
+  readonly onThisHost: boolean;
+  call(onAnswer: (id: unknown, route: Route) => void): SealedStream;
+  /** Whether this host's kernel has the member's address and port free. */
+  isPortFree(): boolean;
   /** The member runs, or it would have left the view, but a firewall hides its port. */
   onUnreachable(): void;
-  /** On one host the kernel can be asked outright, which covers a process that dies before it is watched. */
-  isDead?: (() => Promise<boolean>) | undefined;
+  /** A proxy or NAT is in between, so no exit can be proved. */
+  onIndirect(): void;
 }
 
 /**
  * Holds an idle connection to a member. When a process ends, its kernel closes the connection in good order and then
- * refuses a new one; only both together prove an exit. Resets, refusals and time-outs alone are what firewalls make.
+ * refuses a new one; only both together prove an exit. Resets, refusals and time-outs alone are what firewalls make,
+ * and a proxy that ends makes both, so they count only on a direct connection. Of a member on this host the kernel is
+ * asked outright, which proves an exit however the connection ended.
  */
 export function watchExit(watched: Watched, { delayMs, onExit }: ExitWatcher): Cancel {
   const unanswered = setTimeout(watched.onUnreachable, UNREACHABLE_AFTER_RETRIES * watched.retryMs);
   let stream: SealedStream | undefined;
   let timer = setTimeout(attempt, 0);
+  let { onThisHost } = watched;
   let confirmingCalls = 0;
   let pauseMs = 1;
   let cancelled = false;
@@ -41,33 +50,40 @@ export function watchExit(watched: Watched, { delayMs, onExit }: ExitWatcher): C
     onExit();
   }
 
+  function retry(): void {
+    if (onThisHost && watched.isPortFree()) exit();
+    else attempt();
+  }
+
   function attempt(): void {
     const confirms = confirmingCalls-- > 0;
-    let answered = false;
-    const current = watched.call((id) => {
+    let direct = false;
+    const current = watched.call((id, route) => {
       // Two processes cannot hold one port.
-      if (id !== watched.id) return confirms ? exit() : current.reset();
+      const replaced = onThisHost ? route === 'local' : confirms && route !== 'indirect';
+      if (id !== watched.id) return replaced ? exit() : current.reset();
       clearTimeout(unanswered);
-      answered = true;
+      direct = route !== 'indirect';
+      onThisHost ||= route === 'local';
       confirmingCalls = 0;
       pauseMs = 1;
+      if (!direct) watched.onIndirect();
     });
     stream = current;
     current.socket.on('error', (error) => confirms && hasCode(error, 'ECONNREFUSED') && exit());
     current.socket.on('end', () => {
-      if (!answered || cancelled) return;
+      if (!direct || cancelled) return;
       confirmingCalls = CONFIRMING_CALLS;
       stream = undefined;
       const waitMs = delayMs();
-      if (waitMs > 0) timer = setTimeout(attempt, waitMs);
-      else attempt();
+      if (waitMs > 0) timer = setTimeout(retry, waitMs);
+      else retry();
       current.socket.destroy();
     });
     current.socket.on('close', () => {
       if (cancelled || stream !== current) return;
-      timer = setTimeout(attempt, pauseMs);
+      timer = setTimeout(retry, pauseMs);
       pauseMs = Math.min(2 * pauseMs, watched.retryMs);
-      void watched.isDead?.().then((dead) => dead && exit());
     });
   }
 

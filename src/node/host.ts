@@ -1,4 +1,5 @@
 import type { Cancel, ExitWatcher, Host, Journal, Keyring, Storage } from '../../protocols/host.ts';
+import { type LogMethod, rareWarnings } from '../../protocols/log.ts';
 import type { Peer } from '../../protocols/view.ts';
 import type { Config } from '../channel/config.ts';
 import { parseAddress } from '../common/addresses.ts';
@@ -8,6 +9,7 @@ import type { Datagrams } from './datagrams.ts';
 import { type Watched, watchExit } from './exit-watch.ts';
 import { type Nic, withZone } from './interfaces.ts';
 import type { LocalMembers } from './local-members.ts';
+import { isPortFree } from './local-ports.ts';
 import type { Seeds } from './seeds.ts';
 import { call } from './tcp-listener.ts';
 
@@ -27,6 +29,7 @@ export interface Parts {
 /** What the stack sees of an open endpoint. Its watches and lookups end with `closing`. */
 export function nodeHost(parts: Parts, closing: AbortSignal): Host {
   const { config, keyring, journal, datagrams, locals, home, seeds } = parts;
+  const warn = rareWarnings(config.logger, systemClock);
   const watches = new Set<Cancel>();
   closing.addEventListener('abort', () => {
     for (const cancel of watches) cancel();
@@ -42,7 +45,7 @@ export function nodeHost(parts: Parts, closing: AbortSignal): Host {
     send: (to, packet) => datagrams.send(to, packet),
     multicast: (packet) => datagrams.multicast(packet),
     watchExit(member, watcher) {
-      const cancel = watch(parts, member, watcher);
+      const cancel = watch(parts, member, watcher, warn);
       watches.add(cancel);
       return () => watches.delete(cancel) && cancel();
     },
@@ -65,16 +68,20 @@ export function nodeHost(parts: Parts, closing: AbortSignal): Host {
   };
 }
 
-function watch({ config, nic, keyring, locals }: Parts, { id, address }: Peer, watcher: ExitWatcher): Cancel {
+function watch({ config, nic, keyring }: Parts, { id, address }: Peer, watcher: ExitWatcher, warn: LogMethod): Cancel {
   const target = parseAddress(address);
   if (!config.exitWatch || !target) return () => {};
+  const host = withZone(target.host, nic);
   const watched: Watched = {
     id,
     retryMs: config.failureTimeoutMs / 2,
+    onThisHost: config.loopback,
+    onIndirect: () =>
+      warn({ address }, 'A proxy or NAT is on the way to a member, so its crash will be slow to notice'),
     onUnreachable: () =>
       config.logger.warn({ address }, "A member's TCP port cannot be reached, so its crash will be slow to notice"),
-    call: (onAnswer) => call(withZone(target.host, nic), target.port, keyring, 'watch', onAnswer),
-    isDead: locals && (() => locals.isDead(id).catch(() => false)),
+    call: (onAnswer) => call(host, target.port, keyring, 'watch', onAnswer),
+    isPortFree: () => isPortFree({ host, port: target.port }),
   };
   return watchExit(watched, watcher);
 }

@@ -1,12 +1,11 @@
 import { createHash } from 'node:crypto';
-import { mkdirSync, readdirSync, readFileSync, readlinkSync, renameSync, rmSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, readlinkSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Peer } from '../../protocols/view.ts';
+import { parseAddress } from '../common/addresses.ts';
 import { hasCode } from '../common/errors.ts';
 import { holdsSocket, isListening, listen, shortAlias, socketsNamed } from '../common/unix-socket.ts';
-
-const WINDOWS_PIPES = '\\\\.\\pipe\\';
-const onWindows = process.platform === 'win32';
+import { isPortFree } from './local-ports.ts';
 
 interface Folder {
   readonly path: string;
@@ -16,6 +15,7 @@ interface Folder {
 /**
  * Which members of a cluster are alive on this host, paused ones included. Each listens on a socket in the user's
  * folder before it looks at the others', so of two that start together at least one sees the other.
+ * On Windows each leaves a plain file, as a call to the named pipe of a paused process may hang.
  */
 export class LocalMembers {
   readonly #folder: Folder;
@@ -24,7 +24,7 @@ export class LocalMembers {
   readonly #draftPrefix: string;
   /** Ends the name of each socket of this cluster, in any network namespace. Release 0.1 has none. */
   readonly #mark: string;
-  #own: { file: string; stop(): Promise<void> } | undefined;
+  #own: { file: string; stop?(): Promise<void> } | undefined;
 
   private constructor(folder: Folder, prefix: string, draftPrefix: string, mark: string) {
     this.#folder = folder;
@@ -37,21 +37,24 @@ export class LocalMembers {
     const scope = [...loopbackIdentity(), cluster];
     const draftPrefix = `d${digest([home, ...scope])},`;
     const mark = digest([cluster]).slice(0, 8);
-    mkdirSync(home, { recursive: true, mode: 0o700 });
-    if (onWindows)
-      return new LocalMembers({ path: WINDOWS_PIPES, release: async () => {} }, draftPrefix, draftPrefix, mark);
     const path = join(home, 'members');
     mkdirSync(path, { recursive: true, mode: 0o700 });
-    return new LocalMembers(await shortAlias(path), `c${digest(scope)},`, draftPrefix, mark);
+    const folder = process.platform === 'win32' ? { path, release: async () => {} } : await shortAlias(path);
+    return new LocalMembers(folder, `c${digest(scope)},`, draftPrefix, mark);
   }
 
   async enrol({ id, address }: Peer): Promise<void> {
     const fields = `${id},${process.pid},${address},${this.#mark}`;
+    if (process.platform === 'win32') {
+      // A file's name cannot have a colon there.
+      this.#own = { file: this.#prefix + fields.replaceAll(':', '+') };
+      return writeFileSync(this.#pathOf(this.#own.file), '');
+    }
     const file = this.#prefix + fields;
     // A socket exists an instant before it listens, and must not be taken for a dead one.
     const draft = this.#draftPrefix + fields;
     this.#own = { file, stop: await listen(this.#pathOf(draft)) };
-    if (!onWindows) renameSync(this.#pathOf(draft), this.#pathOf(file));
+    renameSync(this.#pathOf(draft), this.#pathOf(file));
   }
 
   /** The addresses of the living. What the dead left behind is removed. */
@@ -88,15 +91,9 @@ export class LocalMembers {
     return [...here.map(({ address }) => address), ...(alive.includes(true) ? ['another container'] : [])];
   }
 
-  /** A member with no socket here may run as another user, so only a dead socket is proof. */
-  async isDead(id: string): Promise<boolean> {
-    const file = this.#files().find((name) => fieldsOf(name).id === id);
-    return file !== undefined && !(await this.#isAlive(file));
-  }
-
   async close(): Promise<void> {
-    if (this.#own && !onWindows) rmSync(this.#pathOf(this.#own.file), { force: true });
-    await this.#own?.stop();
+    if (this.#own) rmSync(this.#pathOf(this.#own.file), { force: true });
+    await this.#own?.stop?.();
     await this.#folder.release();
   }
 
@@ -105,19 +102,23 @@ export class LocalMembers {
   }
 
   async #isAlive(file: string): Promise<boolean> {
-    if (file === this.#own?.file || (await isListening(this.#pathOf(file)))) return true;
-    // macOS refuses a connection when a paused process has too many waiting.
-    return process.platform === 'darwin' && processExists(fieldsOf(file).pid);
+    if (file === this.#own?.file) return true;
+    if (process.platform !== 'win32' && (await isListening(this.#pathOf(file)))) return true;
+    if (process.platform === 'linux') return false;
+    // macOS refuses a connection when a paused process has too many waiting. A pid alone may have been used again.
+    const { pid, address } = fieldsOf(file);
+    const port = parseAddress(address);
+    return processExists(pid) && !(port && isPortFree(port));
   }
 
   #pathOf(file: string): string {
-    return onWindows ? WINDOWS_PIPES + file : join(this.#folder.path, file);
+    return join(this.#folder.path, file);
   }
 }
 
 function fieldsOf(name: string) {
   const [, id, pid, address = '', mark] = name.split(',');
-  return { id, pid: Number(pid), address, mark };
+  return { id, pid: Number(pid), address: address.replaceAll('+', ':'), mark };
 }
 
 function digest(parts: readonly string[]): string {

@@ -2,15 +2,20 @@ import { once } from 'node:events';
 import { connect, createServer, type Socket } from 'node:net';
 import type { Keyring } from '../../protocols/host.ts';
 import { MAX_MEMBERS } from '../../protocols/settings.ts';
+import { formatAddress, isLoopback } from '../common/addresses.ts';
 import { SealedStream } from './sealed-stream.ts';
 
-// A member's TCP port. The caller greets, the member answers with its id, and the caller says what it came for.
+// A member's TCP port. The caller greets, the member answers with its id and with the ends of the connection as it
+// sees them, and the caller says what it came for.
 
 const MAX_UNPROVEN = 256;
 const PROVE_WITHIN_MS = 10_000;
 const KEEP_ALIVE_MS = 30_000;
 
 export type Purpose = 'watch' | 'operator';
+
+/** How a call got to a member: within this host, straight from another, or through a proxy or NAT. */
+export type Route = 'local' | 'direct' | 'indirect';
 
 export class TcpListener {
   readonly #server = createServer({ keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS }, (socket) =>
@@ -59,7 +64,7 @@ export class TcpListener {
       this.#streams.delete(stream);
     });
     stream.onMessage = () => {
-      stream.send(this.#memberId);
+      stream.send({ id: this.#memberId, ...endsOf(socket) });
       stream.onMessage = (purpose) => {
         if (purpose !== 'watch' && purpose !== 'operator') return stream.reset();
         proven();
@@ -77,17 +82,34 @@ export function call(
   port: number,
   keyring: Keyring,
   purpose: Purpose,
-  onAnswer: (id: unknown) => void,
+  onAnswer: (id: unknown, route: Route) => void,
 ): SealedStream {
   const stream = new SealedStream(
     connect({ host, port, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS }),
     keyring,
   );
-  stream.socket.once('connect', () => stream.send('hello'));
-  stream.onMessage = (id) => {
+  let ends: ReturnType<typeof endsOf> | undefined;
+  stream.socket.once('connect', () => {
+    ends = endsOf(stream.socket);
+    stream.send('hello');
+  });
+  stream.onMessage = (message) => {
+    const answer: { id?: unknown; near?: unknown; far?: unknown } = Object(message);
+    const { near, far } = ends ?? {};
+    const direct = near !== undefined && far !== undefined && answer.near === far && answer.far === near;
+    const { localAddress, remoteAddress = '' } = stream.socket;
+    const local = localAddress === remoteAddress || isLoopback(remoteAddress);
     stream.send(purpose);
     stream.onMessage = () => {};
-    onAnswer(id);
+    onAnswer(answer.id, direct ? (local ? 'local' : 'direct') : 'indirect');
   };
   return stream;
+}
+
+/** A connection that has just been reset no longer has them. */
+function endsOf({ localAddress, localPort = 0, remoteAddress, remotePort = 0 }: Socket) {
+  return {
+    near: localAddress && formatAddress(localAddress, localPort),
+    far: remoteAddress && formatAddress(remoteAddress, remotePort),
+  };
 }

@@ -1,4 +1,6 @@
-import { readFileSync } from 'node:fs';
+import { createSocket } from 'node:dgram';
+import { once } from 'node:events';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { newId } from '../../src/common/ids.ts';
@@ -25,6 +27,23 @@ test.runIf(onLinux)('the path of a socket is short enough for macOS', async () =
   const { path } = await enrolled();
   expect(path).toMatch(/^\/tmp\/coterie-/);
   expect(path.length).toBeLessThanOrEqual(MACOS_PATH_BYTES);
+});
+
+test('on Windows a member is listed, under a name that is legal there, for as long as it holds its port', async () => {
+  const platform = vi.spyOn(process, 'platform', 'get').mockReturnValue('win32');
+  onTestFinished(() => platform.mockRestore());
+  const [home, socket] = [temporaryFolder(), createSocket('udp4').bind(0, '127.0.0.1')];
+  await once(socket, 'listening');
+  const address = `127.0.0.1:${socket.address().port}`;
+  const [member, other] = [await LocalMembers.open(home, 'orders'), await LocalMembers.open(home, 'orders')];
+  await member.enrol({ id: newId(), address });
+  expect(readdirSync(join(home, 'members'))).toEqual([expect.stringMatching(/^[^<>:"|?*]+$/)]);
+  expect(await other.callRoll()).toEqual([address]);
+
+  // Its pid lives on, as one that has been used again would.
+  socket.close();
+  expect(await other.callRoll()).toEqual([]);
+  expect(readdirSync(join(home, 'members'))).toEqual([]);
 });
 
 test.runIf(onLinux)('a socket outside the folder counts only if the process that it names holds it', async () => {

@@ -23,7 +23,8 @@ const keyring = createKeyring(['a secret for the tests'], 'test');
 function watch(port, watcher) {
   const seen = { onExit: vi.fn(), onUnreachable: vi.fn() };
   const dial = (onAnswer) => call('127.0.0.1', port, keyring, 'operator', onAnswer);
-  onTestFinished(watchExit({ id: 'member', retryMs: 10, call: dial, ...seen }, { ...seen, ...watcher }));
+  const watched = { id: 'member', retryMs: 10, call: dial, isPortFree: () => false, ...seen };
+  onTestFinished(watchExit(watched, { ...seen, ...watcher }));
   return seen;
 }
 

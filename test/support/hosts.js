@@ -10,6 +10,7 @@ import { promisify } from 'node:util';
 /** The only interface of a test host, beside loopback. */
 export const INTERFACE = 'testhost0';
 const MAX_HOSTS = 250;
+const PROXY_PORT = 15006;
 const DIE_WITH_PARENT = ['setpriv', '--pdeathsig', 'KILL'];
 const LINK_UP = [`link set ${INTERFACE} up`, `route replace 224.0.0.0/4 dev ${INTERFACE}`];
 const REJECTIONS = {
@@ -108,6 +109,24 @@ class Host extends Namespace {
   /** Aborts this host's TCP connections with those hosts. An idle one would not notice a firewall for a long time. */
   async resetConnections(others) {
     await this.run('ss', ['--kill', '--tcp', others.map(({ address }) => `dst ${address}`).join(' or ')]);
+  }
+
+  /** Has a service mesh's sidecar take the TCP calls from other hosts to this port. Resolves to a function that ends it. */
+  async proxy(port) {
+    const script = `
+      const net = require('node:net');
+      net.createServer((outer) => {
+        const inner = net.connect(${port}, '${this.address}');
+        outer.on('error', () => inner.destroy()).pipe(inner).on('error', () => outer.destroy()).pipe(outer);
+      }).listen(${PROXY_PORT}, () => console.log());`;
+    const child = this.spawn(process.execPath, ['-e', script]);
+    await once(child.stdout, 'data');
+    await this.nft([
+      'add table ip mesh',
+      'add chain ip mesh in { type nat hook prerouting priority -100; }',
+      `add rule ip mesh in tcp dport ${port} redirect to ${PROXY_PORT}`,
+    ]);
+    return () => child.kill('SIGKILL') && once(child, 'exit');
   }
 
   /** As `ifdown` and `ifup` would. The kernel forgets the route to multicast groups in between. */
