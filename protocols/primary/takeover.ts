@@ -91,7 +91,7 @@ export class Takeover {
         const own = held && held.claim.founding === this.taken?.founding.id ? this.taken : undefined;
         this.taken = own;
         const clearAt = own?.clearAt ?? this.lapseOf(held?.revision, held?.claim, bid);
-        if (!own && !bid.exclusive && context.now() < clearAt) return done(lapsing(held?.claim));
+        if (!own && !bid.exclusive && context.now() < clearAt) return done(held ? lapsing(held.claim) : EMPTY);
 
         const stamp = Math.max(bid.founding.stamp, (held?.claim.stamp ?? 0) + 1);
         const founding = own?.founding ?? { ...bid.founding, stamp };
@@ -112,9 +112,8 @@ export class Takeover {
   /** When the register's present holder has stopped at the latest, if it writes no more. */
   private lapseOf(revision: string | undefined, claim: Claim | undefined, { founding, members }: Bid): number {
     const { settings } = this.context;
-    // A folder is easily deleted under running members, so on one host an empty register proves nothing.
-    const vacant = claim ? claim.founding === undefined : settings.quorum.kind !== 'host';
-    if (vacant) return -Infinity;
+    // An empty register proves nothing: a folder, a row or a Lease is easily deleted under running members.
+    if (claim && claim.founding === undefined) return -Infinity;
     if (!this.seen || this.seen.revision !== revision) this.seen = { revision, at: this.context.now() };
     return this.seen.at + (claim ?? claimFor(settings, founding, members)).waitMs * (1 + CLOCK_DRIFT);
   }
@@ -139,6 +138,15 @@ export class Takeover {
     return { refusal: refusal('arbiter', why, 'The cluster goes on by itself once that is mended.'), lapsing: false };
   }
 }
+
+const EMPTY: BidResult = {
+  refusal: refusal(
+    'arbiter',
+    "The arbiter has no lease on record, as at a cluster's first start. One that was deleted could still be running.",
+    'Wait: this view takes over once such a lease would have lapsed.',
+  ),
+  lapsing: true,
+};
 
 function lapsing(claim: Claim | undefined): BidResult {
   const holders = claim?.addresses.length ? `the members at ${some(claim.addresses)}` : 'other members';

@@ -41,7 +41,7 @@ export interface ChannelEvents<T> {
 const STOP_SERVICES_MS = 30_000;
 /** The time that a term has to stop after its lease, as a share of the failure time-out. */
 const MARGIN_TIMEOUTS = 0.25;
-/** A registry operation waits this many failure time-outs by default. */
+/** A registry operation waits this many failure time-outs by default, and for an arbiter's lease to lapse. */
 const OPERATION_TIMEOUTS = 5;
 
 /** One member of a cluster, on any platform. The package exports its subclass that runs on Node. */
@@ -111,9 +111,10 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
       awaited: (sent) => this.awaited(sent),
       deliver: (message) => this.emit('message', message),
     });
+    const takeoverMs = config.quorum.kind === 'arbiter' ? config.arbiterLeaseMs : 0;
     this.#operations = new Operations({
       clock,
-      defaultTimeoutMs: OPERATION_TIMEOUTS * config.failureTimeoutMs,
+      defaultTimeoutMs: OPERATION_TIMEOUTS * config.failureTimeoutMs + takeoverMs,
       check: () => this.requireQuorum(),
       whyNot: () => this.status().why ?? '',
       awaited: (promise) => this.awaited(promise),

@@ -48,3 +48,17 @@ test('each database keeps its own state beyond its members', async () => {
   }
   expect(numbers).toEqual([1, 2, 1]);
 });
+
+test('an empty register is waited out, as it may have been emptied under a leader', async () => {
+  await using sim = new Simulation();
+  // To the second member, another database looks just like one whose row was deleted.
+  const [a, b] = [URL, `${URL}2`].map((database) => sim.channel({ ...HOSTS, database }));
+  await a.connect('shop');
+  await a.ready();
+  sim.arbiter.reachedBy = (name) => name !== a.self.name;
+  await b.connect('shop');
+  await sim.advance(1000);
+  expect(b.status().why).toContain('no lease on record');
+  await b.ready();
+  expect(a.lease).toBeUndefined();
+});
