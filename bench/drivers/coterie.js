@@ -19,7 +19,7 @@ channel.on('message', ({ payload }) => {
 
 if (service === 'election') new coterie.LeaderElection(channel).on('elected', () => report('elected'));
 const rpc = service === 'rpc' && new coterie.Rpc(channel, 'bench', { echo: (payload) => payload });
-const counter = service === 'counter' && new coterie.Counter(channel, 'bench');
+const counter = service === 'counter' && new coterie.Counter(channel, 'bench', { volatile: !channel.voters });
 
 await serve({
   connect: async () => void (await channel.connect(cluster)),

@@ -17,7 +17,7 @@ if (!process.connected) orphaned();
 const report = (event) => process.send({ ...event, atMs: Number(process.hrtime.bigint()) / 1e6 }, () => {});
 
 const channel = new Channel({ name: process.argv[2], bind: 'loopback' });
-const counter = new Counter(channel, 'jobs');
+const counter = new Counter(channel, 'jobs', { volatile: !channel.durable });
 const election = new LeaderElection(channel);
 
 channel.on('view', (view) => report({ type: 'view', text: `${view}`, size: view.members.length }));

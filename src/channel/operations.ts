@@ -4,7 +4,8 @@ import type { Operation } from '../../protocols/registry/messages.ts';
 import { weightOf } from '../../protocols/registry/requests.ts';
 import { MAX_REGISTRY_BYTES, type Outcome, type Rejection, type Result } from '../../protocols/registry/store.ts';
 import { CoterieError } from '../common/errors.ts';
-import { checkWait, onGiveUp, type WaitOptions } from '../common/wait.ts';
+import { checkWait, onGiveUp } from '../common/wait.ts';
+import type { CallOptions } from './registry.ts';
 
 const MAX_OPERATION_BYTES = 4 * 2 ** 20;
 const MAX_PENDING_BYTES = 128 * 2 ** 20;
@@ -12,6 +13,7 @@ const PENDING_OVERHEAD_BYTES = 512;
 
 interface Pending {
   readonly operation: Operation;
+  readonly volatile: boolean;
   readonly bytes: number;
   /** Only for the default time-out. */
   readonly deadline: number;
@@ -49,13 +51,13 @@ export class Operations {
   /** Operations made before `connect()` have waited for this. */
   start(down: (event: Down) => void): void {
     this.#down = down;
-    for (const [id, { operation }] of this.#pending) down({ type: 'submit', id, operation });
+    for (const [id, { operation, volatile }] of this.#pending) down({ type: 'submit', id, operation, volatile });
   }
 
-  run(operation: Operation, options: WaitOptions | undefined): Promise<Result> {
+  run(operation: Operation, options: CallOptions | undefined): Promise<Result> {
     const { clock, defaultTimeoutMs } = this.#host;
     this.#host.check();
-    if (options !== undefined) checkWait(options, 'the operation');
+    if (options !== undefined) checkWait(options, 'the operation', 'volatile');
     const bytes = weightOf(operation) + PENDING_OVERHEAD_BYTES;
     if (bytes > MAX_OPERATION_BYTES) {
       throw new CoterieError('TOO_LARGE', `One operation may take ${MAX_OPERATION_BYTES} bytes`);
@@ -65,14 +67,15 @@ export class Operations {
     }
     this.#bytes += bytes;
     const id = this.#nextId++;
+    const volatile = options?.volatile === true;
     const promise = new Promise<Result>((resolve, reject) => {
       const deadline = options?.timeoutMs === undefined ? clock.now() + defaultTimeoutMs : Infinity;
-      const pending: Pending = { operation, bytes, deadline, resolve, reject };
+      const pending: Pending = { operation, volatile, bytes, deadline, resolve, reject };
       this.#pending.set(id, pending);
       if (options) pending.disarm = onGiveUp(clock, options, 'the operation', (error) => this.#giveUp(id, error));
       if (deadline < Infinity) this.#cancelSweep ??= clock.after(defaultTimeoutMs, () => this.#sweep());
     });
-    this.#down?.({ type: 'submit', id, operation });
+    this.#down?.({ type: 'submit', id, operation, volatile });
     this.#host.awaited(promise);
     return promise;
   }

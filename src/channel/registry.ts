@@ -29,7 +29,13 @@ export interface RegistryChange<T = unknown> {
   readonly previous: Entry<T> | undefined;
 }
 
-export interface WriteOptions extends WaitOptions {
+/** The options of every call to the registry. */
+export interface CallOptions extends WaitOptions {
+  /** Answers without waiting for the home folder or the database, so a stop of every member may undo the call. */
+  volatile?: boolean | undefined;
+}
+
+export interface WriteOptions extends CallOptions {
   /** The entry disappears when this member is no longer in the primary view. */
   owned?: boolean | undefined;
 }
@@ -41,7 +47,7 @@ export interface Transaction {
   delete?: readonly string[];
 }
 
-type Run = (operation: Operation, options: WaitOptions | undefined) => Promise<Result>;
+type Run = (operation: Operation, options: CallOptions | undefined) => Promise<Result>;
 type BatchWatcher = { listener: ((changes: Iterable<RegistryChange<never>>) => unknown) | undefined };
 type Written = { version: number; removed: number };
 
@@ -59,33 +65,33 @@ export class Registry {
     this.#logger = logger;
   }
 
-  async get<T = unknown>(key: string, options?: WaitOptions): Promise<T | undefined> {
+  async get<T = unknown>(key: string, options?: CallOptions): Promise<T | undefined> {
     return (await this.getEntry<T>(key, options))?.value;
   }
 
-  async getEntry<T = unknown>(key: string, options?: WaitOptions): Promise<Entry<T> | undefined> {
+  async getEntry<T = unknown>(key: string, options?: CallOptions): Promise<Entry<T> | undefined> {
     const [entry] = (await this.#run(['get', checkKey(key)], options)) as Stored[];
     return entry && entryOf(entry);
   }
 
   /** In the order of their keys. A prefix with two slashes, as in `orders/open/`, is found without walking the rest. */
-  async list<T = unknown>(prefix: string, options?: WaitOptions): Promise<Entry<T>[]> {
+  async list<T = unknown>(prefix: string, options?: CallOptions): Promise<Entry<T>[]> {
     return ((await this.#run(['list', checkKey(prefix)], options)) as Stored[]).map(entryOf<T>);
   }
 
   /** Resolves to the new version. */
   async put(key: string, value: unknown, options?: WriteOptions): Promise<number> {
-    const wait = waitOf(options, 'owned');
+    const wait = callOf(options);
     return (await this.#write([], [writeOf(key, value, options?.owned)], wait)).version;
   }
 
   /** Resolves to whether there was an entry. */
-  async delete(key: string, options?: WaitOptions): Promise<boolean> {
+  async delete(key: string, options?: CallOptions): Promise<boolean> {
     return (await this.#write([], [[checkKey(key), undefined, false]], options)).removed > 0;
   }
 
   /** Adds to a safe integer, which starts at 0. Resolves to the sum. */
-  async add(key: string, amount: number, options?: WaitOptions): Promise<number> {
+  async add(key: string, amount: number, options?: CallOptions): Promise<number> {
     return (await this.#run(['add', checkKey(key), checkInteger(amount)], options)) as number;
   }
 
@@ -96,14 +102,11 @@ export class Registry {
     value: unknown,
     options?: WriteOptions,
   ): Promise<number | undefined> {
-    return this.transact(
-      { if: [{ key, version }], put: [{ key, value, owned: options?.owned }] },
-      waitOf(options, 'owned'),
-    );
+    return this.transact({ if: [{ key, version }], put: [{ key, value, owned: options?.owned }] }, callOf(options));
   }
 
   /** Makes all the writes or none. Resolves to the version that they share, or to undefined if a condition failed. */
-  async transact(transaction: Transaction, options?: WaitOptions): Promise<number | undefined> {
+  async transact(transaction: Transaction, options?: CallOptions): Promise<number | undefined> {
     checkTransaction(transaction);
     const conditions = (transaction.if ?? []).map(
       ({ key, version }): Condition => [checkKey(key), checkInteger(version ?? 0)],
@@ -176,9 +179,13 @@ export class Registry {
     }
   }
 
-  #write(conditions: Condition[], writes: Write[], options: WaitOptions | undefined): Promise<Written> {
+  #write(conditions: Condition[], writes: Write[], options: CallOptions | undefined): Promise<Written> {
     return this.#run(['write', conditions, writes], options) as Promise<Written>;
   }
+}
+
+function callOf(options: WriteOptions | undefined): CallOptions {
+  return { ...waitOf(options, 'owned', 'volatile'), volatile: options?.volatile };
 }
 
 /** A condition that is misspelt must not leave a write unconditional. */

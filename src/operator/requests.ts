@@ -58,7 +58,7 @@ export const requests = {
   }),
 
   counter: primary(async (channel, { name, add }: { name: string; add?: number }, signal) => {
-    const counter = new Counter(channel, name);
+    const counter = new Counter(channel, name, { volatile: !channel.durable });
     return {
       name: counter.name,
       value: await (add === undefined ? counter.get({ signal }) : counter.add(add, { signal })),

@@ -53,7 +53,7 @@ async function takeLock() {
   queued = false;
 }
 
-const counter = new Counter(channel, 'jobs');
+const counter = new Counter(channel, 'jobs', { volatile: !channel.durable });
 function count() {
   const wait = { timeoutMs: pick([1, 10, 10]) * timeoutMs };
   if (Math.random() < 0.3) return recorder.operate('jobs', 'get', 0, () => counter.get(wait));

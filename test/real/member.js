@@ -28,8 +28,8 @@ subscribe('net.client.socket', ({ socket }) => calls.push(socket));
 
 const channel = new Channel(options);
 const election = new LeaderElection(channel);
-const counter = new Counter(channel, 'jobs');
-const map = new ReplicatedMap(channel, 'settings');
+const counter = new Counter(channel, 'jobs', { volatile: !channel.durable });
+const map = new ReplicatedMap(channel, 'settings', { volatile: !channel.durable });
 
 channel.on('view', ({ members, primary, cause }) =>
   say({ view: { names: members.map(({ name }) => name).join(''), primary, cause } }),

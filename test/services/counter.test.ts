@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { Counter, Lock, ReplicatedMap } from '../../src/index.ts';
-import { cluster, simulate } from '../support/cluster.ts';
+import { cluster, LAN, simulate } from '../support/cluster.ts';
 import { coded } from '../support/errors.ts';
 import { upTo } from '../support/stage.ts';
 
@@ -63,4 +63,28 @@ test.each([Counter, Lock, ReplicatedMap])('$name needs a channel and a name', (S
   for (const name of [undefined, '', 'x'.repeat(201)]) {
     expect(() => new Service(simulate().channel(), name)).toThrow(coded('INVALID_ARGUMENT', 'name'));
   }
+});
+
+test.each([Counter, ReplicatedMap])('where no state is kept, $name must say that it may start over', (Service) => {
+  const channel = simulate().channel({ ...LAN, quorum: 1 });
+  const choices = /keeps no state, so the \w+ jobs.*database, or voters and dataDir.*volatile: true/;
+  expect(() => new Service(channel, 'jobs')).toThrow(choices);
+  expect(() => new Service(channel, 'jobs', { volatile: 'false' })).toThrow('takes true or false');
+  expect(() => new Service(channel, 'jobs', { volatil: true })).toThrow('has no option volatil');
+  expect(new Service(channel, 'jobs', { volatile: true }).name).toBe('jobs');
+});
+
+test('only what is volatile is answered while the storage is away', async () => {
+  const sim = simulate();
+  const [channel] = await cluster(sim, 'a');
+  const wait = { timeoutMs: 500 };
+  const [hits, cache] = [Counter, ReplicatedMap].map((Service) => new Service(channel, 'hits', { volatile: true }));
+  sim.arbiter.reachedBy = () => false;
+  await Promise.all([hits.set(1, wait), cache.set('gone', 1, { ...wait, ttlMs: 1 }), cache.set('key', 1, wait)]);
+  await sim.advance(5);
+  const counts = [await hits.increment(wait), await hits.compareAndSet(2, 5, wait), await hits.get(wait)];
+  expect(counts).toEqual([2, true, 5]);
+  expect(await cache.update('key', (value) => value + 1, wait)).toBe(2);
+  expect([await cache.entries(wait), await cache.delete('key', wait)]).toEqual([[['key', 2]], true]);
+  await expect(new Counter(channel, 'invoice').increment(wait)).rejects.toEqual(coded('OUTCOME_UNKNOWN'));
 });

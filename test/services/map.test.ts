@@ -173,3 +173,13 @@ test('a large map is listed over several turns, as it was at one instant', async
   const entries = await map.entries();
   expect([written, entries.length, entries.slice(-2).flat()]).toEqual([true, 12_000, ['9998', 'old', '9999', 'old']]);
 });
+
+test('an expiry of a later format is left to the members that can read it', async () => {
+  const sim = simulate();
+  const [channel] = await cluster(sim, 'a');
+  const map = new ReplicatedMap(channel, 'sessions');
+  await map.set('key', 1, { ttlMs: 100 });
+  await channel.registry.put('map:sessions/key', { format: 2, ttlMs: 100 });
+  await sim.advance(1000);
+  expect(await map.get('key')).toBe(1);
+});

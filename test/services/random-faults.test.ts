@@ -31,7 +31,7 @@ test.each(upTo(Number(process.env.SEEDS ?? 6)))('cron jobs and maps keep their p
     };
     const options = { attempts: ATTEMPTS, retryDelayMs: 200, timeoutMs: 1000, timezone: 'UTC' };
     const cron = new Cron(channel, 'job', '*/2 * * * * *', job, options);
-    return { channel, cron, map: new ReplicatedMap(channel, 'map') };
+    return { channel, cron, map: new ReplicatedMap(channel, 'map', { volatile: !channel.durable }) };
   }
   const members = (await stage.cluster(NAMES)).map(equip);
   const channels = () => members.map(({ channel }) => channel);

@@ -40,7 +40,7 @@ export class Workload {
   }
 
   count(channel: Channel, kind, timeoutMs: number) {
-    const counter = new Counter(channel, 'jobs');
+    const counter = new Counter(channel, 'jobs', { volatile: !channel.durable });
     const call = () => (kind === 'add' ? counter.increment({ timeoutMs }) : counter.get({ timeoutMs }));
     return this.recorder.operate(channel, 'jobs', kind, kind === 'add' ? 1 : 0, call);
   }
@@ -53,7 +53,7 @@ export class Workload {
   }
 
   private useRegister(channel: Channel, timeoutMs: number) {
-    const register = new Counter(channel, 'register');
+    const register = new Counter(channel, 'register', { volatile: !channel.durable });
     if (this.recorder.sim.random.chance(0.5)) {
       return this.recorder.operate(channel, 'register', 'get', 0, () => register.get({ timeoutMs }));
     }

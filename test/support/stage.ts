@@ -117,7 +117,7 @@ export class Stage {
   async #count(channel: Channel, kind: string, argument: number, call: (counter: Counter) => Promise<number>) {
     let result: number | undefined;
     await this.recorder.operate(channel, 'jobs', kind, argument, async () => {
-      result = await call(new Counter(channel, 'jobs'));
+      result = await call(new Counter(channel, 'jobs', { volatile: !channel.durable }));
       return result;
     });
     return result;

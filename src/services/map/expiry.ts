@@ -6,9 +6,8 @@
 //
 // A member that joins or restarts has not seen the write. For its sake the registry holds a clock of the time that the
 // cluster has run, which members advance every few seconds, and a long lifetime is rewritten once as a time on it.
-import type { Entry, Transaction } from '../../channel/registry.ts';
+import type { CallOptions, Entry, Transaction } from '../../channel/registry.ts';
 import { hasCode } from '../../common/errors.ts';
-import type { WaitOptions } from '../../common/wait.ts';
 import type { AnyChannel } from '../service.ts';
 
 /** As long as `map/`, so that any key which fits for a value fits for its lifetime. */
@@ -23,8 +22,11 @@ const DEFER_MS = 2 * LOOK_EVERY_MS;
 const MOST_DEFERRALS = 4;
 const WRITES_AT_ONCE = 500;
 
-/** A stored format: how long an entry lasts from its write, or until when on the cluster's clock. */
-type Lifetime = { readonly ttlMs: number } | { readonly until: number };
+/** Of the lifetimes and the clock. docs/formats.md describes them. */
+const FORMAT = 1;
+
+/** How long an entry lasts from its write, or until when on the cluster's clock. */
+type Lifetime = { readonly format: number } & ({ readonly ttlMs: number } | { readonly until: number });
 
 interface Countdown {
   /** That of the lifetime. */
@@ -42,7 +44,7 @@ const expiries = new WeakMap<AnyChannel, Expiry>();
 /** Writes a value with its lifetime, or with none if that is Infinity. */
 export function putting(key: string, value: unknown, ttlMs: number): Transaction {
   if (ttlMs === Infinity) return { put: [{ key, value }], delete: [lifetimeKey(key)] };
-  const lifetime = { key: lifetimeKey(key), value: { ttlMs } satisfies Lifetime };
+  const lifetime = { key: lifetimeKey(key), value: { format: FORMAT, ttlMs } satisfies Lifetime };
   return { put: [{ key, value }, lifetime] };
 }
 
@@ -92,7 +94,7 @@ export class Expiry {
   }
 
   /** Deletes all entries that have been due for this long. */
-  async settleAll(wait: () => WaitOptions, forMs = 0): Promise<void> {
+  async settleAll(wait: () => CallOptions | undefined, forMs = 0): Promise<void> {
     const time = this.#channel.clock.now() - forMs;
     await this.#writeEach(({ dueAt }) => dueAt <= time, removal, wait);
   }
@@ -110,8 +112,9 @@ export class Expiry {
     let earliest = Infinity;
     for (const { key, entry } of changes) {
       if (key === CLOCK_KEY) continue;
-      if (entry) {
-        const lifetime = entry.value as Lifetime;
+      const lifetime = entry?.value as Lifetime | undefined;
+      // One of a later format is left to the members that can read it, so that nothing expires early.
+      if (entry && lifetime?.format === FORMAT) {
         const dated = 'until' in lifetime;
         const dueAt = dated ? this.#clock.seenAt + lifetime.until - ms : now + lifetime.ttlMs;
         this.#countdowns.set(valueKey(key), { version: entry.version, dueAt, dated });
@@ -149,7 +152,7 @@ export class Expiry {
   }
 
   /** Advances the clock, and dates the lifetimes that have more than `leastLeftMs` to go. */
-  async #advance(wait: () => WaitOptions, leastLeftMs: number): Promise<void> {
+  async #advance(wait: () => CallOptions | undefined, leastLeftMs: number): Promise<void> {
     const { registry, clock } = this.#channel;
     // Counted from when the last reading was seen until the next is sent, so the clock can only be slow.
     const sentAt = clock.now();
@@ -161,7 +164,12 @@ export class Expiry {
         { key: CLOCK_KEY, version },
         { key: lifetimeKey(key), version: countdown.version },
       ],
-      put: [{ key: lifetimeKey(key), value: { until: ms + Math.ceil(countdown.dueAt - sentAt) } satisfies Lifetime }],
+      put: [
+        {
+          key: lifetimeKey(key),
+          value: { format: FORMAT, until: ms + Math.ceil(countdown.dueAt - sentAt) } satisfies Lifetime,
+        },
+      ],
     });
     await this.#writeEach(({ dated, dueAt }) => !dated && dueAt > sentAt + leastLeftMs, dating, wait);
   }
@@ -177,7 +185,7 @@ export class Expiry {
   async #writeEach(
     wanted: (countdown: Countdown) => boolean,
     write: (key: string, countdown: Countdown) => Transaction,
-    wait: () => WaitOptions,
+    wait: () => CallOptions | undefined,
   ): Promise<void> {
     const chosen: [string, Countdown][] = [];
     for (const pair of this.#countdowns) if (wanted(pair[1])) chosen.push(pair);

@@ -1,4 +1,5 @@
-import { sleep, type WaitOptions } from '../../common/wait.ts';
+import type { CallOptions } from '../../channel/registry.ts';
+import { sleep } from '../../common/wait.ts';
 import type { AnyChannel } from '../service.ts';
 
 /** Decoding this many small values takes some tens of milliseconds. */
@@ -8,7 +9,7 @@ const ENTRIES_PER_TURN = 10_000;
 export async function visitAll<V>(
   channel: AnyChannel,
   prefix: string,
-  wait: WaitOptions,
+  wait: CallOptions | undefined,
   visit: (key: string, value: V) => void,
 ): Promise<void> {
   const { registry, clock } = channel;

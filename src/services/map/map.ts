@@ -1,7 +1,10 @@
+import type { CallOptions } from '../../channel/registry.ts';
 import { CoterieError } from '../../common/errors.ts';
+import { refuseUnknown } from '../../common/options.ts';
 import { countdown, type WaitOptions, waitOf } from '../../common/wait.ts';
 import { escapeName, unescapeName } from '../names.ts';
 import { type AnyChannel, Service } from '../service.ts';
+import { callOptions, readVolatile, type VolatileOptions } from '../volatile.ts';
 import { deleting, Expiry, putting } from './expiry.ts';
 import { visitAll } from './listing.ts';
 
@@ -22,29 +25,32 @@ export interface MapChange<V> {
 /** A map from strings that the whole cluster shares. A read sees every write that was acknowledged before it. */
 export class ReplicatedMap<V = unknown> extends Service<{ change: [change: MapChange<V>] }> {
   readonly #expiry: Expiry;
+  readonly #volatile: boolean;
   /** The last update in line for each key. This map's updates take turns, or each would undo the work of the rest. */
   readonly #updates = new Map<string, Promise<unknown>>();
   #unwatch: (() => void) | undefined;
 
-  constructor(channel: AnyChannel, name: string) {
+  constructor(channel: AnyChannel, name: string, options: VolatileOptions = {}) {
     super(channel, 'map', name);
     channel.requireQuorum();
+    refuseUnknown('A ReplicatedMap', options, ['volatile']);
+    this.#volatile = readVolatile(channel, options, `the map ${this.name} would be emptied`);
     this.#expiry = Expiry.of(channel);
   }
 
   /** The value, or undefined if there is none. */
   async get(key: string, options?: WaitOptions): Promise<V | undefined> {
-    return this.channel.registry.get<V>(this.#settled(key), options);
+    return this.channel.registry.get<V>(this.#settled(key), this.#call(options));
   }
 
   /** Whether there is a value. */
   async has(key: string, options?: WaitOptions): Promise<boolean> {
-    return (await this.channel.registry.getEntry(this.#settled(key), options)) !== undefined;
+    return (await this.channel.registry.getEntry(this.#settled(key), this.#call(options))) !== undefined;
   }
 
   /** Replaces the value and its `ttlMs`: without one, the entry stays. */
   async set(key: string, value: V, options?: MapWriteOptions): Promise<void> {
-    const wait = waitOf(options, 'ttlMs');
+    const wait = this.#call(waitOf(options, 'ttlMs'));
     if (value === undefined) {
       throw new CoterieError('INVALID_ARGUMENT', 'A value may not be undefined. Use null, or delete()');
     }
@@ -65,7 +71,7 @@ export class ReplicatedMap<V = unknown> extends Service<{ change: [change: MapCh
     const ttlMs = ttlOf(options);
     if (typeof change !== 'function') throw new CoterieError('INVALID_ARGUMENT', 'update() takes a key and a function');
     // Once this is answered the local copy is current, and it is again after each write that fails.
-    await channel.registry.getEntry(this.#settled(key), left());
+    await channel.registry.getEntry(this.#settled(key), this.#call(left()));
     const stored = this.#keyOf(key);
     const before = this.#updates.get(stored);
     const updated = (async () => {
@@ -75,7 +81,7 @@ export class ReplicatedMap<V = unknown> extends Service<{ change: [change: MapCh
         const value = await change(entry?.value);
         const writes = rewriting(stored, value, ttlMs ?? (entry ? undefined : Infinity));
         const unchanged = { key: stored, version: entry?.version };
-        if (await channel.registry.transact({ if: [unchanged], ...writes }, left())) return value;
+        if (await channel.registry.transact({ if: [unchanged], ...writes }, this.#call(left()))) return value;
       }
     })();
     const turn = Promise.allSettled([before, updated]).then(() => {
@@ -88,7 +94,7 @@ export class ReplicatedMap<V = unknown> extends Service<{ change: [change: MapCh
   /** Resolves to whether the key was there. */
   async delete(key: string, options?: WaitOptions): Promise<boolean> {
     const stored = this.#settled(key);
-    const found = await this.channel.registry.delete(stored, options);
+    const found = await this.channel.registry.delete(stored, this.#call(options));
     this.#expiry.forget(stored);
     return found;
   }
@@ -99,10 +105,10 @@ export class ReplicatedMap<V = unknown> extends Service<{ change: [change: MapCh
     const { channel } = this;
     const left = countdown(channel.clock, options);
     // Only if there is something to delete first, so that the read otherwise keeps its place among this member's calls.
-    if (this.#expiry.anyDue) await this.#expiry.settleAll(left);
+    if (this.#expiry.anyDue) await this.#expiry.settleAll(() => this.#call(left()));
     const pairs: [string, V][] = [];
     let escaped = false;
-    await visitAll<V>(channel, this.prefix, left(), (key, value) => {
+    await visitAll<V>(channel, this.prefix, this.#call(left()), (key, value) => {
       escaped ||= key.includes('%', this.prefix.length);
       pairs.push([this.#nameOf(key), value]);
     });
@@ -120,6 +126,10 @@ export class ReplicatedMap<V = unknown> extends Service<{ change: [change: MapCh
 
   protected override stop(): void {
     this.#unwatch?.();
+  }
+
+  #call(options: WaitOptions | undefined): CallOptions | undefined {
+    return callOptions(this.#volatile, options);
   }
 
   /** Slashes are escaped, so that the registry indexes the whole map as one folder. */

@@ -6,7 +6,7 @@ const lines = [];
 const keep = (_, message) => lines.push(message);
 const logger = { debug() {}, info: keep, warn: keep, error: (fields, message) => keep(console.error(fields), message) };
 const channel = new Channel({ ...JSON.parse(process.argv[2]), logger });
-const counter = new Counter(channel, 'jobs');
+const counter = new Counter(channel, 'jobs', { volatile: !channel.durable });
 let [increments, lapses] = [0, 0];
 
 channel.on('close', () => process.exit(1));

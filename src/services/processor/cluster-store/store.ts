@@ -5,6 +5,7 @@ import { Scope } from '../../../common/scope.ts';
 import { countdown, type WaitOptions, waitOf } from '../../../common/wait.ts';
 import { uniqueId } from '../../owned.ts';
 import { type AnyChannel, prefixOf, Service } from '../../service.ts';
+import { readVolatile } from '../../volatile.ts';
 import type {
   ConsumeOptions,
   Delivery,
@@ -20,7 +21,7 @@ import { type Limits, Queue, type Stored } from './queue.ts';
 
 /** The options of a `ClusterStore`. */
 export interface ClusterStoreOptions {
-  /** Accepts a cluster without `voters`, where the messages are lost when all members stop. */
+  /** Accepts a cluster that keeps no state, where the messages are lost when all members stop. */
   volatile?: boolean | undefined;
   /** 10,000 by default. */
   maxMessages?: number | undefined;
@@ -45,13 +46,8 @@ export class ClusterStore<T = unknown> extends Service implements MessageStore<T
     super(channel, KIND, name);
     channel.requireQuorum();
     refuseUnknown('A ClusterStore', options, ['volatile', 'maxMessages', 'maxBytes']);
-    const { volatile, maxMessages = 10_000, maxBytes = 16 * 2 ** 20 } = options;
-    if (!channel.durable && volatile !== true) {
-      throw invalid(
-        `This cluster keeps nothing on disk, so the messages of ${this.name} would be lost when all members stop. ` +
-          'Give the channel voters and dataDir, or the store volatile: true',
-      );
-    }
+    const { maxMessages = 10_000, maxBytes = 16 * 2 ** 20 } = options;
+    readVolatile(channel, options, `the messages of ${this.name} would be lost`);
     this.#limits = { maxMessages, maxBytes };
     for (const [option, value] of Object.entries(this.#limits)) {
       if (!isWhole(value, 1)) {
