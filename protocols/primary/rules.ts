@@ -49,7 +49,11 @@ export function continues(view: Case): boolean {
 
 /** On one host, while the arbiter's lease runs out. */
 export function silentOnHost(addresses: readonly string[]): Refusal {
-  const why = `The process at ${some(addresses)} is alive on this host, but is not in this view. It may be paused.`;
+  const who = processesAt(addresses).replace('the', 'The');
+  const why =
+    addresses.length === 1
+      ? `${who} is running on this host but does not answer. It may be paused.`
+      : `${who} are running on this host but do not answer. They may be paused.`;
   const help =
     'Resume it or end it. If it stays silent, this view takes over after arbiterLeaseMs. If it runs, give it the same secret.';
   return refusal('arbiter', why, help);
@@ -84,13 +88,13 @@ function seedsRule(view: Case): Refusal | undefined {
   }
   const absent = absentFrom(roll, answers);
   if (absent.length > 0) {
-    const why = `This view does not carry on a primary one, and lacks ${some(absent)}, listed in the seeds.`;
+    const why = `Every seed must be present for a leader to be chosen anew, and this view lacks ${some(absent)}.`;
     return refusal('minority', why, `Start or reconnect them, or take them out of the seeds. ${FORCE}`);
   }
   const named = basis.records.flatMap((record) => [...record.members, ...electorsOf(record)]);
   const missing = [...new Set(missingOf(named, view).map(({ address }) => address))];
   if (missing.length === 0) return settling(view, answers, answers.length);
-  const why = `The last primary view's members at ${some(missing)} are missing, and may be primary elsewhere.`;
+  const why = mayLeadElsewhere(missing);
   return refusal('minority', why, `Reconnect them, or start new members at their addresses. ${FORCE}`);
 }
 
@@ -104,11 +108,13 @@ function countRule(view: Case, count: number): Refusal | undefined {
   }
   if (!heir) {
     // At most one of the records can be a view that still runs.
-    const missing = Math.max(0, ...basis.records.map(({ members }) => missingOf(members, view).length));
+    const [missing = []] = basis.records
+      .map(({ members }) => missingOf(members, view))
+      .sort((a, b) => b.length - a.length);
     const fresh = answers.filter((answer) => isOutsider(answer, basis.records)).length;
-    if (fresh < missing) {
-      const why = `${missing} of the last primary view's members are missing, and may be primary elsewhere.`;
-      return refusal('minority', why, `Reconnect them, or start ${missing - fresh} new in their place. ${FORCE}`);
+    if (fresh < missing.length) {
+      const help = `Reconnect them, or start ${missing.length - fresh} new in their place. ${FORCE}`;
+      return refusal('minority', mayLeadElsewhere(missing.map(({ address }) => address)), help);
     }
   }
   // A lease that still runs proves that no other view has been primary.
@@ -154,6 +160,15 @@ function settling({ settings, basis }: Case, counted: readonly Answer[], needed:
   const ageMs = Math.max(settings.failureTimeoutMs, ...basis.records.map((record) => record.configuration.backingMs));
   if (counted.filter(({ report }) => report.upMs >= ageMs).length >= needed) return undefined;
   return refusal('settling', `A new process counts toward the quorum once it has been up for ${ageMs} ms.`, WAIT);
+}
+
+function mayLeadElsewhere(addresses: readonly string[]): string {
+  return `Members are missing, and may have a leader of their own: ${processesAt(addresses)}.`;
+}
+
+/** The channel puts a member's name in place of each "the process at ADDRESS" that it knows. */
+export function processesAt(addresses: readonly string[]): string {
+  return some(addresses.map((address) => `the process at ${address}`));
 }
 
 export function some(names: readonly string[]): string {

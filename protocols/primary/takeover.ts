@@ -5,7 +5,7 @@ import { CLOCK_DRIFT } from './backings.ts';
 import { claimFor, holdMs } from './founding-lease.ts';
 import { type Founding, type Refusal, refusal } from './messages.ts';
 import type { Replicator } from './replicator.ts';
-import { some } from './rules.ts';
+import { processesAt } from './rules.ts';
 
 export interface Bid {
   /** The founding to take the lease for, unless an earlier bid has it already. */
@@ -149,8 +149,8 @@ const EMPTY: BidResult = {
 };
 
 function lapsing(claim: Claim | undefined): BidResult {
-  const holders = claim?.addresses.length ? `the members at ${some(claim.addresses)}` : 'other members';
-  const why = `The arbiter's lease is held by ${holders}, which are not in this view.`;
+  const holders = claim?.addresses.length ? `: ${processesAt(claim.addresses)}` : '';
+  const why = `The arbiter's lease is held by members that are not in this view${holders}.`;
   const help =
     'If they are gone or paused, this view takes over once that lease has lapsed. If they run, reconnect them.';
   return { refusal: refusal('arbiter', why, help), lapsing: true };

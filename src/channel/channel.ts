@@ -207,6 +207,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
       ...(primary ? {} : whyNotPrimary(this.#state, verdict, this.#config.quorum.kind !== 'unset')),
       founding,
       voters: votersOf(verdict),
+      lastVoters: this.#views.acquaintances.voters ?? this.voters,
       lastViewChangeMs: installed?.tookMs ?? 0,
       counters: { ...this.#counters, dropped: { ...this.#counters.dropped } },
     };

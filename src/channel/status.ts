@@ -23,6 +23,8 @@ export interface Status extends Partial<NotPrimary> {
   readonly founding: string | undefined;
   /** With `voters`: the list as the cluster now has it, and whether each votes in this view. */
   readonly voters: readonly { readonly name: string; readonly voting: boolean }[] | undefined;
+  /** With `voters`: their names as this member last knew them, also while its view is not primary. */
+  readonly lastVoters: readonly string[] | undefined;
   /** How long the last view change held this member still. */
   readonly lastViewChangeMs: number;
   readonly counters: Counters;
@@ -39,7 +41,7 @@ export function whyNotPrimary(state: State, verdict: Verdict | undefined, quorum
   if (verdict.type === 'primary' && quorumSet) {
     return {
       reason: 'no-lease',
-      why: 'The view was installed as primary, but this member has no lease in it: others are silent, the arbiter does not answer, or it is catching up.',
+      why: 'This member has no lease, and so may not act: others are silent, the arbiter does not answer, or it is catching up.',
       help: 'Wait: either the lease is renewed, or a new view follows within the failure time-out.',
     };
   }
@@ -51,4 +53,36 @@ export function votersOf(verdict: Verdict | undefined): Status['voters'] {
   if (verdict?.type !== 'primary') return undefined;
   const { disks, voters = [] } = verdict.configuration;
   return disks?.map(({ name, disk }) => ({ name, voting: voters.includes(disk ?? '') }));
+}
+
+const MAX_KNOWN_ADDRESSES = 2048;
+const ADDRESS = /(the process at )?(\[[^\]\s]+\]:\d+|\b\d+(?:\.\d+){3}:\d+)/gi;
+
+/** Puts names in a refusal. An address that the operator must compare with a setting stays, beside its name. */
+export function withNames(text: string, names: ReadonlyMap<string, string>): string {
+  return text.replace(ADDRESS, (whole, isProcess, address) => {
+    const name = names.get(address);
+    return name === undefined ? whole : isProcess ? name : `${name} (${address})`;
+  });
+}
+
+/** What a member remembers of its past views, to speak by name of those who are no longer in its view. */
+export class Acquaintances {
+  /** The voters of the last primary view. */
+  voters: readonly string[] | undefined;
+  readonly #names = new Map<string, string>();
+
+  /** Learns from a view, and gives its verdict with names in place of addresses. */
+  meet({ members }: View, verdict: Verdict): Verdict {
+    const names = this.#names;
+    for (const { address, name } of members) {
+      // Set anew, so that the first is the one seen longest ago.
+      names.delete(address);
+      names.set(address, name);
+    }
+    for (const address of names.keys()) if (names.size > MAX_KNOWN_ADDRESSES) names.delete(address);
+    if (verdict.type !== 'primary') return { ...verdict, why: withNames(verdict.why, names) };
+    this.voters = votersOf(verdict)?.map(({ name }) => name);
+    return verdict;
+  }
 }

@@ -1,5 +1,6 @@
 import type { Installed } from '../../protocols/events.ts';
 import type { Logger } from '../common/logger.ts';
+import { Acquaintances } from './status.ts';
 import { type Member, View } from './view.ts';
 
 /** The application's picture of the views that the stack installs. */
@@ -10,6 +11,7 @@ export class Views {
   installed: Installed | undefined;
   /** That of the last primary view. */
   founding: string | undefined;
+  readonly acquaintances = new Acquaintances();
   readonly #logger: Logger;
 
   constructor(logger: Logger) {
@@ -18,12 +20,12 @@ export class Views {
 
   /** Returns the id of the founding, if one begins here for this member. To a joiner, a running one is nothing new. */
   install(event: Installed, self: Member): string | undefined {
-    const { verdict } = event;
     const [before, founding] = [this.current, this.founding];
     const view = before.next(event, (id) => (id === self.id ? self : this.members.get(id)));
     this.current = view;
     this.members = new Map(view.members.map((member) => [member.id, member]));
-    this.installed = event;
+    const verdict = this.acquaintances.meet(view, event.verdict);
+    this.installed = { ...event, verdict };
 
     const fields = { member: self.name, view: view.id, cause: view.cause, primary: view.primary };
     if (before.primary && verdict.type !== 'primary') {

@@ -312,7 +312,10 @@ describe('status() says why a member may not act, and what would help', () => {
     await sim.until(() => !c.lease);
     expect([c.view.primary, c.status().reason]).toEqual([true, 'no-lease']);
     await sim.until(() => together([c]));
-    expect(c.status()).toMatchObject({ reason: 'minority', why: expect.stringContaining(a.self.address) });
+    expect(c.status()).toMatchObject({
+      reason: 'minority',
+      why: expect.stringContaining(`lacks a (${a.self.address}), b (`),
+    });
     await expect(c.ready({ timeoutMs: 100 })).rejects.toEqual(coded('TIMEOUT', c.status().why, c.status().help));
   });
 

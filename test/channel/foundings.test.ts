@@ -35,7 +35,7 @@ describe('reset', () => {
     for (const victim of [a, b]) sim.crash(victim, { silent: true });
     sim.skew(c, -1e9);
     await sim.advance(10 * TIMEOUT_MS);
-    expect(c.status()).toMatchObject({ primary: false, why: expect.stringContaining(a.self.address) });
+    expect(c.status()).toMatchObject({ primary: false, why: expect.stringContaining('of their own: a, b.') });
 
     const successors = [a, b].map((victim) => sim.restart(victim));
     for (const successor of successors) await successor.connect(CLUSTER);

@@ -53,7 +53,10 @@ test('a newcomer does not lead while the only other member is paused', async () 
   await leaderAmong(a);
   a.child.kill('SIGSTOP');
   const b = await start('b');
-  expect(await b.ask('status')).toMatchObject({ primary: false, why: expect.stringContaining('alive on this host') });
+  expect(await b.ask('status')).toMatchObject({
+    primary: false,
+    why: expect.stringContaining('is running on this host but does not answer'),
+  });
   await a.kill();
   await leaderAmong(b);
 });

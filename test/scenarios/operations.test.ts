@@ -82,7 +82,7 @@ test("with quorum: 'seeds' and one seed for three members, a split has one prima
   sim.partition([a], [b, c]);
   await sim.advance(20_000);
   expect(primary([b, c])).toBe(true);
-  expect(a.status()).toMatchObject({ primary: false, why: expect.stringContaining(b.self.address) });
+  expect(a.status()).toMatchObject({ primary: false, why: expect.stringContaining('a leader of their own: b, c.') });
 });
 
 test('a network that splits again and again merges promptly each time', async () => {
