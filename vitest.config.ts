@@ -2,6 +2,7 @@ import { defineConfig } from 'vitest/config';
 
 // Tests wait for conditions, so these limits only end a test that is stuck.
 const patience = { testTimeout: 120_000, hookTimeout: 120_000, expect: { poll: { timeout: 60_000, interval: 20 } } };
+const setupFiles = ['test/support/setup.ts'];
 
 export default defineConfig({
   test: {
@@ -14,9 +15,10 @@ export default defineConfig({
           include: ['{test,examples}/**/*.test.{ts,js}'],
           exclude: ['test/external/**'],
           ...patience,
+          setupFiles,
         },
       },
-      { test: { name: 'services', include: ['test/external/**/*.test.ts'], ...patience } },
+      { test: { name: 'services', include: ['test/external/**/*.test.ts'], ...patience, setupFiles } },
     ],
   },
 });

@@ -15,7 +15,7 @@ export type { Operator, OperatorCall, OperatorHandler, PastView } from './channe
 export type { ChannelOptions, MulticastOptions } from './channel/options.ts';
 export type { CallOptions, Entry, Registry, RegistryChange, Transaction, WriteOptions } from './channel/registry.ts';
 export type { SendOptions } from './channel/sender.ts';
-export type { Status } from './channel/status.ts';
+export type { Status, StorageStatus } from './channel/status.ts';
 export type { Message, Topic } from './channel/topics.ts';
 export type { Member, View } from './channel/view.ts';
 export { CoterieError, type ErrorCode } from './common/errors.ts';

@@ -12,6 +12,7 @@ import { type Config, configure } from './config.ts';
 import { Connection } from './connection.ts';
 import { Drain, type DrainOptions, type DrainState } from './drain.ts';
 import { strayVariables } from './fields.ts';
+import { findHosts } from './guest.ts';
 import { type Lease, LeaseKeeper } from './lease.ts';
 import { channelClosed, Operations } from './operations.ts';
 import { Operator } from './operator.ts';
@@ -20,7 +21,7 @@ import type { Platform } from './platform.ts';
 import { Post } from './post.ts';
 import { Registry } from './registry.ts';
 import { Sender, type SendOptions } from './sender.ts';
-import { type State, type Status, votersOf, whyNotPrimary } from './status.ts';
+import { type State, type Status, storageOf, votersOf, whyNotPrimary } from './status.ts';
 import type { Message, Topic } from './topics.ts';
 import { freezeMember, type Member, type View } from './view.ts';
 import { Views } from './views.ts';
@@ -75,6 +76,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   readonly #drain: Drain;
   #state: State = 'new';
   #cluster: string | undefined;
+  #stateFolder: string | undefined;
   #self: Member;
   #connection: Connection | undefined;
   /** It stays true in `close()` until the services have stopped, as they need the channel for that. */
@@ -83,7 +85,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   #failure: CoterieError | undefined;
 
   protected constructor(options: ChannelOptions, platform: Platform) {
-    const config = configure(options, platform.environment);
+    const config = configure(options, platform.environment, platform.isContainerMain);
     super(config.logger);
     const { clock } = platform;
     const id = platform.newId();
@@ -161,6 +163,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     this.#checkOpen();
     if (this.#state !== 'new') throw new CoterieError('INVALID_ARGUMENT', 'connect() has been called already');
     checkWait(options, 'connecting');
+    if (this.#config.quorum.kind === 'host') this.#stateFolder = this.#platform.stateFolder?.(name);
     this.#state = 'connecting';
     this.#cluster = name;
     try {
@@ -208,6 +211,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
       founding,
       voters: votersOf(verdict),
       lastVoters: this.#views.acquaintances.voters ?? this.voters,
+      storage: storageOf(this.#config, this.#stateFolder),
       lastViewChangeMs: installed?.tookMs ?? 0,
       counters: { ...this.#counters, dropped: { ...this.#counters.dropped } },
     };
@@ -294,6 +298,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
 
   async #start(cluster: string): Promise<void> {
     const { id, name } = this.#self;
+    const startedAt = this.clock.now();
     const fail = (error: CoterieError) => this.#fail(error);
     const connection = new Connection(
       this.#platform,
@@ -315,6 +320,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
       this.#operations.start(connection.down);
     }
     await this.#conditions.until(() => this.#views.installed !== undefined, {}, 'connecting');
+    if (this.#config.guest) await findHosts(this, this.#config, startedAt);
   }
 
   #checkOpen(): void {

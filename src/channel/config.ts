@@ -5,8 +5,10 @@ import { defaultLayers } from '../../protocols/stack.ts';
 import { describeSeed, familyOf, type HostPort, isLoopback } from '../common/addresses.ts';
 import { defaultLogger, type Logger } from '../common/logger.ts';
 import { invalid, refuseUnknown } from '../common/options.ts';
+import { bindOf } from './bind.ts';
 import type { DatabaseAddress } from './database.ts';
-import { FIELDS, type Field } from './fields.ts';
+import { FIELDS, type Field, refuseMangled } from './fields.ts';
+import { AS_GUEST } from './guest.ts';
 import type { ChannelOptions, Environment, MulticastOptions } from './options.ts';
 
 /** The options and the environment, checked against each other. */
@@ -29,16 +31,18 @@ export interface Config {
   readonly arbiterLeaseMs: number;
   readonly maxDatagramBytes: number | undefined;
   readonly exitWatch: boolean;
+  readonly guest: boolean;
   readonly layers: readonly LayerClass[];
   readonly logger: Logger;
 }
 
 type Given = { [K in keyof typeof FIELDS]: ReturnType<(typeof FIELDS)[K]['read']> };
 
-export function configure(options: ChannelOptions, environment: Environment): Config {
+export function configure(options: ChannelOptions, environment: Environment, isContainerMain?: () => boolean): Config {
+  refuseMangled(environment);
   refuseUnknown('A channel', options, [...Object.keys(FIELDS), 'stack', 'logger']);
   const given = readAll(options, variablesFor(options, environment));
-  const bind = bindOf(given, environment);
+  const bind = bindOf(given.bind, environment, isContainerMain);
   const loopback = isLoopback(bind);
   const multicast = given.multicast ?? {};
   const seeds = seedsOf(given, loopback);
@@ -68,6 +72,8 @@ export function configure(options: ChannelOptions, environment: Environment): Co
     exitWatch: given.exitWatch ?? true,
     layers: layersOf(options.stack),
     logger: loggerOf(options.logger, environment),
+    guest: given.guest ?? false,
+    ...(given.guest && AS_GUEST),
   };
 }
 
@@ -91,21 +97,6 @@ function readAll(options: ChannelOptions, environment: Environment): Given {
     throw invalid(`${label} takes ${field.takes}${shown}`);
   });
   return Object.fromEntries(entries);
-}
-
-/** Replicas that each sat alone on loopback would each be leader, so where there may be replicas it is no default. */
-function bindOf({ bind }: Given, environment: Environment): string {
-  const fromEnvironment = FIELDS.bind.read(environment.COTERIE_BIND) ?? environment.COTERIE_BIND?.trim();
-  if (fromEnvironment && fromEnvironment !== bind) {
-    throw invalid(`The option bind is ${inspect(bind)}, but COTERIE_BIND is ${inspect(fromEnvironment)}. Set only one`);
-  }
-  if (bind !== undefined) return bind;
-  const production = environment.NODE_ENV?.trim().toLowerCase() === 'production';
-  if (!production && !environment.KUBERNETES_SERVICE_HOST) return 'loopback';
-  throw invalid(
-    `${production ? 'With NODE_ENV=production' : 'Under Kubernetes'}, the option bind (or COTERIE_BIND) must be stated: ` +
-      "'loopback' if all members run on this one host, or else the interface, address or range on which they meet",
-  );
 }
 
 function seedsOf({ seeds = [], port }: Given, loopback: boolean): HostPort[] {

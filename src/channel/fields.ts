@@ -1,7 +1,7 @@
 import { MAX_MEMBERS } from '../../protocols/settings.ts';
 import { type HostPort, isMulticast, parseAddress } from '../common/addresses.ts';
 import { A_NAME, readName } from '../common/names.ts';
-import { isWhole } from '../common/options.ts';
+import { invalid, isWhole } from '../common/options.ts';
 import { expandHome } from '../common/paths.ts';
 import { readDatabase } from './database.ts';
 import type { Environment, MulticastOptions } from './options.ts';
@@ -130,7 +130,7 @@ export const FIELDS = {
   dataDir: {
     variable: 'COTERIE_DATA_DIR',
     takes: 'the path of a folder',
-    read: (value) => readText(value) && expandHome(String(value).trim()),
+    read: (value) => readText(value) && expandHome(String(value).trim(), 'dataDir'),
   },
   roles: {
     takes: `a list of names, ${MAX_DESCRIPTION_BYTES} bytes in all`,
@@ -149,6 +149,7 @@ export const FIELDS = {
   },
   maxDatagramBytes: { takes: 'a whole number from 512 to 65507', read: (value) => readInteger(value, 512, 65_507) },
   exitWatch: { variable: 'COTERIE_EXIT_WATCH', takes: 'true or false', read: readFlag },
+  guest: { variable: 'COTERIE_GUEST', takes: 'true or false', read: readFlag },
 } satisfies Record<string, Field<unknown>>;
 
 /** Those that other parts of Coterie read or set. */
@@ -160,4 +161,16 @@ export function strayVariables(environment: Environment): string[] {
   known.push(...OTHER_VARIABLES.split(' ').map((name) => `COTERIE_${name}`));
   const stray = Object.keys(environment).filter((name) => /^COTERIE_/i.test(name) && !known.includes(name));
   return stray.map((name) => `${name} is set, but is no variable of Coterie's, and has no effect`);
+}
+
+/** Node makes a byte order mark in an env file, or a line with only a space, part of the next variable's name. */
+export function refuseMangled(environment: Environment, meant = /COTERIE_\w+/): void {
+  const mangled = new RegExp(`\\s(${meant.source})\\s*$|^(${meant.source})\\s+$`);
+  for (const name of Object.keys(environment)) {
+    const [, after, before] = mangled.exec(name) ?? [];
+    if (!(after ?? before)) continue;
+    // The rest of the name may be a line of the file, and so a secret.
+    const stray = name.includes('\uFEFF') ? 'a byte order mark' : 'a stray space or line';
+    throw invalid(`${after ?? before} would be missed, as its name has ${stray} in it. Remove that from the env file`);
+  }
 }

@@ -38,6 +38,8 @@ export interface ChannelOptions {
   maxDatagramBytes?: number | undefined;
   /** With `false`, a crash is noticed only after the failure time-out. */
   exitWatch?: boolean | undefined;
+  /** For a script that runs with a member's environment: it leaves that member its name, port and data folder. */
+  guest?: boolean | undefined;
   /** From the default layers, network first, to the ones to use. */
   stack?: ((layers: LayerClass[]) => readonly LayerClass[]) | undefined;
   logger?: Logger | undefined;

@@ -30,6 +30,9 @@ export interface Platform {
   readonly clock: Clock;
   readonly environment: Environment;
   readonly hostName: string;
+  readonly isContainerMain?: () => boolean;
+  /** Where a cluster on one host keeps its state. */
+  stateFolder?(cluster: string): string;
   random(): number;
   newId(): string;
   open(opening: Opening): Promise<Endpoint>;

@@ -1,6 +1,7 @@
 import type { Counters } from '../../protocols/counters.ts';
 import type { Reason, Verdict } from '../../protocols/primary/messages.ts';
 import { NO_QUORUM_SETTING } from '../../protocols/primary/rules.ts';
+import type { Config } from './config.ts';
 import type { Member, View } from './view.ts';
 
 export type State = 'new' | 'connecting' | 'connected' | 'closing' | 'closed';
@@ -10,6 +11,14 @@ export interface NotPrimary {
   readonly why: string;
   /** What would make it primary. */
   readonly help: string;
+}
+
+/** Where a cluster keeps its state when every member has stopped. */
+export interface StorageStatus {
+  /** With `none`, the state is only in the members' memory. */
+  readonly kind: 'home' | 'database' | 'voters' | 'none';
+  /** The cluster's folder in `COTERIE_HOME`, from `connect()` on; or this voter's data folder. */
+  readonly path: string | undefined;
 }
 
 export interface Status extends Partial<NotPrimary> {
@@ -25,6 +34,8 @@ export interface Status extends Partial<NotPrimary> {
   readonly voters: readonly { readonly name: string; readonly voting: boolean }[] | undefined;
   /** With `voters`: their names as this member last knew them, also while its view is not primary. */
   readonly lastVoters: readonly string[] | undefined;
+  /** Where the state is kept. */
+  readonly storage: StorageStatus;
   /** How long the last view change held this member still. */
   readonly lastViewChangeMs: number;
   readonly counters: Counters;
@@ -85,4 +96,10 @@ export class Acquaintances {
     this.voters = votersOf(verdict)?.map(({ name }) => name);
     return verdict;
   }
+}
+
+export function storageOf({ quorum, database, dataDir }: Config, stateFolder: string | undefined): StorageStatus {
+  if (quorum.kind === 'host') return { kind: 'home', path: stateFolder };
+  if (quorum.kind === 'voters') return { kind: 'voters', path: dataDir };
+  return { kind: database ? 'database' : 'none', path: undefined };
 }

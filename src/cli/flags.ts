@@ -100,7 +100,10 @@ export function askingConfig(flags: Flags): Config {
   const { bind, multicast, seeds, port, secret } = channelOptions(flags);
   const { COTERIE_BIND, COTERIE_MULTICAST, COTERIE_SEEDS, COTERIE_PORT, COTERIE_SECRET } = process.env;
   const environment = { COTERIE_MULTICAST, COTERIE_SEEDS, COTERIE_PORT, COTERIE_SECRET };
-  return configure({ bind, multicast, seeds, port, secret }, bind ? environment : { ...environment, COTERIE_BIND });
+  return configure(
+    { bind, multicast, seeds, port, secret },
+    bind ? environment : { ...environment, COTERIE_BIND: COTERIE_BIND?.trim() || 'loopback' },
+  );
 }
 
 function secretOf({ secretFile }: Flags): string | undefined {

@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
+import { refuseMangled } from '../channel/fields.ts';
 import { CoterieError, hasCode, usageError } from '../common/errors.ts';
 import { addConsole } from './commands/console.ts';
 import { addCounter } from './commands/counter.ts';
@@ -24,6 +25,7 @@ const program = new Command('coterie')
   .description('Look at a Coterie cluster, and act on it')
   .version(createRequire(import.meta.url)('coterie/package.json').version)
   .exitOverride()
+  .hook('preAction', () => refuseMangled(process.env))
   .configureOutput({ outputError: (text, write) => write(text.split('\n').map(safe).join('\n')) })
   .addHelpText('after', '\nExit codes: 0 fine, 1 failed, 2 bad usage, 3 not primary, 4 no answer.')
   .addHelpText('after', 'For the flags and examples of one command: coterie COMMAND --help');

@@ -15,7 +15,11 @@ const ROUNDS = 500;
 
 export async function lockFolder(path: string): Promise<Release> {
   const release = await (process.platform === 'win32' ? lockByPipe(path) : lockBySocket(join(path, 'lock')));
-  if (!release) throw folderError(path, 'is in use by another member. Stop it, or give each voter a folder of its own');
+  if (!release)
+    throw folderError(
+      path,
+      'is in use by another member. Stop it, or give each voter a folder of its own. A script beside a voter needs the option guest',
+    );
   return release;
 }
 

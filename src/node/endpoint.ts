@@ -13,6 +13,7 @@ import { nodeHost } from './host.ts';
 import { chooseInterface, type Nic, withZone } from './interfaces.ts';
 import { createKeyring } from './keyring.ts';
 import { LocalMembers } from './local-members.ts';
+import { reportOtherHomes } from './other-homes.ts';
 import type { SealedStream } from './sealed-stream.ts';
 import { Seeds } from './seeds.ts';
 import { TcpListener } from './tcp-listener.ts';
@@ -74,6 +75,7 @@ async function assemble(opening: NodeOpening, undo: Undo): Promise<Omit<Endpoint
   const multicast = config.multicast !== false && nic.address !== '::1';
   if (multicast) await datagrams.join(config.multicast || {});
   if (locals) await inHome(() => locals.enrol({ id, address }));
+  if (home) undo(await inHome((path) => reportOtherHomes(path, cluster, id, config.logger)));
 
   const closing = new Scope();
   undo(() => closing.end());
@@ -113,7 +115,8 @@ async function bindPort({ config, id, receive, operate }: NodeOpening, nic: Nic,
       await datagrams.close();
       if (config.port === 0 && hasCode(cause, 'EADDRINUSE') && tries < FREE_PORT_TRIES) continue;
       const where = `${formatAddress(nic.address, config.port)} on ${nic.name}`;
-      throw new CoterieError('NETWORK', `Cannot listen at ${where}: ${(cause as Error).message}`, { cause });
+      const help = hasCode(cause, 'EADDRINUSE') ? '. A script beside a running member needs the option guest' : '';
+      throw new CoterieError('NETWORK', `Cannot listen at ${where}: ${(cause as Error).message}${help}`, { cause });
     }
   }
 }

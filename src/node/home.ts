@@ -1,16 +1,24 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync, linkSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { isAbsolute, join, resolve } from 'node:path';
+import { basename, isAbsolute, join, resolve } from 'node:path';
 import { CoterieError, hasCode } from '../common/errors.ts';
 import { invalid } from '../common/options.ts';
 import { expandHome } from '../common/paths.ts';
 
 /** The user's own folder. It is not a temporary one, as those differ between a shell, cron and a service. */
 export function homeFolder(): string {
-  const path = expandHome(process.env.COTERIE_HOME?.trim() || '~/.coterie');
+  const path = expandHome(process.env.COTERIE_HOME?.trim() || '~/.coterie', 'COTERIE_HOME');
   // Members that start in different folders would not see each other, and would each lead.
   if (!isAbsolute(path)) throw invalid(`COTERIE_HOME takes an absolute path, not ${JSON.stringify(path)}`);
   return resolve(path);
+}
+
+/** How the name of a test's home folder begins. */
+export const THROWAWAY_PREFIX = 'coterie-test-home-';
+
+/** Tests that run side by side are meant to be separate clusters. */
+export function isThrowaway(home: string): boolean {
+  return basename(home).startsWith(THROWAWAY_PREFIX);
 }
 
 export function newSecret(): string {
@@ -22,7 +30,10 @@ export function localSecret(home: string): string {
   const path = join(home, 'secret');
   if (!existsSync(path)) create(home, path);
   const { mode, uid } = statSync(path);
-  if (process.getuid && (uid !== process.getuid() || (mode & 0o077) !== 0)) {
+  if (process.getuid && uid !== process.getuid()) {
+    throw invalid(`${path} belongs to another user (${uid}). Run all members on this host as that user`);
+  }
+  if (process.getuid && (mode & 0o077) !== 0) {
     throw invalid(`${path} is open to other users. Delete it, and a private one is made`);
   }
   const secret = readFileSync(path, 'utf8').trim();

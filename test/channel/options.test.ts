@@ -66,7 +66,7 @@ describe('the environment as people type it', () => {
     ],
     [{ COTERIE_EXIT_WATCH: 'NO', COTERIE_LOG_LEVEL: ' Debug ' }, { exitWatch: false }],
   ])('%j', (environment, config) => {
-    expect(configure({}, environment)).toMatchObject(config);
+    expect(configure({}, { COTERIE_BIND: 'loopback', ...environment })).toMatchObject(config);
   });
 });
 
@@ -116,6 +116,13 @@ test.each([
   ['an interface with no secret', { bind: 'eth0' }, {}, 'needs a secret'],
   ['no bind in production', {}, { NODE_ENV: 'Production ' }, 'NODE_ENV'],
   ['no bind under Kubernetes', {}, { KUBERNETES_SERVICE_HOST: '10.0.0.1' }, 'Kubernetes'],
+  ['no bind with a secret', {}, { COTERIE_SECRET: OLD }, 'With COTERIE_SECRET set, the option bind'],
+  ['no bind with a port', {}, { COTERIE_PORT: '7800' }, 'With COTERIE_PORT set'],
+  ['no bind with a group', {}, { COTERIE_MULTICAST: 'false' }, 'With COTERIE_MULTICAST set'],
+  ['a line of one space in an env file', {}, { ' \nCOTERIE_BIND': 'eth0' }, 'COTERIE_BIND would be missed'],
+  ['a byte order mark', LAN, { '\uFEFFCOTERIE_QUORUM': '2' }, 'COTERIE_QUORUM would be missed, as its name has a byte'],
+  ['a byte order mark before a comment', {}, { '\uFEFF# live\r\nNODE_ENV': 'production' }, 'NODE_ENV would be missed'],
+  ['a space after a name', {}, { 'COTERIE_HOME ': '/srv' }, 'COTERIE_HOME would be missed'],
   ['two binds that disagree', { bind: 'loopback' }, { COTERIE_BIND: 'eth0' }, 'COTERIE_BIND'],
   ['remote seeds on loopback', { seeds: ['10.0.0.1:7800'] }, {}, '10.0.0.1:7800'],
   ['a seed with no port', { seeds: ['localhost'] }, {}, 'has no port'],

@@ -63,7 +63,13 @@ describe('as the program would be by itself', () => {
   });
 
   test("it gets Coterie's credentials only if asked", async () => {
-    const env = { ...environment(), COTERIE_SECRET: 's'.repeat(32), COTERIE_DOMAIN_TOKEN: 't', DATABASE_URL: 'own' };
+    const env = {
+      ...environment(),
+      COTERIE_BIND: 'loopback',
+      COTERIE_SECRET: 's'.repeat(32),
+      COTERIE_DOMAIN_TOKEN: 't',
+      DATABASE_URL: 'own',
+    };
     const program = shell('echo "$COTERIE_SECRET,$COTERIE_DOMAIN_TOKEN,$DATABASE_URL"');
     const run = (...flags) => coterie.run(['run', 'worker', ...flags, '--', ...program], env);
     expect((await run()).stdout).toBe(',,own');

@@ -13,6 +13,7 @@ export function clusterFor(coterie: ReturnType<typeof packed>, settings = {}) {
   const env = {
     ...ownCluster(),
     COTERIE_FAILURE_TIMEOUT_MS: '120000',
+    COTERIE_BIND: 'loopback',
     COTERIE_MULTICAST: `239.77.${randomInt(256)}.${randomInt(1, 255)}`,
     ...settings,
   };

@@ -138,7 +138,7 @@ test('the secret is rotated by restarting one member at a time, and the cluster 
   const { start } = realCluster();
   let member = await start('a', { secret: OLD });
   for (const [index, secret] of [[OLD, NEW], [NEW, OLD], [NEW]].entries()) {
-    const next = await start('bcd'[index], {}, { COTERIE_SECRET: secret.join(', ') });
+    const next = await start('bcd'[index], { bind: 'loopback' }, { COTERIE_SECRET: secret.join(', ') });
     expect(await next.ask('increment')).toBe(index + 1);
     await member.close();
     member = next;

@@ -8,6 +8,7 @@ const DEFAULT_GRACE_MS = 5000;
 
 export interface RunFlags extends Flags {
   graceMs?: number;
+  once?: boolean;
   cron?: string;
   timezone?: string;
   database?: boolean;
@@ -23,6 +24,7 @@ export function addRun(program: Command): void {
     examples: [
       'coterie run worker --cluster orders -- ./worker.sh',
       "coterie run backup --cluster orders --cron '0 3 * * *' --timezone UTC -- ./backup.sh",
+      'coterie run --once migrate --cluster orders -- ./migrate.sh',
       'COTERIE_DATABASE_URL=postgres://db/shop coterie run worker --database -- ./worker.sh',
     ],
   })
@@ -37,6 +39,7 @@ export function addRun(program: Command): void {
       'give the program COTERIE_SECRET or the database URL, which it does not inherit',
       readPassed,
     )
+    .option('--once', 'wait for the lock of this name, run the program under it, and exit with its code')
     .option('--cron <pattern>', 'run it once in the cluster for each tick')
     .option('--timezone <zone>', 'the time zone of --cron')
     .option('--database', 'use a lock in PostgreSQL (COTERIE_DATABASE_URL), and no cluster')
@@ -66,8 +69,9 @@ async function run(given: string, command: string[], flags: RunFlags): Promise<v
   else await (await import('./in-cluster.ts')).runInCluster(wrapper, flags);
 }
 
-function checkFlags({ cron, timezone, database, table, leaseMs }: RunFlags): void {
+function checkFlags({ once, cron, timezone, database, table, leaseMs }: RunFlags): void {
   if (database && cron !== undefined) throw usageError('--cron needs a cluster, so it does not go with --database');
+  if (once && cron !== undefined) throw usageError('--once does not go with --cron');
   if (timezone !== undefined && cron === undefined) throw usageError('--timezone goes only with --cron');
   if (!database && (table ?? leaseMs) !== undefined) throw usageError('--table and --lease-ms go only with --database');
 }

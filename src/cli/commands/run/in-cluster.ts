@@ -7,6 +7,7 @@ import { Singleton } from '../../../services/singleton/singleton.ts';
 import { channelOptions, clusterOf } from '../../flags.ts';
 import type { RunFlags } from './command.ts';
 import type { Right } from './execution.ts';
+import { runOnce } from './once.ts';
 import { trackListeningSockets } from './sockets.ts';
 import type { Wrapper } from './wrapper.ts';
 
@@ -19,7 +20,7 @@ type RightOf = (term: Term) => Right;
 export async function runInCluster(wrapper: Wrapper, flags: RunFlags): Promise<void> {
   const cluster = clusterOf(flags);
   const sockets = trackListeningSockets();
-  const channel = new Channel(channelOptions(flags));
+  const channel = new Channel({ ...channelOptions(flags), guest: flags.once });
   const rightOf: RightOf = ({ signal }) => {
     const { lease } = channel;
     const noticeMs = channel.failureTimeoutMs * NOTICE_SHARE;
@@ -30,7 +31,8 @@ export async function runInCluster(wrapper: Wrapper, flags: RunFlags): Promise<v
     // So that the job's history shows it.
     if (outcome?.code && !run.signal.aborted) throw new Error(`The program exited with code ${outcome.code}`);
   };
-  if (flags.cron === undefined) keepRunning(channel, wrapper, rightOf);
+  if (flags.once) channel.requireQuorum();
+  else if (flags.cron === undefined) keepRunning(channel, wrapper, rightOf);
   // A program that ignores its signal is killed, so a run is never given up on.
   else new Cron(channel, wrapper.name, flags.cron, runTick, { timezone: flags.timezone, graceMs: Infinity });
 
@@ -46,6 +48,12 @@ export async function runInCluster(wrapper: Wrapper, flags: RunFlags): Promise<v
   }
   const { why, help } = channel.status();
   wrapper.say('waiting', `stands by in ${cluster}${channel.view.primary ? '' : `. ${why} ${help}`}`);
+  // A channel that fails says more than the lock's CLOSED.
+  if (flags.once)
+    await runOnce(channel, wrapper, rightOf).catch(async (error) => {
+      await channel.close();
+      throw (await closed) ?? error;
+    });
   const failure = await closed;
   if (failure) throw failure;
 }
