@@ -36,11 +36,6 @@ export class Acceptor {
     this.patience = layer.context.timer(() => this.disengage());
   }
 
-  /** A ballot must be above this. Its record is then above all that it builds on, those of discounted members too. */
-  get floor(): number {
-    return Math.max(this.layer.roster.promised, this.layer.participant.highestBallot);
-  }
-
   onPrepare(from: Peer, prepare: MessageOf<'prepare'>): void {
     const { layer } = this;
     const { roster } = layer;
@@ -52,7 +47,7 @@ export class Acceptor {
     if (prepare.base !== roster.view.id || roster.suspects.has(from.id) || (busy && !mate)) {
       return this.refuse(from, id);
     }
-    if (id <= this.floor) return this.refuse(from, id, true);
+    if (id <= roster.promised) return this.refuse(from, id, true);
 
     // A member with a bad link of its own must not unseat a coordinator that we still hear.
     const coordinator = coordinatorOf(roster.view).id;
@@ -147,6 +142,7 @@ export class Acceptor {
   }
 
   private refuse(proposer: Peer, id: number, retry = false): void {
-    this.layer.tell(proposer, { type: 'refuse', id, view: this.layer.roster.view.id, promised: this.floor, retry });
+    const { view, promised } = this.layer.roster;
+    this.layer.tell(proposer, { type: 'refuse', id, view: view.id, promised, retry });
   }
 }

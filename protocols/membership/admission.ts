@@ -72,7 +72,7 @@ export class Admission {
       primary,
       members,
       bornMs,
-      promised: acceptor.floor,
+      promised: roster.promised,
       credentials: participant.credentials(),
     });
   }

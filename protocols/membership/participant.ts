@@ -35,8 +35,6 @@ export interface Participant<Report = unknown, Decision = unknown, Farewell = un
     readonly farewell: Shape<Farewell>;
     readonly credentials: Shape<Credentials>;
   };
-  /** This member answers only ballots above this, which is the highest in any record that it knows. */
-  readonly highestBallot: number;
 
   /** Sent with a request to join. */
   credentials(): Credentials;

@@ -135,11 +135,11 @@ export class Proposer {
   }
 
   private propose(guests: readonly Side[]): void {
-    const { roster, acceptor, admission } = this.layer;
+    const { roster, admission } = this.layer;
     const { view, suspects } = roster;
     const kept = view.members.filter((member) => !suspects.has(member.id));
     const sides = [{ view: view.id, members: view.members, kept }, ...guests];
-    this.highest = Math.max(this.highest, acceptor.floor, admission.highestPromised) + 1;
+    this.highest = Math.max(this.highest, roster.promised, admission.highestPromised) + 1;
     const proposal = {
       id: this.highest,
       members: sides.flatMap((side) => side.kept),

@@ -2,7 +2,7 @@ import { decode, encode } from '../codec.ts';
 import type { Context } from '../context.ts';
 import type { Journal } from '../host.ts';
 import { invariant } from '../invariant.ts';
-import { idsOf, NO_VIEW } from '../view.ts';
+import { idsOf } from '../view.ts';
 import { electorsOf, inherits } from './inheritance.ts';
 import type { History, PrimaryRecord } from './messages.ts';
 import { foundingOf, isNewer, keyOf, mayFollow } from './records.ts';
@@ -43,10 +43,6 @@ export class PrimaryHistory {
 
   get records(): PrimaryRecord[] {
     return this.last ? [this.last, ...this.attempts] : this.attempts;
-  }
-
-  get highestBallot(): number {
-    return Math.max(NO_VIEW, ...this.records.map(({ id }) => id));
   }
 
   /** Whether every other member of this member's founding has ended, so that the founding ends with this one. */

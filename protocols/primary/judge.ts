@@ -163,7 +163,7 @@ export class Judge {
     const waits = answers
       .filter((answer) => founded || !isOutlived(answer, basis))
       .map((answer) => (carried && !isOutsider(answer, [last]) ? answer.report.waitMs : answer.report.boundMs));
-    const builtOn = basis.records.map(({ id }) => id);
+    const builtOn = founded ? [] : basis.records.map(({ id }) => id);
     const verdict = { type: 'primary', configuration, builtOn, founded, failed: basis.failed } as const;
     // The attempt is recorded only after the wait, so a member that holds a lease is in every view that is installed.
     const endsAt = collectedAt + Math.max(0, ...waits) * (1 + CLOCK_DRIFT);

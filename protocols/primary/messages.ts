@@ -40,7 +40,7 @@ const recordShape = struct({
   id: integer,
   /** In a message, an empty list stands for the members of the sender's view. */
   members: list(peerShape),
-  /** The ids of the records that its ballot built on: the last primary view, then the open attempts. */
+  /** The ids of the records that its ballot built on: the last primary view, then the open attempts. A founding has none. */
   builtOn: list(integer),
   configuration: configurationShape,
 });

@@ -75,10 +75,6 @@ export class Primary extends Layer implements Part {
     }
   }
 
-  get highestBallot(): number {
-    return this.history.highestBallot;
-  }
-
   credentials(): Credentials {
     return credentialsOf(this.context, this.history.last?.configuration);
   }
