@@ -17,6 +17,8 @@ export interface Config {
   readonly bind: string;
   readonly loopback: boolean;
   readonly port: number;
+  /** Its port is 0 if that is the one that is bound. */
+  readonly advertise: HostPort | undefined;
   /** Undefined on loopback only, for the secret in the user's own folder. */
   readonly secrets: readonly string[] | undefined;
   readonly multicast: MulticastOptions | false;
@@ -42,10 +44,14 @@ export function configure(options: ChannelOptions, environment: Environment, isC
   refuseMangled(environment);
   refuseUnknown('A channel', options, [...Object.keys(FIELDS), 'stack', 'logger']);
   const given = readAll(options, variablesFor(options, environment));
+  given.port ||= given.advertise?.port;
   const bind = bindOf(given.bind, environment, isContainerMain);
   const loopback = isLoopback(bind);
   const multicast = given.multicast ?? {};
   const seeds = seedsOf(given, loopback);
+  if (loopback && given.advertise) {
+    throw invalid('The option advertise needs bind (or COTERIE_BIND): no other host can reach a member on loopback');
+  }
   if (!loopback && !given.secret) {
     throw invalid(`bind ${inspect(bind)} needs a secret (the option, or COTERIE_SECRET). \`coterie secret\` makes one`);
   }
@@ -58,6 +64,7 @@ export function configure(options: ChannelOptions, environment: Environment, isC
     bind,
     loopback,
     port: given.port ?? 0,
+    advertise: given.advertise,
     secrets: given.secret,
     multicast,
     seeds,
@@ -99,13 +106,13 @@ function readAll(options: ChannelOptions, environment: Environment): Given {
   return Object.fromEntries(entries);
 }
 
-function seedsOf({ seeds = [], port }: Given, loopback: boolean): HostPort[] {
+function seedsOf({ seeds = [], port, advertise }: Given, loopback: boolean): HostPort[] {
   return seeds.map((seed) => {
     if (loopback && familyOf(seed.host) && !isLoopback(seed.host)) throw remoteSeed(seed);
     if (seed.port === 0 && !port) {
       throw invalid(`The option seeds takes host:port, and ${describeSeed(seed)} has no port`);
     }
-    return { host: seed.host, port: seed.port || (port as number) };
+    return { host: seed.host, port: seed.port || advertise?.port || (port as number) };
   });
 }
 

@@ -1,5 +1,5 @@
 import { MAX_MEMBERS } from '../../protocols/settings.ts';
-import { type HostPort, isMulticast, parseAddress } from '../common/addresses.ts';
+import { type HostPort, isLoopback, isMulticast, parseAddress } from '../common/addresses.ts';
 import { A_NAME, readName } from '../common/names.ts';
 import { invalid, isWhole } from '../common/options.ts';
 import { expandHome } from '../common/paths.ts';
@@ -69,6 +69,12 @@ function readSeed(value: unknown): HostPort | undefined {
   return parseAddress(readText(value)?.toLowerCase() ?? '');
 }
 
+function readAdvertised(value: unknown): HostPort | undefined {
+  const address = readSeed(value);
+  const host = address?.host ?? '';
+  return isLoopback(host) || isMulticast(host) || /^([0:.]+|\d+)$/.test(host) ? undefined : address;
+}
+
 function readMeta(value: unknown): Record<string, string> | undefined {
   const plain = typeof value === 'object' && value !== null && !(Symbol.iterator in value);
   return plain && Object.values(value).every((item) => typeof item === 'string') ? small({ ...value }) : undefined;
@@ -88,6 +94,11 @@ export const FIELDS = {
     variable: 'COTERIE_PORT',
     takes: 'a whole number from 0 to 65535',
     read: (value) => readInteger(value, 0, 65_535),
+  },
+  advertise: {
+    variable: 'COTERIE_ADVERTISE',
+    takes: 'the host, or host:port, at which other hosts reach this member',
+    read: readAdvertised,
   },
   secret: {
     variable: 'COTERIE_SECRET',

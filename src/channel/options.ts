@@ -16,6 +16,8 @@ export interface ChannelOptions {
   bind?: string | undefined;
   /** This member's own port, for UDP and TCP. By default any free one. */
   port?: number | undefined;
+  /** The `host:port` at which others reach this member, if not the one that it binds: behind a published port or NAT. */
+  advertise?: string | undefined;
   /** At least 16 characters. Of a list, the first seals and all open. */
   secret?: string | readonly string[] | undefined;
   /** `false` for unicast only. */

@@ -9,7 +9,7 @@ import { askingConfig, clusterOf, DEFAULT_TIMEOUT_MS, type Flags } from './flags
 export async function placeOf(flags: Flags): Promise<Place> {
   const cluster = clusterOf(flags);
   const config = askingConfig(flags);
-  const nic = chooseInterface(config.bind);
+  const nic = chooseInterface(config);
   const keyring = createKeyring(config.secrets ?? [await inHome(localSecret)], cluster);
   const multicast = nic.address !== '::1' && config.multicast;
   return { cluster, config, nic, keyring, multicast, timeoutMs: flags.timeoutMs ?? DEFAULT_TIMEOUT_MS };

@@ -14,6 +14,7 @@ const CHANNEL_FLAGS = {
   seeds: ['--seeds <list>', 'host:port of members, with commas between', true],
   name: ['--name <name>', "this member's name", false],
   port: ['--port <port>', "this member's port", false],
+  advertise: ['--advertise <address>', 'host:port at which others reach this member, behind NAT', false],
   quorum: ['--quorum <count>', 'a number of members, or seeds', false],
   voters: ['--voters <list>', 'the members that keep state on disk', false],
   dataDir: ['--data-dir <folder>', "this voter's folder", false],
@@ -97,11 +98,12 @@ export function channelOptions(flags: Flags): ChannelOptions {
 
 /** Where members are to be found. Who a member is does not matter, and its port only completes seeds that have none. */
 export function askingConfig(flags: Flags): Config {
-  const { bind, multicast, seeds, port, secret } = channelOptions(flags);
-  const { COTERIE_BIND, COTERIE_MULTICAST, COTERIE_SEEDS, COTERIE_PORT, COTERIE_SECRET } = process.env;
-  const environment = { COTERIE_MULTICAST, COTERIE_SEEDS, COTERIE_PORT, COTERIE_SECRET };
+  const { bind, multicast, seeds, port, advertise, secret } = channelOptions(flags);
+  const { COTERIE_BIND, COTERIE_MULTICAST, COTERIE_SEEDS, COTERIE_PORT, COTERIE_ADVERTISE, COTERIE_SECRET } =
+    process.env;
+  const environment = { COTERIE_MULTICAST, COTERIE_SEEDS, COTERIE_PORT, COTERIE_ADVERTISE, COTERIE_SECRET };
   return configure(
-    { bind, multicast, seeds, port, secret },
+    { bind, multicast, seeds, port, advertise, secret },
     bind ? environment : { ...environment, COTERIE_BIND: COTERIE_BIND?.trim() || 'loopback' },
   );
 }

@@ -1,11 +1,10 @@
 import type { Keyring } from '../../protocols/host.ts';
 import type { Config } from '../channel/config.ts';
 import type { MulticastOptions } from '../channel/options.ts';
-import type { HostPort } from '../common/addresses.ts';
 import { inHome } from '../node/home.ts';
 import type { Nic } from '../node/interfaces.ts';
 import { LocalMembers } from '../node/local-members.ts';
-import { Seeds } from '../node/seeds.ts';
+import { type Resolved, Seeds } from '../node/seeds.ts';
 
 /** Where a cluster is to be looked for, and with which secret. */
 export interface Place {
@@ -21,7 +20,8 @@ export interface Expected {
   /** On loopback: the members that the kernel shows alive. */
   readonly living: readonly string[];
   readonly seeds: readonly string[];
-  readonly unresolved: readonly HostPort[];
+  readonly unresolved: Resolved['failed'];
+  readonly unreachable: Resolved['unreachable'];
 }
 
 export async function expectedAt({ cluster, config, nic, timeoutMs }: Place): Promise<Expected> {
@@ -29,9 +29,9 @@ export async function expectedAt({ cluster, config, nic, timeoutMs }: Place): Pr
     const locals = await LocalMembers.open(home, cluster);
     return locals.take().finally(() => locals.close());
   };
-  const [living, { addresses, failed }] = await Promise.all([
+  const [living, { addresses, failed, unreachable }] = await Promise.all([
     config.loopback ? inHome(listLocals) : [],
-    new Seeds(config.seeds, nic.family, timeoutMs).resolve(),
+    Seeds.resolveOnce(config.seeds, nic.address, timeoutMs),
   ]);
-  return { living, seeds: addresses, unresolved: failed };
+  return { living, seeds: addresses, unresolved: failed, unreachable };
 }

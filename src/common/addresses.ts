@@ -31,6 +31,11 @@ export function isLoopback(name: string): boolean {
   return /^(loopback|localhost|lo0?|127(\.\d+){3}(\/\d+)?|::1(\/128)?)$/i.test(name);
 }
 
+/** Such an address is valid on one link only, and a host gives it to itself. */
+export function isLinkLocal(address: string): boolean {
+  return /^(fe[89ab][\da-f]:|169\.254\.)/i.test(address);
+}
+
 export function isMulticast(address: string): boolean {
   return familyOf(address) === 6 ? /^ff/i.test(address) : familyOf(address) === 4 && /^2(2[4-9]|3\d)\./.test(address);
 }

@@ -1,12 +1,14 @@
-import { createSocket, type Socket, type SocketOptions } from 'node:dgram';
+import type { Socket } from 'node:dgram';
 import { once } from 'node:events';
 import type { MulticastOptions } from '../channel/options.ts';
 import { familyOf, formatAddress, type HostPort, parseAddress } from '../common/addresses.ts';
-import { CoterieError } from '../common/errors.ts';
-import { describeInterfaces, type Nic, withZone } from './interfaces.ts';
+import { CoterieError, hasCode } from '../common/errors.ts';
+import { describeInterfaces, type Nic, withZone, zoneOf } from './interfaces.ts';
+import { numericSocket } from './local-ports.ts';
 
 export const DEFAULT_GROUP = { 4: '239.255.77.77', 6: 'ff15::7777', port: 27770, ttl: 1 };
 const RECEIVE_BUFFER_BYTES = 4 * 2 ** 20;
+const MIN_BUFFER_BYTES = 64 * 1024;
 const MAX_KNOWN_ADDRESSES = 4096;
 
 export interface DatagramListener {
@@ -20,12 +22,15 @@ export interface DatagramListener {
  * one of the sockets on it. A second socket hears the group.
  */
 export class Datagrams {
-  readonly #nic: Nic;
+  /** How many packets have come to its own port. */
+  unicastsHeard = 0;
+  #nic: Nic;
   readonly #listener: DatagramListener;
   readonly #sockets: Socket[] = [];
   readonly #targets = new Map<string, HostPort | undefined>();
   #own!: Socket;
   #group: HostPort | undefined;
+  #membership: { options: MulticastOptions; address: string; via: string; socket?: Socket } | undefined;
 
   constructor(nic: Nic, listener: DatagramListener) {
     this.#nic = nic;
@@ -48,17 +53,19 @@ export class Datagrams {
   async join(options: MulticastOptions): Promise<void> {
     const { family, name, address: own } = this.#nic;
     const { address = DEFAULT_GROUP[family], port = DEFAULT_GROUP.port, ttl = DEFAULT_GROUP.ttl } = options;
-    const via = family === 4 ? own : `::%${name}`;
-    const host = family === 6 && /^ff.[12]:/i.test(address) ? `${address}%${name}` : address;
+    const via = family === 4 ? own : `::${zoneOf(this.#nic)}`;
+    const host = family === 6 && /^ff.[12]:/i.test(address) ? address + zoneOf(this.#nic) : address;
+    this.#membership = { options, address, via };
     try {
       if (familyOf(address) !== family) throw new Error(`the interface has an IPv${family} address`);
       // Bound to the group, a socket hears no other group on its port. Windows refuses that.
-      const socket = await this.#open(process.platform === 'win32' ? own : host, port, true);
+      const socket = await this.#open(process.platform === 'win32' ? withZone(own, this.#nic) : host, port, true);
       socket.addMembership(address, via);
       // Left to itself, the system would send on the default route.
       this.#own.setMulticastInterface(via);
       this.#own.setMulticastTTL(ttl);
       this.#group = { host, port };
+      this.#membership.socket = socket;
     } catch (cause) {
       const what = `Cannot join the group ${formatAddress(address, port)} on ${name} (${own}): ${(cause as Error).message}`;
       throw new CoterieError(
@@ -67,6 +74,26 @@ export class Datagrams {
         { cause },
       );
     }
+  }
+
+  /** False if the group was joined on an interface that has since been made anew. */
+  isInGroup(): boolean {
+    if (!this.#membership) return true;
+    const { socket, address, via } = this.#membership;
+    try {
+      // The system refuses to join twice on one interface.
+      socket?.addMembership(address, via);
+      return false;
+    } catch {
+      return true;
+    }
+  }
+
+  /** Joins the group again, if it was joined, with a new socket: that also tells the switch. The own port is kept. */
+  async rejoin(nic: Nic): Promise<void> {
+    this.#nic = nic;
+    for (const socket of this.#sockets.splice(1)) socket.close();
+    if (this.#membership) await this.join(this.#membership.options);
   }
 
   send(address: string, packet: Uint8Array[]): void {
@@ -99,21 +126,30 @@ export class Datagrams {
   }
 
   async #open(address: string, port: number, multicast: boolean): Promise<Socket> {
-    const { family } = this.#nic;
-    // Addresses are numeric. The default lookup would put every send off by a tick, and lose one just before close.
-    const lookup: SocketOptions['lookup'] = (host, _, callback) => callback(null, host, family);
-    const socket = createSocket({ type: `udp${family}`, reuseAddr: multicast, lookup });
+    const socket = numericSocket(this.#nic.family, multicast);
     this.#sockets.push(socket);
     const listening = once(socket, 'listening');
     // Without `exclusive`, `node:cluster` workers would share one socket.
     socket.bind({ address, port, exclusive: true });
     await listening;
-    socket.setRecvBufferSize(RECEIVE_BUFFER_BYTES);
-    socket.setSendBufferSize(RECEIVE_BUFFER_BYTES);
+    askForBuffer((bytes) => socket.setRecvBufferSize(bytes));
+    askForBuffer((bytes) => socket.setSendBufferSize(bytes));
     socket.on('error', (error) => this.#listener.onError(error));
-    socket.on('message', (packet, from) =>
-      this.#listener.receive(packet, formatAddress(from.address, from.port), multicast),
-    );
+    socket.on('message', (packet, from) => {
+      if (!multicast) this.unicastsHeard++;
+      this.#listener.receive(packet, formatAddress(from.address, from.port), multicast);
+    });
     return socket;
+  }
+}
+
+/** Linux grants what it can. The BSDs and macOS refuse a size over their limit, so there it is halved until it fits. */
+function askForBuffer(setSize: (bytes: number) => void): void {
+  for (let bytes = RECEIVE_BUFFER_BYTES; bytes >= MIN_BUFFER_BYTES; bytes /= 2) {
+    try {
+      return setSize(bytes);
+    } catch (error) {
+      if (!hasCode(error, 'ERR_SOCKET_BUFFER_SIZE')) throw error;
+    }
   }
 }

@@ -4,16 +4,18 @@ import { type Config, remoteSeed } from '../channel/config.ts';
 import type { Endpoint, Opening } from '../channel/platform.ts';
 import { formatAddress, isLoopback, parseAddress } from '../common/addresses.ts';
 import { systemClock } from '../common/clock.ts';
-import { CoterieError, hasCode } from '../common/errors.ts';
+import { CoterieError } from '../common/errors.ts';
 import { Scope } from '../common/scope.ts';
 import { Datagrams } from './datagrams.ts';
 import { inHome, localSecret } from './home.ts';
 import { openHomeState } from './home-state.ts';
 import { nodeHost } from './host.ts';
-import { chooseInterface, type Nic, withZone } from './interfaces.ts';
+import { chooseInterface, type Nic } from './interfaces.ts';
 import { createKeyring } from './keyring.ts';
 import { LocalMembers } from './local-members.ts';
+import { watchNetwork } from './network-watch.ts';
 import { reportOtherHomes } from './other-homes.ts';
+import { bindPort, ownHostOf } from './own-address.ts';
 import type { SealedStream } from './sealed-stream.ts';
 import { Seeds } from './seeds.ts';
 import { TcpListener } from './tcp-listener.ts';
@@ -24,7 +26,6 @@ const MAX_WINDOW_BYTES = 2 * 2 ** 20;
 const MIN_WINDOW_BYTES = 64 * 1024;
 const LINK_DATAGRAM_BYTES = 1400;
 const LOOPBACK_DATAGRAM_BYTES = process.platform === 'darwin' ? 9000 : 60_000;
-const FREE_PORT_TRIES = 20;
 
 export interface NodeOpening extends Opening {
   /** An operator has called, and has shown that it holds the secret. */
@@ -58,9 +59,11 @@ async function assemble(opening: NodeOpening, undo: Undo): Promise<Omit<Endpoint
   const { config, cluster, id } = opening;
   if (config.quorum.kind === 'arbiter')
     throw new CoterieError('INVALID_OPTION', 'This arbiter runs only in the simulator');
-  const nic = chooseInterface(config.bind);
+  const nic = chooseInterface(config);
   const keyring = createKeyring(config.secrets ?? [await inHome(localSecret)], cluster);
-  const seeds = new Seeds(config.seeds, nic.family, config.failureTimeoutMs);
+  const ownHost = await ownHostOf(config, nic);
+  const seeds = new Seeds(config.seeds, ownHost, config.failureTimeoutMs);
+  undo(() => seeds.close());
   if (config.loopback && config.seeds.length > 0) await refuseRemoteSeeds(seeds);
   const journal = await openDisk(opening, undo);
   const locals = config.loopback ? await inHome((home) => LocalMembers.open(home, cluster)) : undefined;
@@ -68,18 +71,20 @@ async function assemble(opening: NodeOpening, undo: Undo): Promise<Omit<Endpoint
   const onOneHost = config.quorum.kind === 'host';
   const home = onOneHost ? await inHome((path) => openHomeState(path, cluster, opening.fail)) : undefined;
 
-  const { datagrams, listener } = await bindPort(opening, nic, keyring);
+  const { datagrams, listener } = await openSockets(opening, nic, keyring);
   undo(() => Promise.all([listener.close(), datagrams.close()]));
-  const address = formatAddress(nic.address, datagrams.port);
-  // IPv6 has no multicast on loopback, where members are listed in their folder anyway.
-  const multicast = config.multicast !== false && nic.address !== '::1';
-  if (multicast) await datagrams.join(config.multicast || {});
+  const address = formatAddress(ownHost, config.advertise?.port || datagrams.port);
+  const multicast = await joinGroup(config, nic, datagrams);
+  if (!config.loopback) undo(watchNetwork(config, nic, datagrams, opening.fail));
   if (locals) await inHome(() => locals.enrol({ id, address }));
   if (home) undo(await inHome((path) => reportOtherHomes(path, cluster, id, config.logger)));
 
   const closing = new Scope();
   undo(() => closing.end());
-  const host = nodeHost({ config, nic, keyring, journal, datagrams, locals, home, seeds }, closing.signal);
+  const host = nodeHost(
+    { config, nic, keyring, journal, datagrams, locals, home, seeds, fail: opening.fail },
+    closing.signal,
+  );
   const maxDatagramBytes = config.maxDatagramBytes ?? (config.loopback ? LOOPBACK_DATAGRAM_BYTES : LINK_DATAGRAM_BYTES);
   return { host, address, multicast, maxDatagramBytes, windowBytes: windowFor(datagrams.receiveBufferBytes, config) };
 }
@@ -100,24 +105,25 @@ async function openDisk({ config: { dataDir }, cluster, name, fail }: Opening, u
   return journal;
 }
 
-/** UDP and TCP share one port number, and one that is free for the first may be taken for the second. */
-async function bindPort({ config, id, receive, operate }: NodeOpening, nic: Nic, keyring: Keyring) {
+function openSockets({ config, id, receive, operate }: NodeOpening, nic: Nic, keyring: Keyring) {
   const warn = rareWarnings(config.logger, systemClock);
   const onError = (err: Error) => warn({ err }, 'A packet could not be sent');
-  for (let tries = 1; ; tries++) {
-    const datagrams = new Datagrams(nic, { receive, onError });
-    const listener = new TcpListener(keyring, id, operate);
-    try {
-      await datagrams.bind(config.port);
-      await listener.listen(withZone(nic.address, nic), datagrams.port);
-      return { datagrams, listener };
-    } catch (cause) {
-      await datagrams.close();
-      if (config.port === 0 && hasCode(cause, 'EADDRINUSE') && tries < FREE_PORT_TRIES) continue;
-      const where = `${formatAddress(nic.address, config.port)} on ${nic.name}`;
-      const help = hasCode(cause, 'EADDRINUSE') ? '. A script beside a running member needs the option guest' : '';
-      throw new CoterieError('NETWORK', `Cannot listen at ${where}: ${(cause as Error).message}${help}`, { cause });
-    }
+  return bindPort(config.port, nic, () => ({
+    datagrams: new Datagrams(nic, { receive, onError }),
+    listener: new TcpListener(keyring, id, operate),
+  }));
+}
+
+/** Resolves to whether multicast can be used. On loopback members are listed in their folder, and can do without. */
+async function joinGroup({ multicast, loopback }: Config, nic: Nic, datagrams: Datagrams): Promise<boolean> {
+  // IPv6 has no multicast on loopback.
+  if (multicast === false || nic.address === '::1') return false;
+  try {
+    await datagrams.join(multicast);
+    return true;
+  } catch (error) {
+    if (loopback && multicast.address === undefined) return false;
+    throw error;
   }
 }
 

@@ -1,15 +1,17 @@
-import type { Cancel, ExitWatcher, Host, Journal, Keyring, Storage } from '../../protocols/host.ts';
+import { guardAddress, whyAddressLost } from '../../protocols/discovery/address-guard.ts';
+import type { Cancel, Clock, ExitWatcher, Host, Journal, Keyring, Storage } from '../../protocols/host.ts';
 import { type LogMethod, rareWarnings } from '../../protocols/log.ts';
 import type { Peer } from '../../protocols/view.ts';
 import type { Config } from '../channel/config.ts';
-import { parseAddress } from '../common/addresses.ts';
+import { describeSeed, parseAddress } from '../common/addresses.ts';
 import { systemClock } from '../common/clock.ts';
+import { CoterieError } from '../common/errors.ts';
 import type { FolderArbiter } from '../disk/folder-arbiter.ts';
 import type { Datagrams } from './datagrams.ts';
 import { type Watched, watchExit } from './exit-watch.ts';
 import { type Nic, withZone } from './interfaces.ts';
 import type { LocalMembers } from './local-members.ts';
-import { isPortFree } from './local-ports.ts';
+import { hasAddress, isPortFree } from './local-ports.ts';
 import type { Seeds } from './seeds.ts';
 import { call } from './tcp-listener.ts';
 
@@ -24,9 +26,10 @@ export interface Parts {
   /** On one host with no other setting. */
   readonly home: { readonly arbiter: FolderArbiter; readonly storage: Storage } | undefined;
   readonly seeds: Seeds;
+  fail(error: CoterieError): void;
 }
 
-/** What the stack sees of an open endpoint. Its watches and lookups end with `closing`. */
+/** What the stack sees of an open endpoint. Its watches end with `closing`. */
 export function nodeHost(parts: Parts, closing: AbortSignal): Host {
   const { config, keyring, journal, datagrams, locals, home, seeds } = parts;
   const warn = rareWarnings(config.logger, systemClock);
@@ -35,7 +38,7 @@ export function nodeHost(parts: Parts, closing: AbortSignal): Host {
     for (const cancel of watches) cancel();
   });
   return {
-    clock: systemClock,
+    clock: clockFor(parts),
     keyring,
     journal,
     arbiter: home?.arbiter,
@@ -50,10 +53,14 @@ export function nodeHost(parts: Parts, closing: AbortSignal): Host {
       return () => watches.delete(cancel) && cancel();
     },
     async findPeers(callback) {
-      const [living, { addresses }] = await Promise.all([
+      const [living, { addresses, failed, unreachable }] = await Promise.all([
         locals?.take().catch(() => undefined),
-        seeds.resolve(closing),
+        seeds.resolve(),
       ]);
+      if (closing.aborted) return;
+      if (failed[0]) warn({ seeds: failed.map(describeSeed) }, `A seed does not resolve: ${failed[0].why}`);
+      if (unreachable[0])
+        warn({ seeds: unreachable }, 'A seed is on loopback or of the other IP version, so it is out of reach');
       const certain = living !== undefined && config.seeds.length === 0;
       callback({ addresses: [...(living ?? []), ...addresses], certain });
     },
@@ -62,10 +69,16 @@ export function nodeHost(parts: Parts, closing: AbortSignal): Host {
         const found = await Promise.all([locals.callRoll(), home.arbiter.otherMachine()]).catch(() => undefined);
         return callback(found?.flatMap((some) => some ?? []));
       }
-      const { addresses, failed } = await seeds.resolve(closing);
+      const { addresses, failed } = await seeds.resolve();
       callback(failed.length === 0 ? addresses : undefined);
     },
   };
+}
+
+function clockFor({ config, nic, fail }: Parts): Clock {
+  if (config.loopback) return systemClock;
+  const onLost = () => fail(new CoterieError('NETWORK', whyAddressLost(nic.address)));
+  return guardAddress(systemClock, config, { holdsAddress: () => hasAddress(nic), onLost });
 }
 
 function watch({ config, nic, keyring }: Parts, { id, address }: Peer, watcher: ExitWatcher, warn: LogMethod): Cancel {

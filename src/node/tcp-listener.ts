@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { connect, createServer, type Socket } from 'node:net';
+import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import type { Keyring } from '../../protocols/host.ts';
 import { MAX_MEMBERS } from '../../protocols/settings.ts';
 import { formatAddress, isLoopback } from '../common/addresses.ts';
@@ -32,6 +32,11 @@ export class TcpListener {
     this.#memberId = memberId;
     this.#onOperator = onOperator;
     this.#server.maxConnections = 2 * MAX_MEMBERS + MAX_UNPROVEN;
+  }
+
+  /** Once it listens. */
+  get port(): number {
+    return (this.#server.address() as AddressInfo).port;
   }
 
   async listen(host: string, port: number): Promise<void> {

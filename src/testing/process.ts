@@ -1,9 +1,11 @@
+import { guardAddress, whyAddressLost } from '../../protocols/discovery/address-guard.ts';
 import type { Cancel, Clock, ExitWatcher, Host } from '../../protocols/host.ts';
 import { ID_LENGTH } from '../../protocols/transport/packet.ts';
 import type { Peer } from '../../protocols/view.ts';
 import type { Config } from '../channel/config.ts';
 import type { Endpoint, Opening, Platform } from '../channel/platform.ts';
 import { familyOf, formatAddress } from '../common/addresses.ts';
+import { CoterieError } from '../common/errors.ts';
 import { arbiterIdOf, type Carry, type SimulatedArbiter } from './arbiter.ts';
 import type { SimulatedDisk } from './disk.ts';
 import { simulatedKeyring } from './keyring.ts';
@@ -66,6 +68,7 @@ export class SimulatedProcess implements Platform {
   #opening: Opening | undefined;
   #disk: SimulatedDisk | undefined;
   #pausedUntil = 0;
+  #holdsAddress = true;
   #backlog: (() => void)[] = [];
   readonly #watchers = new Set<() => void>();
 
@@ -138,6 +141,16 @@ export class SimulatedProcess implements Platform {
     });
   }
 
+  /** Takes its IP address away from its host, or gives it back. */
+  setAddressHeld(held: boolean): void {
+    const { listeners } = this.#world.network;
+    if (held === this.#holdsAddress) return;
+    this.#holdsAddress = held;
+    if (!this.#opening) return;
+    if (held) listeners.set(this.address, this);
+    else listeners.delete(this.address);
+  }
+
   crash(silent: boolean): void {
     this.crashedAt ??= this.#world.scheduler.now;
     this.#unplug(silent);
@@ -146,9 +159,9 @@ export class SimulatedProcess implements Platform {
   #unplug(silent: boolean): void {
     if (!this.#opening) return;
     this.#opening = undefined;
-    this.#world.network.listeners.delete(this.address);
+    if (this.#holdsAddress) this.#world.network.listeners.delete(this.address);
     this.#disk?.crash();
-    if (!silent) for (const notify of this.#watchers) notify();
+    if (!silent && this.#holdsAddress) for (const notify of this.#watchers) notify();
   }
 
   #after(trueDelayMs: number, callback: () => void): Cancel {
@@ -185,13 +198,16 @@ export class SimulatedProcess implements Platform {
     return {
       arbiter,
       storage: config.quorum.kind === 'host' || config.database ? storage : undefined,
-      clock: this.clock,
+      clock: guardAddress(this.clock, config, {
+        holdsAddress: () => this.#holdsAddress,
+        onLost: () => fail(new CoterieError('NETWORK', whyAddressLost(this.ip))),
+      }),
       keyring: simulatedKeyring(config.secrets ?? ['local'], cluster),
       journal: this.#disk?.open({ cluster, name, after: this.clock.after, onFailure: fail }),
       random: this.random,
       defer: (job) => void this.#after(0, job),
-      send: (address, packet) => network.send(this, address, Buffer.concat(packet)),
-      multicast: (packet) => network.multicast(this, Buffer.concat(packet)),
+      send: (address, packet) => this.#holdsAddress && network.send(this, address, Buffer.concat(packet)),
+      multicast: (packet) => this.#holdsAddress && network.multicast(this, Buffer.concat(packet)),
       watchExit: (member, watcher) => (config.exitWatch ? this.#watch(member, config, watcher) : () => {}),
       findPeers: (callback) => {
         const certain = config.loopback && config.seeds.length === 0;

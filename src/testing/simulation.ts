@@ -153,6 +153,17 @@ export class Simulation {
     this.#process(channel).pause(forMs);
   }
 
+  /** The channel's host loses its address, which the next channel of that name gets. The returned function gives it back. */
+  removeAddress(channel: AnyChannel): () => void {
+    const process = this.#process(channel);
+    process.setAddressHeld(false);
+    this.#tenants.delete(process.ip);
+    return () => {
+      this.#tenants.set(process.ip, channel);
+      process.setAddressHeld(true);
+    };
+  }
+
   /** Sets how far the channel's wall clock is ahead. */
   skew(channel: AnyChannel, aheadMs: number): void {
     this.#process(channel).skewMs = aheadMs;

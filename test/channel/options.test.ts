@@ -58,6 +58,10 @@ describe('the environment as people type it', () => {
       { COTERIE_SEEDS: 'localhost,[::1]:9,::1', COTERIE_PORT: '7' },
       { seeds: [local(7), { host: '::1', port: 9 }, { host: '::1', port: 7 }] },
     ],
+    [
+      { COTERIE_ADVERTISE: ' Host-A:17800\r', COTERIE_SEEDS: 'b', COTERIE_BIND: 'eth0', COTERIE_SECRET: OLD },
+      { advertise: { host: 'host-a', port: 17_800 }, port: 17_800, seeds: [{ host: 'b', port: 17_800 }] },
+    ],
     [{ COTERIE_QUORUM: ' 3 ' }, { quorum: { kind: 'count', count: 3 } }],
     [{ COTERIE_QUORUM: 'Seeds', COTERIE_SEEDS: 'localhost', COTERIE_PORT: '7' }, { quorum: { kind: 'seeds' } }],
     [
@@ -75,6 +79,7 @@ describe('a bad value is refused at once, with its name and what it takes', () =
     name: ['', ' ', 7, 'two\nlines', '\u001b[31mred', 'x'.repeat(201), '\ud800'],
     bind: ['0.0.0.0', '::', 7, ''],
     port: [-1, 65_536, 1.5, 'http', Number.NaN],
+    advertise: ['0.0.0.0:1', '::', 'localhost:1', '239.1.1.1', 'http://a:1', 'a:1,b:2', '7800', 7800],
     secret: ['too short', [], [OLD, 'too short'], Array(9).fill(OLD), 7],
     multicast: ['maybe', '10.0.0.1', { address: '10.0.0.1' }, { port: 0 }, { ttl: 256 }, { adress: '239.1.1.1' }, []],
     seeds: ['http://a:1', 'a:99999', [7], '[nonsense]:1'],
@@ -125,6 +130,7 @@ test.each([
   ['a space after a name', {}, { 'COTERIE_HOME ': '/srv' }, 'COTERIE_HOME would be missed'],
   ['two binds that disagree', { bind: 'loopback' }, { COTERIE_BIND: 'eth0' }, 'COTERIE_BIND'],
   ['remote seeds on loopback', { seeds: ['10.0.0.1:7800'] }, {}, '10.0.0.1:7800'],
+  ['advertise on loopback', { advertise: '10.0.0.1:7800' }, {}, 'advertise needs bind'],
   ['a seed with no port', { seeds: ['localhost'] }, {}, 'has no port'],
   ['no way to meet', { ...LAN, multicast: false }, {}, 'needs seeds'],
   ["quorum: 'seeds' with no seeds", { ...LAN, quorum: 'seeds' }, {}, 'COTERIE_SEEDS'],

@@ -3,6 +3,7 @@
 import { createHash } from 'node:crypto';
 import { Socket } from 'node:dgram';
 import { subscribe } from 'node:diagnostics_channel';
+import { lookup } from 'node:dns/promises';
 import { createInterface } from 'node:readline';
 import { Channel, Counter, LeaderElection, ReplicatedMap } from 'coterie';
 
@@ -35,6 +36,7 @@ channel.on('view', ({ members, primary, cause }) =>
   say({ view: { names: members.map(({ name }) => name).join(''), primary, cause } }),
 );
 channel.on('message', ({ payload }) => say({ message: Buffer.isBuffer(payload) ? digest(payload) : payload }));
+channel.on('close', (error) => error && say({ failed: { code: error.code, message: error.message } }));
 election.on('elected', ({ token }) => say({ token }));
 let leadsOnWaking;
 process.on('SIGCONT', () => {
@@ -45,6 +47,7 @@ const commands = {
   status: () => channel.status(),
   answeredWatches: () =>
     calls.filter((socket) => !socket.destroyed && socket.bytesRead > 0 && socket.remotePort).length,
+  lookup,
   isLeader: () => election.isLeader,
   leadsOnWaking: () => leadsOnWaking,
   increment: () => counter.increment({ timeoutMs: Infinity }),

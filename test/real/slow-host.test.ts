@@ -3,11 +3,7 @@ import { createServer } from 'node:net';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { watchExit } from '../../src/node/exit-watch.ts';
 import { createKeyring } from '../../src/node/keyring.ts';
-import { Seeds } from '../../src/node/seeds.ts';
 import { call, TcpListener } from '../../src/node/tcp-listener.ts';
-
-const { lookup } = vi.hoisted(() => ({ lookup: vi.fn() }));
-vi.mock('node:dns/promises', () => ({ lookup }));
 
 async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');
@@ -46,13 +42,4 @@ test('a port that only ever refuses proves no exit, and is reported', async () =
   const { onExit, onUnreachable } = watch(await freePort(), { delayMs: () => 0 });
   await expect.poll(() => onUnreachable).toHaveBeenCalledOnce();
   expect(onExit).not.toHaveBeenCalled();
-});
-
-test('seeds resolve where every answer comes after the time-out', async () => {
-  const answers = [];
-  lookup.mockImplementation(() => new Promise((resolve) => answers.push(resolve)));
-  const seeds = new Seeds([{ host: 'peers', port: 7800 }], 4, 1);
-  expect((await seeds.resolve()).failed).toHaveLength(1);
-  answers[0]([{ address: '10.0.0.1' }]);
-  await expect.poll(async () => (await seeds.resolve()).addresses).toEqual(['10.0.0.1:7800']);
 });

@@ -48,7 +48,7 @@ export class Member {
     });
   }
 
-  /** Its events of one kind so far: view, message, token, written or refused. */
+  /** Its events of one kind so far: view, message, token, written, refused or failed. */
   all(kind: string) {
     return this.#events.filter((event) => kind in event).map((event) => event[kind]);
   }

@@ -99,6 +99,8 @@ class Namespace {
 }
 
 class Host extends Namespace {
+  containers = [];
+
   constructor(number) {
     super();
     this.address = `10.77.0.${number}`;
@@ -109,6 +111,47 @@ class Host extends Namespace {
   /** Aborts this host's TCP connections with those hosts. An idle one would not notice a firewall for a long time. */
   async resetConnections(others) {
     await this.run('ss', ['--kill', '--tcp', others.map(({ address }) => `dst ${address}`).join(' or ')]);
+  }
+
+  /** For processes that see another host name, and other files in /etc: `files` maps a name there to a path. */
+  withSystem({ hostname = 'testhost', files = {} }) {
+    const mounts = Object.entries(files).map(([name, path]) => `mount --bind '${path}' /etc/${name}`);
+    const script = [`hostname ${hostname}`, ...mounts, 'exec "$@"'].join(' && ');
+    const prefix = ['--mount', '--uts', 'sh', '-c', script, 'sh'];
+    return { spawn: (command, args, options) => this.spawn('unshare', [...prefix, command, ...args], options) };
+  }
+
+  /** A container behind this host, as Docker makes one: its own port `inner` is published as this host's `outer`. */
+  async container(outer, inner) {
+    const container = new Namespace();
+    this.containers.push(container);
+    await container.open(this);
+    await this.ip([
+      `link add docker0 up type veth peer name ${INTERFACE} netns ${container.pid}`,
+      'address add 172.17.0.1/24 dev docker0',
+    ]);
+    await container.ip([
+      'link set lo up',
+      `address add 172.17.0.2/24 dev ${INTERFACE}`,
+      `link set ${INTERFACE} up`,
+      'route add default via 172.17.0.1',
+    ]);
+    await this.run('sh', ['-c', 'echo 1 > /proc/sys/net/ipv4/ip_forward']);
+    await this.nft([
+      'add table ip docker',
+      'add chain ip docker in { type nat hook prerouting priority -100; }',
+      'add chain ip docker out { type nat hook postrouting priority 100; }',
+      `add rule ip docker in ip daddr ${this.address} meta l4proto { tcp, udp } th dport ${outer} dnat to 172.17.0.2:${inner}`,
+      'add rule ip docker out ip saddr 172.17.0.2 masquerade',
+    ]);
+    await untilUp(async () => (await container.run('ip', ['link', 'show', INTERFACE])).includes('state UP'));
+    return container;
+  }
+
+  /** Gives the interface these IPv4 addresses, and no others. */
+  async setAddresses(...addresses) {
+    await this.run('ip', ['-4', 'address', 'flush', 'dev', INTERFACE]);
+    await this.ip([...addresses.map((address) => `address add ${address}/24 dev ${INTERFACE}`), ...LINK_UP]);
   }
 
   /** Has a service mesh's sidecar take the TCP calls from other hosts to this port. Resolves to a function that ends it. */
@@ -205,9 +248,22 @@ export class Network {
     await this.bridge.nft(['flush chain bridge faults loss', ...(percent > 0 ? [rule] : [])]);
   }
 
+  /** Silently drops IP packets over this size, as a tunnel that sends no ICMP errors does. */
+  async dropOver(bytes) {
+    await this.bridge.nft([`add rule bridge faults splits ip length > ${bytes} drop`]);
+  }
+
+  /** Deletes the host's interface and makes it again, as a VPN does that reconnects. */
+  async replaceInterface(host) {
+    await host.ip([`link delete ${INTERFACE}`]);
+    await this.#plugIn(host, 1500);
+    await this.#untilForwarding();
+  }
+
   /** Kills everything that was spawned on the hosts. */
   async close() {
-    await Promise.all([...this.hosts, this.bridge].map((namespace) => namespace.close()));
+    const containers = this.hosts.flatMap((host) => host.containers);
+    await Promise.all([...containers, ...this.hosts, this.bridge].map((namespace) => namespace.close()));
   }
 
   async #build(hostCount, mtuBytes) {
@@ -223,27 +279,37 @@ export class Network {
       const host = new Host(number);
       this.hosts.push(host);
       await host.open(this.bridge);
-      const farEnd = `name ${INTERFACE} mtu ${mtuBytes} netns ${host.pid}`;
-      await this.bridge.ip([`link add ${host.bridgePort} up mtu ${mtuBytes} master lan type veth peer ${farEnd}`]);
-      await host.ip([
-        'link set lo up',
-        `link set ${INTERFACE} addrgenmode none`,
-        `address add ${host.address}/24 broadcast + dev ${INTERFACE}`,
-        ...LINK_UP,
-      ]);
+      await this.#plugIn(host, mtuBytes);
     }
     await this.#untilForwarding();
   }
 
-  // The kernel may take a second to notice that a link is up, and the bridge drops its frames until then.
-  async #untilForwarding() {
-    for (let attempt = 0; attempt < 600; attempt++) {
-      const ports = JSON.parse(await this.bridge.run('bridge', ['-json', 'link', 'show']));
-      if (ports.every((port) => port.state === 'forwarding')) return;
-      await sleep(50);
-    }
-    throw new Error('The links of the test hosts did not come up');
+  async #plugIn(host, mtuBytes) {
+    const farEnd = `name ${INTERFACE} mtu ${mtuBytes} netns ${host.pid}`;
+    await this.bridge.ip([`link add ${host.bridgePort} up mtu ${mtuBytes} master lan type veth peer ${farEnd}`]);
+    await host.ip([
+      'link set lo up',
+      `link set ${INTERFACE} addrgenmode none`,
+      `address add ${host.address}/24 broadcast + dev ${INTERFACE}`,
+      ...LINK_UP,
+    ]);
   }
+
+  #untilForwarding() {
+    return untilUp(async () => {
+      const ports = JSON.parse(await this.bridge.run('bridge', ['-json', 'link', 'show']));
+      return ports.every((port) => port.state === 'forwarding');
+    });
+  }
+}
+
+// The kernel may take a second to notice that a link is up, and drops its frames until then.
+async function untilUp(isUp) {
+  for (let attempt = 0; attempt < 600; attempt++) {
+    if (await isUp()) return;
+    await sleep(50);
+  }
+  throw new Error('The links of the test hosts did not come up');
 }
 
 function dropRule(from, to) {
