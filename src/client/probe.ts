@@ -13,7 +13,13 @@ import { Datagrams } from '../node/datagrams.ts';
 import type { Nic } from '../node/interfaces.ts';
 
 /** A view of no members ranks below even a process that has just started, so nobody tries to join it or waits for it. */
-const KNOCK = { type: 'announce', view: NO_VIEW, primary: false, size: 0, bornMs: Number.MAX_SAFE_INTEGER } as const;
+export const KNOCK = {
+  type: 'announce',
+  view: NO_VIEW,
+  primary: false,
+  size: 0,
+  bornMs: Number.MAX_SAFE_INTEGER,
+} as const;
 
 export interface Heard extends Peer {
   /** The address of its coordinator, which may be its own. */

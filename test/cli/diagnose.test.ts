@@ -13,14 +13,14 @@ function alone(name: string, address: string, report = {}) {
   return { address, udp: true, tcp };
 }
 
-function troubles({ traffic = {}, visits = [], unresolved = [], strays = [] }) {
+function troubles({ traffic = {}, visits = [], unresolved = [], unreachable = [], strays = [] }) {
   const all = [alone('a', '10.0.0.2:7800'), ...visits];
   const byGroup = new Set(all.map(({ address }) => address));
   return diagnose({
     interfaces: [NIC],
     strays,
     place: { cluster: 'orders', nic: NIC, config: { loopback: false }, multicast: {} },
-    expected: { living: [], seeds: [], unresolved },
+    expected: { living: [], seeds: [], unresolved, unreachable },
     traffic: { receiveBufferBytes: 2 ** 22, echoed: true, byGroup, dropped: new Map(), ...traffic },
     visits: all,
     unvisited: 0,
@@ -42,7 +42,15 @@ test.each([
   [/^problem multicast: No such device/, { traffic: { joinError: 'No such device' } }],
   [/^problem multicast: .* does not go out: EPERM/, { traffic: { echoed: false, sendError: 'EPERM' } }],
   [/^problem multicast: .* does not come back/, { traffic: { echoed: false } }],
-  [/^problem seeds: The seed db:7800 does not resolve/, { unresolved: [{ host: 'db', port: 7800 }] }],
+  [
+    /^problem seeds: The seed db:7800 does not resolve: DNS/,
+    { unresolved: [{ host: 'db', port: 7800, why: 'DNS does not answer' }] },
+  ],
+  [/^problem seeds: The seed 127.0.0.1:7800 cannot be reached/, { unreachable: ['127.0.0.1:7800'] }],
+  [
+    /^warning delay: .* takes 300 ms/,
+    { visits: [{ address: OTHER, udp: true, tcp: alone('a', OTHER).tcp, path: { mtuBytes: 1500, roundTripMs: 300 } }] },
+  ],
   [/^warning version: 10.0.0.3:7800 /, { traffic: { dropped: new Map([[OTHER, 'version']]) } }],
   [/^problem secret: .* another secret or cluster name/, silentAt('rejected')],
   [/^problem unreachable: 10.0.0.3:7800 /, silentAt('unreachable')],

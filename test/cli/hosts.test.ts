@@ -20,9 +20,9 @@ async function lan(memberCount: number, settings = {}) {
     const [output, [code]] = await Promise.all([text(child.stdout), once(child, 'close')]);
     return { code, ...JSON.parse(output) };
   };
-  const join = async (index: number) => {
+  const join = async (index: number, host = network.hosts[index]) => {
     const args = [coterie.script(MEMBER), JSON.stringify({ name: 'abc'[index] })];
-    const { stdout } = network.hosts[index].spawn(process.execPath, args, { env, stdio: ['ignore', 'pipe', 'ignore'] });
+    const { stdout } = host.spawn(process.execPath, args, { env, stdio: ['ignore', 'pipe', 'ignore'] });
     for await (const line of createInterface(stdout)) if (line === 'up') return stdout.resume();
     throw new Error('The member did not start');
   };
@@ -34,7 +34,7 @@ describe.skipIf(whyNoHosts())('across hosts', () => {
     const { network, run, join } = await lan(3, { COTERIE_QUORUM: '2' });
     const [a, b, c] = network.hosts;
     await network.split([a, b], [c]);
-    await Promise.all([0, 1, 2].map(join));
+    await Promise.all([0, 1, 2].map((index) => join(index)));
     const sides = async () => {
       const status = await run('status');
       return status.error ?? [status, ...status.otherViews].map((view) => [names(view).sort().join(''), view.primary]);
@@ -51,6 +51,29 @@ describe.skipIf(whyNoHosts())('across hosts', () => {
       code: 1,
       error: { code: 'NOT_APPLIED' },
     });
+  });
+
+  test('doctor finds a path that drops large packets, a proxy, and a published port that is not advertised', async () => {
+    const settings = { COTERIE_QUORUM: '1', COTERIE_MULTICAST: 'false', COTERIE_SEEDS: '10.77.0.1' };
+    const { network, run, join } = await lan(2, settings);
+    const [a, b] = network.hosts;
+    await join(0);
+    const findings = async (...flags: string[]) =>
+      (await run('doctor', '--timeout-ms', '1000', ...flags)).findings.map(
+        ({ level, check, message, help }) => `${level} ${check}: ${message}. ${help}`,
+      );
+    await expect.poll(findings).toContainEqual(expect.stringMatching(/^ok path: .* carries 1500 bytes/));
+
+    await Promise.all([network.dropOver(1280), a.proxy(PORT)]);
+    const narrow = [/^warning path: .* carries 1280 bytes.* MTU to 1280/, /^warning proxy: .* a at 10.77.0.1:7800/];
+    await expect.poll(findings).toEqual(expect.arrayContaining(narrow.map((text) => expect.stringMatching(text))));
+
+    await network.heal();
+    await network.split([a], [b]);
+    await join(1, await b.container(17_800, PORT));
+    await expect
+      .poll(() => findings('--seeds', '10.77.0.2:17800'))
+      .toContainEqual(expect.stringMatching(/^problem advertise: .* 172.17.0.2:7800.* advertise: '10.77.0.2:17800'/));
   });
 
   test('doctor tells which of TCP, UDP and multicast is blocked', async () => {

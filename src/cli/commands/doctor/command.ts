@@ -2,8 +2,9 @@ import type { Command } from 'commander';
 import { EXIT } from '../../exit.ts';
 import { askingCommand, type Flags } from '../../flags.ts';
 import { show } from '../../output.ts';
-import { diagnose, type Finding } from './diagnose.ts';
+import { diagnose } from './diagnose.ts';
 import { examine } from './examine.ts';
+import type { Finding } from './finding.ts';
 
 const MARKS = { ok: 'ok     ', warning: 'WARNING', problem: 'PROBLEM' };
 

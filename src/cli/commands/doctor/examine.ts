@@ -1,11 +1,14 @@
 import type { DropReason } from '../../../../protocols/counters.ts';
 import { strayVariables } from '../../../channel/fields.ts';
 import { ask, NoAnswer } from '../../../client/ask.ts';
+import { measurePaths, type Path } from '../../../client/path-probe.ts';
 import { type Expected, expectedAt, type Place } from '../../../client/place.ts';
 import { Probe, ticks } from '../../../client/probe.ts';
-import { formatAddress } from '../../../common/addresses.ts';
+import { formatAddress, parseAddress } from '../../../common/addresses.ts';
 import { CoterieError } from '../../../common/errors.ts';
-import { listInterfaces, type Nic } from '../../../node/interfaces.ts';
+import { listInterfaces, type Nic, withZone } from '../../../node/interfaces.ts';
+import { ownHostOf } from '../../../node/own-address.ts';
+import { call as dial, type Route } from '../../../node/tcp-listener.ts';
 import type { Report } from '../../../operator/report.ts';
 import { placeOf } from '../../asking.ts';
 import { clusterOf, type Flags } from '../../flags.ts';
@@ -20,6 +23,10 @@ export interface Visit {
   readonly address: string;
   readonly udp: boolean;
   readonly tcp: Report | NoAnswer['symptom'];
+  /** If it answers on TCP. */
+  readonly route: Route | undefined;
+  /** Off loopback, if it answers on UDP. */
+  readonly path: Path | undefined;
 }
 
 export interface Traffic {
@@ -46,6 +53,9 @@ export type Examination = { readonly interfaces: readonly Nic[]; readonly strays
     }
 );
 
+/** What was found with settings that could be used. */
+export type Facts = Exclude<Examination, { badSetting: string }>;
+
 /** Gathers the facts, and judges none of them. */
 export async function examine(flags: Flags): Promise<Examination> {
   const host = { interfaces: listInterfaces(), strays: strayVariables(process.env) };
@@ -53,6 +63,8 @@ export async function examine(flags: Flags): Promise<Examination> {
   let probe: Probe | undefined;
   try {
     const place = await placeOf(flags);
+    // It throws what a member would for an `advertise` that cannot be used.
+    await ownHostOf(place.config, place.nic);
     const expected = await expectedAt(place);
     probe = new Probe(place.nic, place.keyring);
     return { ...host, place, expected, ...(await tryNetwork(place, expected, probe)) };
@@ -64,12 +76,12 @@ export async function examine(flags: Flags): Promise<Examination> {
   }
 }
 
-async function tryNetwork(place: Place, { living, seeds }: Expected, probe: Probe) {
+async function tryNetwork(place: Place, { living, seeds, unreachable }: Expected, probe: Probe) {
   await probe.open(false);
   const own = formatAddress(place.nic.address, probe.datagrams.port);
   const { receiveBufferBytes } = probe.datagrams;
   const traffic: Traffic = { receiveBufferBytes, echoed: false, byGroup: new Set(), dropped: new Map() };
-  const known = new Set([...living, ...seeds]);
+  const known = new Set([...living, ...seeds.filter((seed) => !unreachable.includes(seed))]);
   probe.onError = ({ message }) => {
     traffic.sendError = message;
   };
@@ -105,8 +117,26 @@ async function tryNetwork(place: Place, { living, seeds }: Expected, probe: Prob
     if (unheard.length === 0) break;
     probe.knock(unheard);
   }
-  const visits = [...calls].map(([address, tcp]) => ({ address, tcp, udp: answered.has(address) }));
+  const measured = place.config.loopback ? [] : [...calls.keys()].filter((address) => answered.has(address));
+  const paths = await measurePaths(place.nic, place.keyring, measured);
+  const visit = async ([address, tcp]: [string, Visit['tcp']]): Promise<Visit> => {
+    const route = typeof tcp === 'object' ? await routeTo(place, address) : undefined;
+    return { address, tcp, udp: answered.has(address), route, path: paths.get(address) };
+  };
+  const visits = await Promise.all([...calls].map(visit));
   return { traffic, visits, unvisited: known.size - calls.size };
+}
+
+/** As a member's exit watch would find it. */
+function routeTo({ nic, keyring, timeoutMs }: Place, address: string): Promise<Route | undefined> {
+  const { host = '', port = 0 } = parseAddress(address) ?? {};
+  return new Promise((resolve) => {
+    const { socket } = dial(withZone(host, nic), port, keyring, 'watch', (_, route) => {
+      resolve(route);
+      socket.destroy();
+    });
+    socket.setTimeout(timeoutMs, () => socket.destroy()).on('close', () => resolve(undefined));
+  });
 }
 
 function call(place: Place, address: string): Promise<Visit['tcp']> {
