@@ -16,6 +16,12 @@ class SimulatedFile {
     return Buffer.from(this.#bytes.subarray(position, Math.min(this.#length, position + length)));
   }
 
+  copy(): SimulatedFile {
+    const copy = new SimulatedFile();
+    copy.#put(0, this.read());
+    return copy;
+  }
+
   sync(): void {
     for (const { position, bytes } of this.unsynced.splice(0)) {
       if (bytes) this.#put(position, bytes);
@@ -62,6 +68,8 @@ class SimulatedFile {
 export class SimulatedFiles implements Files {
   /** The timer of the process that has the folder open. */
   after: After;
+  /** Each sync takes this much longer than its usual few milliseconds. */
+  slowMs = 0;
   readonly #random: () => number;
   #names = new Map<string, SimulatedFile>();
   #durableNames = new Map<string, SimulatedFile>();
@@ -80,6 +88,17 @@ export class SimulatedFiles implements Files {
   /** Of all files, in any folder. */
   get names(): string[] {
     return [...this.#names.keys()];
+  }
+
+  /** Copies all that is durable. The result puts that copy back, and is for a folder that nobody has open. */
+  backUp(): () => void {
+    const copyOf = (files: Map<string, SimulatedFile>) =>
+      new Map([...files].map(([name, file]) => [name, file.copy()]));
+    const copy = copyOf(this.#durableNames);
+    return () => {
+      this.#names = copyOf(copy);
+      this.#durableNames = new Map(this.#names);
+    };
   }
 
   /** Operations under way never end. */
@@ -166,7 +185,7 @@ export class SimulatedFiles implements Files {
   }
 
   #syncMs(): number {
-    return 0.5 + 4 * this.#random();
+    return this.slowMs + 0.5 + 4 * this.#random();
   }
 
   #file(name: string): SimulatedFile {

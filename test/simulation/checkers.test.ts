@@ -30,6 +30,16 @@ const call = (kind: string, result: number | undefined, at: number, more = {}) =
   ...{ invokedAt: at, returnedAt: result === undefined ? Infinity : at + 1, ...more },
 });
 
+const transact = (conditions, put, result, at: number) =>
+  call('transact', result, at, { argument: { if: conditions, put } });
+const left = (events: object) => ({
+  members: ended(events).members.map((member) => ({ ...member, left: member.id === 'a' })),
+});
+const entry = (version: number, content: string, founding = 'f') => ({ key: 'k', version, content, founding });
+const showed = (...copies) => ({ members: copies.map((writes, id) => ({ id, events: [], writes })) });
+const endedWith = (...finals) => ({ members: finals.map((final, id) => ({ id, events: [], final })) });
+const copy = (...registry) => ({ primary: true, registry });
+
 const ab = view(1, 'ab');
 const twoSent = [ab, send('a', 0), send('a', 1), got('a', 0), got('a', 1)];
 const foundedBy = (founders: string) => [
@@ -117,6 +127,20 @@ const CASES = {
       'two orders of plain multicasts': ended({ a: [ab, got('a', 0), got('b', 0)], b: [ab, got('b', 0), got('a', 0)] }),
     },
   },
+  M4: {
+    finds: {
+      'a lost last message': left({ a: twoSent, b: [ab, got('a', 0), view(2, 'b')] }),
+      'a last message that comes after the leave': left({
+        a: twoSent,
+        b: [ab, got('a', 0), view(2, 'b'), got('a', 1)],
+      }),
+    },
+    allows: {
+      'a loss in a crash': ended({ a: twoSent, b: [ab, got('a', 0), view(2, 'b')] }),
+      'a receiver that ends first': left({ a: twoSent, b: [ab, got('a', 0)] }),
+      'a split before the leave': left({ a: [...twoSent, view(2, 'a')], b: [ab, got('a', 0), view(2, 'b')] }),
+    },
+  },
   X1: {
     finds: {
       'an overlap': { terms: [term('a', 1, 0, 5), term('b', 2, 4.9, 9)] },
@@ -143,8 +167,30 @@ const CASES = {
       'a doubtful add that applied twice': {
         operations: [call('get', 0, 0), call('add', undefined, 2), call('get', 2, 4)],
       },
+      'half a transaction': { operations: [transact({}, { x: 1, y: 2 }, true, 0), call('list', { x: 1 }, 2)] },
+      'two transactions on one version': {
+        operations: [transact({ x: 1 }, { x: 2 }, true, 0), transact({ x: 1 }, { x: 3 }, true, 0)],
+      },
+      'a transaction that fails for no reason': {
+        operations: [call('list', { x: 1 }, 0), transact({ x: 1, y: null }, { x: 2 }, false, 2)],
+      },
+      'a list with a deleted entry': { operations: [transact({}, { x: null }, true, 0), call('list', { x: 1 }, 2)] },
+      'an entry that nobody wrote': { operations: [call('list', {}, 0), call('list', { x: 1 }, 2)] },
+      'a doubtful transaction that ignored its condition': {
+        operations: [call('list', {}, 0), transact({ x: 1 }, { y: 2 }, undefined, 2), call('list', { y: 2 }, 4)],
+      },
     },
     allows: {
+      'a race that one transaction wins': {
+        operations: [
+          transact({ x: 1 }, { x: 2 }, false, 0),
+          transact({ x: 1 }, { x: 3 }, true, 0),
+          call('list', { x: 3 }, 2),
+        ],
+      },
+      'a doubtful transaction that applies late': {
+        operations: [transact({ x: null }, { x: 1 }, undefined, 0), call('list', {}, 2), call('list', { x: 1 }, 4)],
+      },
       'calls that overlap': { operations: [call('add', 2, 0), call('add', 1, 0.5)] },
       'a doubtful add that applies late': {
         operations: [call('add', undefined, 0), call('get', 0, 2), call('get', 1, 4)],
@@ -159,6 +205,20 @@ const CASES = {
       'a write that voters lost': { operations: lostInFounding, foundings: foundedBy('b'), expect: { durable: true } },
     },
     allows: { 'a founding by others': { operations: lostInFounding, foundings: foundedBy('b') } },
+  },
+  R3: {
+    finds: {
+      'two contents for one version': showed([entry(1, 'x')], [entry(1, 'y')]),
+      'an entry that one copy lacks': endedWith(copy(), copy(entry(1, 'x'))),
+      'a copy that stays behind': endedWith(copy(entry(2, 'x')), copy(entry(2, 'x')), copy(entry(1, 'x'))),
+    },
+    allows: {
+      'one version in two foundings': showed([entry(1, 'x')], [entry(1, 'y', 'g')]),
+      'an old copy outside the primary view': endedWith(copy(entry(2, 'x')), {
+        ...copy(entry(1, 'x')),
+        primary: false,
+      }),
+    },
   },
 };
 

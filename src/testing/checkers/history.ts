@@ -19,12 +19,24 @@ export interface MessageRecord {
   readonly damaged?: boolean | undefined;
 }
 
+/** A registry entry as one member's copy showed it. */
+export interface EntryRecord {
+  readonly key: string;
+  readonly version: number;
+  /** The value and the owner, or a digest of them. */
+  readonly content: string;
+}
+
 export interface MemberHistory {
   readonly id: string;
   /** In the order in which they happened at this member. */
   readonly events: readonly (ViewRecord | MessageRecord)[];
   /** How it stood once the faults had stopped and all was quiet. Absent if it had ended by then. */
-  readonly final?: { readonly primary: boolean } | undefined;
+  readonly final?: { readonly primary: boolean; readonly registry?: readonly EntryRecord[] | undefined } | undefined;
+  /** The writes that its copy of the registry showed while it held a lease. */
+  readonly writes?: readonly (EntryRecord & { readonly founding: string })[] | undefined;
+  /** True if it ended in a `close()` that ran into no time limit. */
+  readonly left?: boolean | undefined;
 }
 
 /** A time in which one member led, ran a singleton or held a lock. */
@@ -38,20 +50,43 @@ export interface TermRecord {
   readonly until: number;
 }
 
-/** One call on a number in the registry. Calls that were not applied are left out. */
-export interface OperationRecord {
+interface CallRecord {
   readonly key: string;
   readonly member: string;
-  readonly kind: 'add' | 'get' | 'set';
-  readonly argument: number;
-  /** Undefined for a `set`, and when the outcome is unknown. */
-  readonly result: number | undefined;
   readonly invokedAt: number;
   /** Infinity if the outcome is unknown. */
   readonly returnedAt: number;
   /** The founding in which it returned. */
   readonly founding: string | undefined;
 }
+
+/** One call on a number in the registry. */
+export interface NumberRecord extends CallRecord {
+  readonly kind: 'add' | 'get' | 'set';
+  readonly argument: number;
+  /** Undefined for a `set`, and when the outcome is unknown. */
+  readonly result: number | undefined;
+}
+
+/** Values by key, with null for no entry. No value is written twice, so each also stands for its version. */
+export type Rows = Readonly<Record<string, number | null>>;
+
+/** A transaction on entries whose keys begin with `key`. */
+export interface TransactRecord extends CallRecord {
+  readonly kind: 'transact';
+  readonly argument: { readonly if: Rows; readonly put: Rows };
+  /** Whether its conditions held. Undefined when the outcome is unknown. */
+  readonly result: boolean | undefined;
+}
+
+/** A list of all entries whose keys begin with `key`. */
+export interface ListRecord extends CallRecord {
+  readonly kind: 'list';
+  readonly result: Rows | undefined;
+}
+
+/** One call on the registry. Calls that were not applied are left out. One `key` is either a number or a prefix. */
+export type OperationRecord = NumberRecord | TransactRecord | ListRecord;
 
 export interface History {
   readonly members: readonly MemberHistory[];
@@ -68,7 +103,7 @@ export interface History {
     readonly held: readonly string[];
     /** Wall clocks were good, so tokens must rise across foundings too. */
     readonly goodClocks: boolean;
-    /** With voters: no acknowledged write may ever be lost. */
+    /** Where state is kept: no acknowledged write may ever be lost. */
     readonly durable: boolean;
   };
 }

@@ -1,9 +1,7 @@
 import type { OperationRecord } from './history.ts';
+import { isOnNumber, type Model, numberModel, tableModel } from './models.ts';
 
-/** Undefined stands for any value: a founding may begin from whatever state its founders had. */
-type State = number | undefined;
-
-interface Node {
+interface Node<State> {
   /** The first definite operation that is not yet placed, and those after it that are. */
   readonly first: number;
   readonly placed: readonly number[];
@@ -12,59 +10,72 @@ interface Node {
   readonly state: State;
 }
 
-/**
- * Whether some order of the operations on one number explains every result, and respects real time. It is Wing and
- * Gong's search, with what has been tried remembered. A doubtful operation may happen at any time after its call, or never.
- */
+/** Whether some order of the operations on one key or prefix explains every result, and respects real time. */
 export function isLinearizable(operations: readonly OperationRecord[]): boolean {
+  const onTable = operations.flatMap((operation) => (isOnNumber(operation) ? [] : operation));
+  return search(numberModel, operations.filter(isOnNumber)) && search(tableModel, onTable);
+}
+
+/** Wing and Gong's, with what has been tried remembered. A doubtful operation may happen at any time after its call, or never. */
+function search<Operation extends OperationRecord, State>(
+  model: Model<Operation, State>,
+  operations: Operation[],
+): boolean {
   const byCall = operations.toSorted((a, b) => a.invokedAt - b.invokedAt);
   const definite = byCall.filter(({ returnedAt }) => returnedAt < Infinity);
-  const doubtful = byCall.filter(({ returnedAt, kind }) => returnedAt === Infinity && kind !== 'get');
+  const doubtful = byCall.filter(({ returnedAt }) => returnedAt === Infinity);
+  const effects = doubtful.map((operation) =>
+    JSON.stringify([operation.kind, 'argument' in operation && operation.argument]),
+  );
+
+  function* successors({ first, placed, assumed, state }: Node<State>): Generator<Node<State>> {
+    const { candidates, horizon } = nextAmong(definite, first, placed);
+    const next = candidates.map(([, operation]) => operation);
+    const offered = new Set<string | undefined>();
+    for (const [index, operation] of doubtful.entries()) {
+      // Of doubtful operations that do the same, the earliest will do.
+      if (operation.invokedAt > horizon || assumed.includes(index) || offered.has(effects[index])) continue;
+      offered.add(effects[index]);
+      const after = model.assume(state, operation, next);
+      if (after !== undefined)
+        yield { first, placed, assumed: [...assumed, index].sort((a, b) => a - b), state: after };
+    }
+    for (const [index, operation] of candidates.reverse()) {
+      const after = operation.invokedAt > horizon ? undefined : model.perform(state, operation);
+      if (after === undefined) continue;
+      const all = [...placed, index].sort((a, b) => a - b);
+      let nextFirst = first;
+      while (all[0] === nextFirst) nextFirst = (all.shift() as number) + 1;
+      yield { first: nextFirst, placed: all, assumed, state: after };
+    }
+  }
+
   const tried = new Set<string>();
-  const stack: Node[] = [{ first: 0, placed: [], assumed: [], state: undefined }];
+  const stack: Node<State>[] = [{ first: 0, placed: [], assumed: [], state: model.unknown }];
   for (let node = stack.pop(); node; node = stack.pop()) {
     if (node.first === definite.length) return true;
-    const key = `${node.first} ${node.placed} ${node.assumed} ${node.state}`;
+    const key = `${node.first} ${node.placed} ${node.assumed} ${JSON.stringify(node.state)}`;
     if (tried.has(key)) continue;
     tried.add(key);
-    stack.push(...successors(node, definite, doubtful));
+    stack.push(...successors(node));
   }
   return false;
 }
 
-function successors(node: Node, definite: readonly OperationRecord[], doubtful: readonly OperationRecord[]): Node[] {
-  const { first, placed, assumed, state } = node;
-  // An operation may come next if it was called before every other had returned.
-  const candidates: [number, OperationRecord][] = [];
+/** An operation may come next if it was called by the `horizon`, when the first of the others returned. */
+function nextAmong<Operation extends OperationRecord>(
+  definite: readonly Operation[],
+  first: number,
+  placed: readonly number[],
+) {
+  const candidates: [number, Operation][] = [];
   let horizon = Infinity;
   for (let index = first; index < definite.length; index++) {
-    const operation = definite[index] as OperationRecord;
+    const operation = definite[index] as Operation;
     if (operation.invokedAt > horizon) break;
     if (placed.includes(index)) continue;
     candidates.push([index, operation]);
     horizon = Math.min(horizon, operation.returnedAt);
   }
-
-  const next: Node[] = [];
-  const kinds = new Set<string>();
-  for (const [index, operation] of state === undefined ? [] : doubtful.entries()) {
-    // Of doubtful operations that do the same, the earliest will do.
-    const kind = `${operation.kind} ${operation.argument}`;
-    if (operation.invokedAt > horizon || assumed.includes(index) || kinds.has(kind)) continue;
-    kinds.add(kind);
-    const after = operation.kind === 'set' ? operation.argument : (state as number) + operation.argument;
-    // One that no result calls for need never have happened.
-    const needed =
-      operation.kind === 'add' || candidates.some(([, other]) => other.kind === 'add' || other.result === after);
-    if (needed) next.push({ first, placed, assumed: [...assumed, index].sort((a, b) => a - b), state: after });
-  }
-  for (const [index, { kind, argument, result, invokedAt }] of candidates.reverse()) {
-    const before = kind === 'set' ? state : (result as number) - (kind === 'add' ? argument : 0);
-    if (invokedAt > horizon || (state !== undefined && state !== before)) continue;
-    const all = [...placed, index].sort((a, b) => a - b);
-    let nextFirst = first;
-    while (all[0] === nextFirst) nextFirst = (all.shift() as number) + 1;
-    next.push({ first: nextFirst, placed: all, assumed, state: kind === 'set' ? argument : result });
-  }
-  return next;
+  return { candidates, horizon };
 }

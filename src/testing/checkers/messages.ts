@@ -35,7 +35,9 @@ export const M1: Checker = ({ members }) => {
       if (misplaced) return `${receiver.id} got ${label(misplaced)} twice, or out of order`;
     }
     for (const sender of members) {
-      const missed = firstMissed(stays.get(sender.id) ?? [], own, Boolean(sender.final && receiver.final));
+      const missed = firstMissed(stays.get(sender.id) ?? [], own, (last) =>
+        Boolean(sender.final && receiver.final && !last.next),
+      );
       if (missed) return `${receiver.id} never got ${label(missed)}`;
     }
   }
@@ -56,11 +58,14 @@ function streamsOf(stays: readonly Stay[]): Iterable<MessageRecord[]> {
   return groupBy(keys.keys(), (message) => keys.get(message) ?? '').values();
 }
 
-/** While two stay together, what arrives has no gaps; and if they do so to the end, all arrives. */
+/**
+ * While two stay together, what arrives has no gaps. If they share the sender's last view, `owesAll` is asked of the
+ * receiver's stay in it.
+ */
 function firstMissed(
   senders: readonly Stay[],
   receivers: readonly Stay[],
-  bothRunning: boolean,
+  owesAll: (last: Stay) => boolean,
 ): MessageRecord | undefined {
   const receiverIn = new Map(receivers.map((stay) => [nameOf(stay.view), stay]));
   let sent: MessageRecord[] = [];
@@ -71,7 +76,7 @@ function firstMissed(
     sent.push(...stay.sent.filter(({ to }) => to === undefined || to === beside.member));
     for (const { from, seq } of beside.delivered) if (from === stay.member) got.add(seq);
     if (stay.next && beside.next && nameOf(stay.next.view) === nameOf(beside.next.view)) continue;
-    const toTheEnd = bothRunning && !stay.next && !beside.next;
+    const toTheEnd = !stay.next && owesAll(beside);
     for (const lane of groupBy(sent, (message) => message.lane).values()) {
       const due = toTheEnd
         ? lane
@@ -117,6 +122,18 @@ export const M3: Checker = ({ members }) => {
     const longest = orders.reduce((a, b) => (b.length > a.length ? b : a));
     if (orders.some((order) => order.some((message, index) => message !== longest[index]))) {
       return `Members delivered total-order messages in different orders in ${view}`;
+    }
+  }
+  return undefined;
+};
+
+/** Whoever shares a leaver's last view, and outlives it, gets all that the leaver sent while they were together. */
+export const M4: Checker = ({ members }) => {
+  for (const leaver of members.filter(({ left }) => left)) {
+    const stays = staysOf(leaver);
+    for (const receiver of members.filter((member) => member !== leaver)) {
+      const missed = firstMissed(stays, staysOf(receiver), (last) => Boolean(last.next || receiver.final));
+      if (missed) return `${receiver.id} never got ${label(missed)}, which was sent before its sender left`;
     }
   }
   return undefined;

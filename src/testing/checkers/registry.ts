@@ -1,5 +1,6 @@
-import { type Checker, groupBy, type OperationRecord } from './history.ts';
+import { type Checker, type EntryRecord, groupBy, type OperationRecord } from './history.ts';
 import { isLinearizable } from './linearizable.ts';
+import { isOnNumber } from './models.ts';
 
 const definite = ({ returnedAt }: OperationRecord) => returnedAt < Infinity;
 
@@ -23,8 +24,8 @@ export const R1: Checker = ({ operations, foundings }) => {
 };
 
 /**
- * An acknowledged write lives on: within its founding, in one that its writer helped to found next, and with voters
- * for ever. It is checked on the numbers that only ever rise.
+ * An acknowledged write lives on: within its founding, in one that its writer helped to found next, and where state
+ * is kept, for ever. It is checked on the numbers that only ever rise.
  */
 export const R2: Checker = ({ operations, foundings, expect }) => {
   const inOrder = foundings.toSorted((a, b) => a.at - b.at);
@@ -32,7 +33,7 @@ export const R2: Checker = ({ operations, foundings, expect }) => {
     const next = inOrder[inOrder.findIndex(({ id }) => id === founding) + 1];
     return next?.founders.includes(member) ? [next.id] : [];
   };
-  for (const [key, onKey] of groupBy(operations, (operation) => operation.key)) {
+  for (const [key, onKey] of groupBy(operations.filter(isOnNumber), (operation) => operation.key)) {
     if (onKey.some(({ kind, argument }) => kind === 'set' || argument < 0)) continue;
     const done = onKey.filter(definite);
     const returns = done.toSorted((a, b) => b.returnedAt - a.returnedAt);
@@ -51,3 +52,31 @@ export const R2: Checker = ({ operations, foundings, expect }) => {
   }
   return undefined;
 };
+
+/** Replicas agree: in a founding each version of a key has one content, and primary members end with equal copies. */
+export const R3: Checker = ({ members }) => {
+  const first = new Map<string, { member: string; content: string }>();
+  for (const { id, writes = [] } of members) {
+    for (const { founding, key, version, content } of writes) {
+      const write = `${founding} ${version} ${key}`;
+      const other = first.get(write) ?? { member: id, content };
+      if (other.content !== content) return `${id} and ${other.member} differ on ${key} at version ${version}`;
+      first.set(write, other);
+    }
+  }
+  const ends = members.flatMap(({ id, final }) =>
+    final?.primary && final.registry ? { id, copy: final.registry } : [],
+  );
+  for (const [index, { id, copy }] of ends.entries()) {
+    const other = ends[index + 1];
+    const odd = other && (missingFrom(other.copy, copy) ?? missingFrom(copy, other.copy));
+    if (odd) return `${id} and ${other.id} ended with copies that differ on ${odd.key}`;
+  }
+  return undefined;
+};
+
+function missingFrom(copy: readonly EntryRecord[], wanted: readonly EntryRecord[]): EntryRecord | undefined {
+  const textOf = ({ key, version, content }: EntryRecord) => JSON.stringify([key, version, content]);
+  const held = new Set(copy.map(textOf));
+  return wanted.find((entry) => !held.has(textOf(entry)));
+}
