@@ -1,21 +1,46 @@
 // What goes wrong in a random run.
+
+import { filesOf } from '../../src/disk/service-files.ts';
 import type { Channel } from '../../src/index.ts';
+import type { LinkFaults } from '../../src/testing/index.ts';
+import type { RandomRun as Run } from './random-run.ts';
 import { expected, label } from './recorder.ts';
-import type { Run } from './run.ts';
+
+const NARROW_LINKS = true;
 
 const namesOf = (channels: Channel[]) => channels.map(({ self }) => self.name).join('');
 
-export const FAULTS: Record<string, (run: Run) => void> = {
+/** The faults that end a process whose host comes back. */
+export const ENDINGS = ['crash', 'powerCut', 'blackout', 'crashAfterAcknowledgement', 'leave', 'wipe'];
+
+export const FAULTS: Record<string, (run: Run) => unknown> = {
   crash: (run) => run.crash(run.victim(), false),
   powerCut: (run) => run.crash(run.victim(), true),
   blackout(run) {
     if (run.sim.random.chance(0.3)) for (const channel of run.running) run.crash(channel, true);
   },
+  /** Nothing that is still on its way to a disk or a storage gets there, but for a call that has been made. */
+  async crashAfterAcknowledgement(run) {
+    const { sim, workload } = run;
+    const writer = run.able.find((channel) => channel.lease && sim.random.chance(0.7));
+    if (!writer) return;
+    for (let left = 3; left > 0; left--) await sim.run(workload.count(writer, 'add', 1000));
+    for (const channel of run.running) if (sim.random.chance(0.85)) run.crash(channel, true);
+  },
   leave(run) {
     const victim = run.victim();
     if (run.sim.isPaused(victim)) return;
-    run.log(`${label(victim.self)} leaves`);
-    run.detach(victim.close());
+    if (victim.state === 'connected') for (const _ of 'few') run.workload.send(victim);
+    run.leave(victim);
+  },
+  loseHost(run) {
+    const { sim, deployment, losses } = run;
+    const victim = run.victim();
+    const most = deployment.hasArbiter ? deployment.names.length - 1 : Math.floor((deployment.names.length - 1) / 2);
+    if (losses.lost.size >= most) return;
+    run.log(`the host ${victim.self.name} is lost`);
+    losses.lost.add(victim.self.name);
+    end(run, victim, sim.random.chance(0.75));
   },
   pause(run) {
     const [victim, forMs] = [run.victim(), run.sim.random.pick([300, 1600, 2100, 5000])];
@@ -43,6 +68,51 @@ export const FAULTS: Record<string, (run: Run) => void> = {
   heal(run) {
     run.log('heal');
     run.sim.heal();
+    if (run.sim.random.chance(0.5)) run.mend();
+  },
+  sickHost(run) {
+    const { random } = run.sim;
+    link(run, random.pick([{ loss: random.pick([0.3, 0.6, 0.8]) }, { delayMs: random.pick([30, 100, 400, 900]) }]));
+  },
+  slowLink(run) {
+    const { random } = run.sim;
+    if (NARROW_LINKS) link(run, { bitsPerSecond: random.pick([2e5, 1e7]), queueBytes: random.pick([8192, 262_144]) });
+  },
+  smallMtu(run) {
+    if (NARROW_LINKS) link(run, { mtu: run.sim.random.pick([576, 1280]) });
+  },
+  slowDisk(run) {
+    const [victim, slowMs] = [run.victim(), run.sim.random.pick([20, 300, 3000])];
+    if (victim.dataDir === undefined) return;
+    run.log(`the disk of ${victim.self.name} takes ${slowMs} to sync`);
+    change(run, filesOf(victim, victim.dataDir), { slowMs });
+  },
+  arbiterOutage(run) {
+    const cutOff = run.sim.random.chance(0.5) ? undefined : run.victim().self.name;
+    if (!run.deployment.hasArbiter) return;
+    run.log(`the arbiter is down for ${cutOff ?? 'all'}`);
+    change(run, run.sim.arbiter, { reachedBy: (name) => name !== (cutOff ?? name) });
+  },
+  slowArbiter(run) {
+    const delayMs = run.sim.random.pick([5, 100, 450, 1500]);
+    if (!run.deployment.hasArbiter) return;
+    run.log(`calls to the arbiter take ${delayMs} each way`);
+    change(run, run.sim.arbiter, { delayMs });
+  },
+  /** It omits running members only once they know each other, as nothing else could tell the rest that they exist. */
+  wrongDns(run) {
+    const { name } = run.victim().self;
+    const lies = {
+      'no answer': () => undefined,
+      'a host that is not there': (names) => [...names, 'nobody'],
+      ...(run.settled() && {
+        [`all but ${name}`]: (names) => names.filter((other) => other !== name),
+        [`only ${name}`]: () => [name],
+      }),
+    };
+    const lie = run.sim.random.pick(Object.keys(lies));
+    run.log(`DNS gives ${lie}`);
+    change(run, run.dns, { distort: lies[lie] });
   },
   multicast(run) {
     run.sim.network.multicast = !run.sim.network.multicast;
@@ -53,35 +123,63 @@ export const FAULTS: Record<string, (run: Run) => void> = {
   },
   /** One disk of three or more, and only once all have the state, as more would break the guarantee's condition. */
   wipe(run) {
+    const { names, voters, elastic } = run.deployment;
     const seated = (channel) => channel.status().voters?.every(({ voting }) => voting) && channel.lease;
-    const whole = run.running.length === run.names.length && run.running.every(seated);
+    const whole = run.running.length === names.length && run.running.every(seated);
     const victim = run.victim();
-    if (run.wiped || run.elastic || run.voters.length < 3 || !whole) return;
-    run.wiped = true;
+    if (run.losses.wiped || elastic || voters.length < 3 || !whole) return;
+    run.losses.wiped = true;
     run.crash(victim, false);
     run.log('and its disk is wiped');
     run.adopt(victim.self.name, run.sim.restart(victim, { wipe: true }));
   },
-  resize: (run) => (run.setting === 'voters' ? amendVoters(run) : scale(run)),
+  resize(run) {
+    if (run.deployment.elastic) (run.deployment.setting === 'voters' ? amendVoters : scale)(run);
+  },
 };
 
+/** Sets properties until the run mends them. */
+function change(run: Run, target: object, values: object) {
+  const before = Object.fromEntries(Object.keys(values).map((key) => [key, target[key]]));
+  run.repairs.unshift(() => Object.assign(target, before));
+  Object.assign(target, values);
+}
+
+function link(run: Run, faults: LinkFaults) {
+  const victim = run.victim();
+  run.log(`the link of ${victim.self.name} has ${JSON.stringify(faults)}`);
+  run.sim.link(victim, faults);
+  run.repairs.push(() => run.sim.link(victim));
+}
+
+function end(run: Run, victim: Channel, abruptly: boolean) {
+  if (abruptly || run.sim.isPaused(victim)) run.crash(victim, run.sim.random.chance(0.5));
+  else run.leave(victim);
+}
+
 function scale(run: Run) {
-  const { names, spareHosts, sim } = run;
-  if (spareHosts.length > 0 && sim.random.chance(0.5)) {
+  const { spareHosts, sim } = run;
+  const { names } = run.deployment;
+  if (spareHosts.length > 0 && run.mayStart && sim.random.chance(0.5)) {
     names.push(spareHosts[0]);
     return run.start(spareHosts[0]);
   }
   const victim = run.victim();
-  if (names.length <= 2 || !names.includes(victim.self.name)) return;
+  if (
+    names.length <= 2 + run.losses.lost.size ||
+    run.losses.lost.has(victim.self.name) ||
+    !names.includes(victim.self.name)
+  )
+    return;
   run.log(`${label(victim.self)} is scaled away`);
   run.scaledAway = true;
   names.splice(names.indexOf(victim.self.name), 1);
-  if (sim.isPaused(victim) || sim.random.chance(0.4)) run.crash(victim, sim.random.chance(0.5));
-  else run.detach(victim.close());
+  end(run, victim, sim.random.chance(0.4));
 }
 
 function amendVoters(run: Run) {
-  const { able, names, sim } = run;
+  const { able, sim } = run;
+  const { names } = run.deployment;
   if (able.length === 0) return;
   const [channel, name] = [sim.random.pick(able), sim.random.pick(names)];
   const listed = channel.status().voters?.some((voter) => voter.name === name);
@@ -94,29 +192,29 @@ function amendVoters(run: Run) {
  * A few are cut off while the rest go on. Just as those change their view, one of them leaves, dies or changes sides,
  * and the few learn of it. Faults that fall one by one almost never line up like that.
  */
-export async function ambush(run: Run) {
+export async function turncoat(run: Run) {
   const { sim } = run;
   const { random } = sim;
   const timeoutMs = run.running[0].failureTimeoutMs;
   const oldest = run.running.find(({ self, view }) => view.coordinator === self);
   const [few, rest] = random.chance(0.7) ? [[oldest], run.running.filter((other) => other !== oldest)] : run.sides();
   await sim.advance(timeoutMs / 20);
-  run.log(`ambush ${namesOf(few)} | ${namesOf(rest)}`);
+  run.log(`split ${namesOf(few)} | ${namesOf(rest)}`);
   sim.partition(few, rest);
   // Asleep, they go on believing in the old view.
   if (random.chance(0.7)) for (const channel of few) sim.pause(channel, 1.5 * timeoutMs);
 
   let turncoat: Channel | undefined;
-  const stop = sim.intercept(({ to, bytes }) => {
-    const recipient = run.slots.get(to);
-    if (turncoat || !rest.includes(recipient) || to !== (run.bystander ?? to) || !(bytes as Buffer).includes('verdict'))
-      return;
-    // It gets this attempt, and never hears whether that was installed.
-    turncoat = recipient;
+  run.probe.onStep = ({ step, member, proposer }) => {
+    const channel = run.slots.get(member);
+    if (turncoat || step !== 'record' || member === proposer) return;
+    if (!rest.includes(channel) || member !== (run.bystander ?? member)) return;
+    // It records this attempt, and never hears whether that was installed.
+    turncoat = channel;
     sim.block(rest, [turncoat]);
-  });
+  };
   await sim.until(() => turncoat, { timeoutMs: 1.5 * timeoutMs }).catch(expected('TIMEOUT'));
-  stop();
+  run.probe.onStep = () => {};
   if (!turncoat) return;
 
   await sim.advance(2 * (sim.network.delayMs + sim.network.jitterMs) + 5);
@@ -126,7 +224,7 @@ export async function ambush(run: Run) {
   sim.heal();
   sim.partition(few, others);
   sim.block(others, [turncoat]);
-  if (deed === 'leaves') run.detach(turncoat.close());
+  if (deed === 'leaves') run.leave(turncoat);
   else if (deed === 'dies') run.crash(turncoat, false);
   else sim.block([turncoat], others);
   await sim.advance(3 * timeoutMs);

@@ -1,9 +1,15 @@
 // Builds a history for the checkers from simulated members.
+import { hash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
+import { encodePayload } from '../../src/common/payload.ts';
 import type { Channel } from '../../src/index.ts';
 import type { History, Simulation } from '../../src/testing/index.ts';
 
 /** The time after its lease in which a holder may still be stopping, as a share of the failure time-out. */
 export const MARGIN = 0.2;
+
+/** How long `close()` waits for what was sent, in failure time-outs. */
+const DRAIN_TIMEOUTS = 5;
 
 export class Recorder {
   readonly sim: Simulation;
@@ -17,8 +23,8 @@ export class Recorder {
   }
 
   follow(channel: Channel) {
-    const events = [];
-    this.members.set(channel, { id: label(channel.self), events, sent: 0, crashedAt: Infinity });
+    const [events, writes] = [[], []];
+    this.members.set(channel, { id: label(channel.self), events, writes, sent: 0, crashedAt: Infinity });
     let [founding, latest] = [];
     channel.on('view', ({ id, members, primary }) => {
       [founding, latest] = [latest, channel.status().founding];
@@ -32,6 +38,9 @@ export class Recorder {
       if (!this.foundings.has(id))
         this.foundings.set(id, { id, at: this.sim.now, founders: sources.size > 1 ? [] : founders });
     });
+    channel.registry.watch('', ({ entry }) => {
+      if (entry && channel.lease) writes.push({ founding: latest, ...recordOf(entry) });
+    });
     channel.on('message', ({ from, payload: [seq, lane, filler] }: never) => {
       const damaged = filler.some((byte) => byte !== seq % 251);
       events.push({ type: 'deliver', from: label(from), seq, lane, damaged });
@@ -39,7 +48,25 @@ export class Recorder {
   }
 
   crashed(channel: Channel) {
-    this.members.get(channel).crashedAt = this.sim.now;
+    const member = this.members.get(channel);
+    member.crashedAt = Math.min(member.crashedAt, this.sim.now);
+    member.endedAt = this.sim.now;
+  }
+
+  async close(channel: Channel) {
+    const { sim } = this;
+    const member = this.members.get(channel);
+    member.closingAt ??= sim.now;
+    await channel.close();
+    member.endedAt = sim.now;
+    member.left =
+      member.crashedAt === Infinity && sim.now - member.closingAt < 0.99 * DRAIN_TIMEOUTS * channel.failureTimeoutMs;
+  }
+
+  /** Whether the running members' copies of the registry are equal at this instant. */
+  copiesAgree() {
+    const copies = [...this.members.keys()].filter((channel) => this.sim.isRunning(channel)).map(copyOf);
+    return copies.every((copy) => isDeepStrictEqual(copy, copies[0]));
   }
 
   send(channel: Channel, lane, bytes: number, to?) {
@@ -60,7 +87,7 @@ export class Recorder {
     };
   }
 
-  async operate(channel: Channel, key: string, kind, argument: number, call: () => Promise<number | undefined>) {
+  async operate(channel: Channel, key: string, kind, argument, call: () => Promise<unknown>) {
     const member = label(channel.self);
     const record = { key, member, kind, argument, invokedAt: this.sim.now, returnedAt: Infinity };
     this.operations.push(record);
@@ -75,10 +102,9 @@ export class Recorder {
 
   history(expect: History['expect']): History {
     const { sim } = this;
-    const members = [...this.members].map(([channel, { id, events }]) => ({
-      id,
-      events,
-      final: sim.isRunning(channel) ? { primary: channel.lease !== undefined } : undefined,
+    const members = [...this.members].map(([channel, { id, events, writes, left }]) => ({
+      ...{ id, events, writes, left },
+      final: sim.isRunning(channel) ? { primary: channel.lease !== undefined, registry: copyOf(channel) } : undefined,
     }));
     const terms = this.terms.map(({ channel, lease, stoppedAt, ...term }) => {
       const leaseEnd = lease?.valid ? Infinity : sim.trueTime(channel, lease?.endsAt ?? Infinity);
@@ -93,6 +119,16 @@ export class Recorder {
   }
 }
 
+function recordOf({ key, version, owner, value }) {
+  return {
+    key,
+    version,
+    content: `${owner} ${typeof value === 'object' ? hash('sha1', encodePayload(value)) : value}`,
+  };
+}
+
+const copyOf = ({ registry }: Channel) => registry.peekAll('').map(recordOf);
+
 export const label = ({ name, id }) => `${name}.${id.slice(0, 4)}`;
 
 export const expected =
@@ -100,3 +136,6 @@ export const expected =
   (error) => {
     if (!codes.includes(error.code)) throw error;
   };
+
+/** The codes with which a call may end when its member is cut off, closes or runs out of time. */
+export const GAVE_UP = ['TIMEOUT', 'CLOSED', 'ABORTED', 'MEMBER_LEFT', 'NOT_RUNNING', 'NOT_APPLIED', 'OUTCOME_UNKNOWN'];

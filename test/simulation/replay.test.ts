@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import { expect, test } from 'vitest';
 import { Layer } from '../../src/index.ts';
-import { randomRun, SETTINGS } from './run.ts';
+import { SETTINGS } from './deployment.ts';
+import { randomRun } from './random-run.ts';
 
 /** The log of a run, and a digest of every packet with its time of arrival. */
 async function trace(seed: number, setting) {

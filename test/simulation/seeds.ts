@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { randomRun, replayCommand } from './run.ts';
+import { randomRun, replayCommand } from './random-run.ts';
 
-const BATCH = 25;
+const BATCH = 30;
 
 /** Random runs as tests. They are split over two files, which run side by side. */
 export function testSeeds(first: number, last: number) {

@@ -2,14 +2,13 @@
 
 import { sleep } from '../../src/common/wait.ts';
 import { type Channel, Cron, LeaderElection, Lock, Singleton } from '../../src/index.ts';
-import { expected, label, type Recorder } from './recorder.ts';
+import { expected, GAVE_UP, label, type Recorder } from './recorder.ts';
 
 export const THRONE = 'throne';
 
-/** Every run has two members at least, so each of these lets the singleton run in the end. */
+/** Each of these lets the singleton run once it has two providers. */
 const POLICIES = [{}, { position: -1 }, { prefer: ['c', 'b'] }, { random: true }, { quorum: 2 }];
 const last = (providers) => providers.at(-1);
-const GAVE_UP = ['TIMEOUT', 'CLOSED', 'NOT_RUNNING', 'NOT_APPLIED', 'OUTCOME_UNKNOWN'];
 
 const isOpen = ({ state }: Channel) => state !== 'closing' && state !== 'closed';
 
@@ -20,10 +19,14 @@ export class Services {
   readonly singletons = new Map<Channel, Singleton>();
   readonly ticks = new Map<number, { by: string; founding: unknown; skewMs: number }[]>();
 
-  constructor(recorder: Recorder) {
+  constructor(recorder: Recorder, { throne, cron }: Partial<Pick<Services, 'throne' | 'cron'>> = {}) {
     this.recorder = recorder;
-    this.throne = recorder.sim.random.pick(['singleton', 'singleton', 'election', 'lock']);
-    this.cron = recorder.sim.random.chance(0.25);
+    this.throne = throne ?? recorder.sim.random.pick(['singleton', 'singleton', 'election', 'lock']);
+    this.cron = cron ?? recorder.sim.random.chance(0.25);
+  }
+
+  held(providers: number) {
+    return providers >= (this.throne === 'singleton' ? 2 : 1) ? [THRONE] : [];
   }
 
   /** Every member wants the throne, and keeps it for as long as it can. It rejects if a service breaks a promise. */

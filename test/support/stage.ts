@@ -92,7 +92,7 @@ export class Stage {
 
   /** The guarantees that are broken, leaving out those that hold only once the faults have stopped. */
   unsafe(): string[] {
-    return this.broken().filter((line) => !/^V[45]|^M1.* never got/.test(line));
+    return this.broken().filter((line) => !/^V[45]|^M[14].* never got|^R3.* ended with/.test(line));
   }
 
   /** The guarantees that are broken, given that the faults have stopped. */

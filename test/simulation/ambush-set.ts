@@ -1,0 +1,77 @@
+// The set of all ambushes, the ways to take a part of it, and the name of each.
+import { Random } from '../../src/testing/random.ts';
+import { Ambush, DEEDS, type Plan, type Strike } from './ambush.ts';
+import { SETTINGS } from './deployment.ts';
+import { SHAPES } from './shapes.ts';
+
+export const SIZES = [3, 4, 5, 6, 7];
+
+/** Each setting, size and shape, as a plan with no strike. */
+export function schedules({ settings = SETTINGS, sizes = SIZES, shapes = Object.keys(SHAPES), seed = 1 } = {}): Plan[] {
+  return sizes.flatMap((size) =>
+    settings.flatMap((setting) => shapes.map((shape) => ({ setting, size, shape, seed, strikes: [] }))),
+  );
+}
+
+/**
+ * Runs a plan. `next` has the plans with one more strike, at each later step: on the member that takes it, before its
+ * packets and after them; and where the proposer speaks to all, on each of the others before they hear it.
+ */
+export async function attempt(plan: Plan, options?) {
+  const ambush = new Ambush(plan, options);
+  const broken = await ambush.judge();
+  const strikesAt = ({ member, proposer, step, running }, at: number): Strike[] => {
+    const heardByAll = member === proposer && ['prepare', 'attempt', 'install'].includes(step);
+    const victims = running.filter((name) => (name === member || heardByAll) && running.length > 1);
+    const late = victims.flatMap((victim) => DEEDS.map((deed) => ({ at, victim, deed, early: false })));
+    // A farewell cannot overtake what was said before it.
+    const early = late.filter(({ victim, deed }) => victim === member && deed !== 'leave');
+    return [...late, ...early.map((strike) => ({ ...strike, early: true }))];
+  };
+  const strikes = ambush.steps.flatMap(strikesAt).filter(({ at }) => at > (plan.strikes.at(-1)?.at ?? -1));
+  const next = strikes.map((strike) => ({ ...plan, strikes: [...plan.strikes, strike] }));
+  return { broken, next, replay: `npm run ambush -- --replay ${nameOf(plan)}` };
+}
+
+/** The verdict on each schedule, and on each single strike in it. */
+export async function* everyAmbush(plans: Plan[]) {
+  for (const plan of plans) {
+    const unstruck = await attempt(plan);
+    yield unstruck;
+    for (const struck of unstruck.next) yield await attempt(struck);
+  }
+}
+
+/** The verdicts on `count` single strikes drawn at random, each followed by `pairs` draws of a second strike. */
+export async function* sampledAmbushes(plans: Plan[], { count, pairs, seed }) {
+  const random = new Random(seed);
+  const singles = new Map<Plan, Plan[]>();
+  for (let drawn = 0; drawn < count; drawn++) {
+    const plan = random.pick(plans);
+    if (!singles.has(plan)) singles.set(plan, (await attempt(plan)).next);
+    const first = await attempt(random.pick(singles.get(plan)) ?? plan);
+    yield first;
+    // The ballots that the first strike sets off are the likeliest to be hurt by a second.
+    const soon = () => first.next[Math.floor(random.next() ** 2 * first.next.length)];
+    for (let left = first.next.length > 0 ? pairs : 0; left > 0; left--) yield await attempt(soon());
+  }
+}
+
+/** As in `seeds/4/halves/1/12.c.kill.early`. */
+export function nameOf({ setting, size, shape, seed, strikes }: Plan) {
+  const names = strikes.map(({ at, victim, deed, early }) => `${at}.${victim}.${deed}${early ? '.early' : ''}`);
+  return [setting, size, shape, seed, ...names].join('/');
+}
+
+export function planNamed(name: string): Plan {
+  const [setting, size, shape, seed, ...names] = name.trim().split('/');
+  const strikes = names.map((strike) => {
+    const [at, victim, deed, early] = strike.split('.');
+    return { at: Number(at), victim, deed, early: early === 'early' };
+  });
+  const known = SETTINGS.includes(setting) && SIZES.includes(Number(size)) && Object.hasOwn(SHAPES, shape);
+  if (!known || !strikes.every(({ at, deed }) => at >= 0 && DEEDS.includes(deed))) {
+    throw new Error(`${name} is not the name of an ambush, such as seeds/4/halves/1/12.c.kill.early`);
+  }
+  return { setting, size: Number(size), shape, seed: Number(seed), strikes };
+}
