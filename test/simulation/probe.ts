@@ -7,6 +7,7 @@ export interface BallotStep {
   member: string;
   proposer: string;
   ballot: number;
+  size: number;
   step: 'prepare' | 'report' | 'reconcile' | 'attempt' | 'record' | 'install';
 }
 
@@ -50,12 +51,14 @@ export class Probe {
       constructor(context) {
         super(context);
         probe.#valves.set(context.self.name, this);
-        const debug = (fields) => {
+        const { log } = context;
+        const debug = (fields, message) => {
+          log.debug(fields, message);
           if (!fields.step) return;
           probe.steps.push(fields);
           probe.onStep(fields);
         };
-        context.log = Object.create(context.log, { debug: { value: debug } });
+        context.log = Object.create(log, { debug: { value: debug } });
       }
 
       down(event) {

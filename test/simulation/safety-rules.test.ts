@@ -1,13 +1,37 @@
 // A rule that no test misses is not tested. Each is taken out in turn, and the checkers must notice.
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { Backings } from '../../protocols/primary/backings.ts';
+import * as basis from '../../protocols/primary/basis.ts';
+import * as configuration from '../../protocols/primary/configuration.ts';
+import { FoundingLease } from '../../protocols/primary/founding-lease.ts';
 import { PrimaryHistory } from '../../protocols/primary/history.ts';
+import { presenceOf } from '../../protocols/primary/inheritance.ts';
 import { Leases } from '../../protocols/primary/leases.ts';
 import { Primary } from '../../protocols/primary/primary.ts';
+import * as rules from '../../protocols/primary/rules.ts';
+import { Takeover } from '../../protocols/primary/takeover.ts';
+import { HeldOutcomes } from '../../protocols/registry/held-outcomes.ts';
+import { Registry } from '../../protocols/registry/registry.ts';
 import { Requests } from '../../protocols/registry/requests.ts';
+import * as saver from '../../protocols/registry/saver.ts';
+import { Sequencer } from '../../protocols/registry/sequencer.ts';
+import { DiskJournal } from '../../src/disk/journal.ts';
+import * as lasting from '../scenarios/lasting-schedules.ts';
 import * as schedules from '../scenarios/schedules.ts';
+import { randomRun } from './random-run.ts';
 
 afterEach(() => void vi.restoreAllMocks());
+
+/** Puts `replacement` in a function's place. It gets the real one first. */
+function wrap(owner, name: string, replacement) {
+  const real = owner[name];
+  vi.spyOn(owner, name).mockImplementation(function (...args) {
+    return replacement(real.bind(this), ...args);
+  });
+}
+
+const acknowledgeBeforeSync = () => wrap(DiskJournal.prototype, 'whenSynced', (_, callback) => callback());
+const acknowledgeBeforeStorage = () => wrap(HeldOutcomes.prototype, 'hold', () => false);
 
 describe.each([
   {
@@ -52,6 +76,90 @@ describe.each([
     schedule: schedules.coordinatorDiesBeforeCommit,
     takeOut: () => vi.spyOn(Requests.prototype, 'inDoubt', 'get').mockReturnValue(false),
   },
+  {
+    rule: 'a commit in memory needs every voter',
+    guarantee: 'R2',
+    schedule: lasting.onlyHoldersAreKilled,
+    takeOut: () =>
+      vi.spyOn(Sequencer.prototype, 'storedByAll').mockImplementation(function () {
+        return this.storedByMajority(this.stored.size);
+      }),
+  },
+  {
+    rule: 'the log comes from a voter, not from a standby',
+    guarantee: 'R2',
+    schedule: lasting.standbyProposes,
+    takeOut: () =>
+      wrap(Registry.prototype, 'reconcile', (reconcile, offers, succession) =>
+        reconcile(
+          offers.map((offer) => ({ ...offer, eligible: true })),
+          succession,
+        ),
+      ),
+  },
+  {
+    rule: 'acknowledging only after the sync',
+    guarantee: 'R2',
+    schedule: lasting.blackoutWithSlowDisks,
+    takeOut: acknowledgeBeforeSync,
+  },
+  {
+    rule: 'acknowledging only after the storage',
+    guarantee: 'R2',
+    schedule: lasting.blackoutWithSlowStorage,
+    takeOut: acknowledgeBeforeStorage,
+  },
+  {
+    rule: 'an old copy of a disk does not count',
+    guarantee: 'R2',
+    schedule: lasting.voterFromOldCopy,
+    takeOut: () =>
+      wrap(basis, 'basisOf', (basisOf, answers) => ({
+        ...basisOf(answers),
+        present: presenceOf(answers.map(({ member }) => member)),
+      })),
+  },
+  {
+    rule: 'DNS excuses no member of a primary view',
+    guarantee: 'X1',
+    schedule: lasting.dnsDropsRunningMember,
+    takeOut: () =>
+      wrap(rules, 'objectionTo', (objectionTo, view) =>
+        objectionTo(rules.isHeir(view) ? view : { ...view, basis: { ...view.basis, last: undefined, records: [] } }),
+      ),
+  },
+  {
+    rule: 'a founding by seeds waits for its members to settle',
+    guarantee: 'X1',
+    schedule: lasting.restartBehindCachedDns,
+    takeOut: () =>
+      wrap(rules, 'objectionTo', (objectionTo, view) => {
+        const objection = objectionTo(view);
+        return objection?.reason === 'settling' ? undefined : objection;
+      }),
+  },
+  {
+    rule: "a takeover waits for the arbiter's lease to lapse",
+    guarantee: 'X1',
+    schedule: lasting.elderCutOff,
+    takeOut: () => wrap(Takeover.prototype, 'lapseOf', () => -Infinity),
+  },
+  {
+    rule: "a member's lease ends with its founding's",
+    guarantee: 'X1',
+    schedule: () => lasting.elderCutOff(true),
+    takeOut: () => wrap(FoundingLease.prototype, 'extend', (extend) => extend(Number.MAX_SAFE_INTEGER)),
+  },
+  {
+    rule: 'a founding begins above the stored ceiling',
+    guarantee: 'X2',
+    schedule: lasting.clockGoesBack,
+    takeOut: () =>
+      wrap(saver, 'restore', (restore, context, storage, ...rest) => {
+        const head = (reply) => storage.head((error, last) => reply(error, last && { ...last, ceiling: 0 }));
+        restore(context, { ...storage, head }, ...rest);
+      }),
+  },
 ])('$rule', ({ guarantee, schedule, takeOut }) => {
   test('keeps every guarantee', async () => {
     expect((await schedule()).unsafe()).toEqual([]);
@@ -61,4 +169,24 @@ describe.each([
     takeOut();
     expect((await schedule()).unsafe()).toContainEqual(expect.stringMatching(`^${guarantee}: `));
   });
+});
+
+test('V5 misses the rule that a silent member stays an elector', async () => {
+  wrap(configuration, 'electorsInMemory', (electors, view, plan, rest) =>
+    electors(view, plan, { ...rest, forced: true }),
+  );
+  const stage = await lasting.coordinatorLostAfterSheddingPeer();
+  expect(stage.broken()).toContainEqual(expect.stringMatching('^V5: '));
+});
+
+test.each([
+  ['sync', 'voters', acknowledgeBeforeSync],
+  ['storage', 'database', acknowledgeBeforeStorage],
+])('random runs catch an acknowledgement before the %s', async (_, setting, takeOut) => {
+  takeOut();
+  let broken = [];
+  for (let seed = 1; seed <= 75 && broken.length === 0; seed++) {
+    broken = (await randomRun(seed, { setting })).filter((line) => line.startsWith('R2: '));
+  }
+  expect(broken).not.toEqual([]);
 });

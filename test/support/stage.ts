@@ -3,6 +3,7 @@
 import { sleep } from '../../src/common/wait.ts';
 import { type Channel, type ChannelOptions, Counter, Lock } from '../../src/index.ts';
 import { type SimulationOptions, violations } from '../../src/testing/index.ts';
+import { Probe } from '../simulation/probe.ts';
 import { expected, Recorder } from '../simulation/recorder.ts';
 import { CLUSTER, LAN, primary, simulate } from './cluster.ts';
 import { Wiretap } from './wiretap.ts';
@@ -12,6 +13,8 @@ export const TIMEOUT_MS = 2000;
 
 /** The name resolves to every running member. */
 export const SEEDS: ChannelOptions = { ...LAN, seeds: ['members.test'], quorum: 'seeds' };
+
+export const DATABASE: ChannelOptions = { ...LAN, database: 'postgres://simulated/test' };
 
 /** The options of each member of a cluster with these voters. */
 export const withVoters = (voters: string) => (name: string) => ({
@@ -24,6 +27,7 @@ export class Stage {
   readonly sim;
   readonly recorder: Recorder;
   readonly tap = new Wiretap();
+  readonly probe = new Probe();
   readonly #optionsOf: (name: string) => ChannelOptions;
 
   constructor(options: ChannelOptions | ((name: string) => ChannelOptions) = SEEDS, network?: SimulationOptions) {
@@ -34,7 +38,8 @@ export class Stage {
 
   /** Starts a process and lets it connect in its own time. It gets the host and disk of an ended one of that name. */
   start(name: string, options: ChannelOptions = {}): Channel {
-    const channel = this.sim.channel({ name, stack: this.tap.stack, ...this.#optionsOf(name), ...options });
+    const stack = (layers) => this.probe.stack(this.tap.stack(layers));
+    const channel = this.sim.channel({ name, stack, ...this.#optionsOf(name), ...options });
     this.recorder.follow(channel);
     channel.connect(CLUSTER).catch(expected('CLOSED'));
     return channel;
@@ -59,6 +64,13 @@ export class Stage {
   crash(channel: Channel, options?: { silent: boolean }) {
     this.recorder.crashed(channel);
     this.sim.crash(channel, options);
+  }
+
+  /** The last step of `close()` alone, which falls at this very instant. */
+  leaveNow(channel: Channel) {
+    this.recorder.crashed(channel);
+    this.probe.leave(channel.self.name);
+    channel.clock.after(TIMEOUT_MS / 4, () => this.sim.crash(channel));
   }
 
   /** Replaces all cuts with these. */
