@@ -1,5 +1,5 @@
 import { zeroCounters } from '../../protocols/counters.ts';
-import type { Installed, Up } from '../../protocols/events.ts';
+import type { Installed } from '../../protocols/events.ts';
 import type { Clock } from '../../protocols/host.ts';
 import { NO_QUORUM_SETTING } from '../../protocols/primary/rules.ts';
 import { Emitter } from '../common/emitter.ts';
@@ -8,6 +8,8 @@ import type { Logger } from '../common/logger.ts';
 import { A_NAME, readName } from '../common/names.ts';
 import { Conditions, checkWait, type WaitOptions, within } from '../common/wait.ts';
 import { Admin } from './admin.ts';
+import { Blocking } from './blocking.ts';
+import type { Delivery } from './boundary.ts';
 import { type Config, configure } from './config.ts';
 import { Connection } from './connection.ts';
 import { Drain, type DrainOptions, type DrainState } from './drain.ts';
@@ -20,6 +22,7 @@ import type { ChannelOptions } from './options.ts';
 import type { Platform } from './platform.ts';
 import { Post } from './post.ts';
 import { Registry } from './registry.ts';
+import { RegistryCopy } from './registry-copy.ts';
 import { Sender, type SendOptions } from './sender.ts';
 import { type State, type Status, storageOf, votersOf, whyNotPrimary } from './status.ts';
 import type { Message, Topic } from './topics.ts';
@@ -35,6 +38,8 @@ export interface ChannelEvents<T> {
   reset: [founding: string];
   /** This member began to drain, or takes work again. */
   drain: [draining: boolean];
+  /** `channel.blocked` has changed. */
+  blocked: [];
   /** With an error if the channel closed by itself, as it does when its disk fails. */
   close: [error: CoterieError | undefined];
 }
@@ -65,7 +70,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
 
   readonly #platform: Platform;
   readonly #config: Config;
-  readonly #counters = zeroCounters();
+  readonly #copy = new RegistryCopy();
   readonly #services = new Set<{ close(): Promise<void> }>();
   readonly #conditions: Conditions;
   readonly #leases: LeaseKeeper;
@@ -74,6 +79,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   readonly #views: Views;
   readonly #operations: Operations;
   readonly #drain: Drain;
+  readonly #blocking: Blocking;
   #state: State = 'new';
   #cluster: string | undefined;
   #stateFolder: string | undefined;
@@ -104,7 +110,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     this.#views = new Views(this.logger);
     this.#conditions = new Conditions(clock);
     this.#leases = new LeaseKeeper(clock, (lease, lapsed) => this.#onLease(lease, lapsed));
-    this.#sender = new Sender(clock, (event) => this.#connection?.down(event), this.#views);
+    this.#sender = new Sender(clock, (event) => this.#connection?.post(event), this.#views);
     this.#post = new Post({
       logger: this.logger,
       views: this.#views,
@@ -121,9 +127,10 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
       whyNot: () => this.status().why ?? '',
       awaited: (promise) => this.awaited(promise),
     });
-    this.registry = new Registry((operation, wait) => this.#operations.run(operation, wait), this.logger);
-    this.admin = new Admin(this, (petition) => this.#connection?.down({ type: 'petition', petition }));
+    this.registry = new Registry((operation, wait) => this.#operations.run(operation, wait), this.#copy, this.logger);
+    this.admin = new Admin(this, (petition) => this.#connection?.post({ type: 'petition', petition }));
     this.#drain = new Drain(this);
+    this.#blocking = new Blocking(this, (command) => this.#connection?.post(command));
   }
 
   /** Its address is empty until `connect()` has bound one. */
@@ -201,6 +208,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     const primary = this.lease !== undefined;
     const { installed, founding } = this.#views;
     const verdict = installed?.verdict;
+    const counters = this.#connection?.counters ?? zeroCounters();
     return {
       state: this.#state,
       cluster: this.#cluster,
@@ -213,7 +221,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
       lastVoters: this.#views.acquaintances.voters ?? this.voters,
       storage: storageOf(this.#config, this.#stateFolder),
       lastViewChangeMs: installed?.tookMs ?? 0,
-      counters: { ...this.#counters, dropped: { ...this.#counters.dropped } },
+      counters: { ...counters, dropped: { ...counters.dropped } },
     };
   }
 
@@ -240,6 +248,19 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   /** For services: `drain()` waits until the returned function is called. `what` names the work in its time-out. */
   track(what: string): () => void {
     return this.#drain.track(what);
+  }
+
+  /** The ids of the members whose application is blocked, and is passed over. It is a new set after each change. */
+  get blocked(): ReadonlySet<string> {
+    return this.#blocking.members;
+  }
+
+  /**
+   * For services: an owned entry that is deleted if this application blocks, so that nobody waits behind it. Call the
+   * returned function once, before acting on the entry: if it says true, the entry was not deleted, and will not be.
+   */
+  yieldIfBlocked(key: string): () => boolean {
+    return this.#blocking.offer(key);
   }
 
   /** Stops this channel's services, finishes what it has sent, and leaves. Each step is bounded in time. */
@@ -299,25 +320,24 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   async #start(cluster: string): Promise<void> {
     const { id, name } = this.#self;
     const startedAt = this.clock.now();
-    const fail = (error: CoterieError) => this.#fail(error);
-    const connection = new Connection(
-      this.#platform,
-      { config: this.#config, cluster, id, name, fail, channel: this },
-      { onPressure: (queue, full) => this.#sender.setFull(queue, full), onEvent: (event) => this.#onEvent(event) },
-    );
+    const connection = new Connection(this.#platform, { config: this.#config, cluster, id, name }, this, {
+      onPressure: (queue, full) => this.#sender.setFull(queue, full),
+      onRevoked: (why) => this.#leases.revoke(why),
+      onFailure: (error) => this.#fail(error),
+      onDelivery: (delivery) => this.#onDelivery(delivery),
+    });
     this.#connection = connection;
-    const endpoint = await connection.opened.catch((error) => {
+    const address = await connection.opened.catch((error) => {
       // Nothing has started, so the caller may try again.
       this.#connection = undefined;
       if (this.#state === 'connecting') this.#state = 'new';
       throw error;
     });
     if (this.#state === 'connecting') {
-      const { address } = endpoint;
       this.#self = freezeMember({ ...this.#self, address });
       this.logger.info({ member: name, cluster, address }, `${name} starts in ${cluster} at ${address}`);
-      connection.start(this.#self, endpoint, this.#counters);
-      this.#operations.start(connection.down);
+      connection.start(this.#self);
+      this.#operations.start(connection.post);
     }
     await this.#conditions.until(() => this.#views.installed !== undefined, {}, 'connecting');
     if (this.#config.guest) await findHosts(this, this.#config, startedAt);
@@ -332,25 +352,33 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     if (!this.#views.installed) throw new CoterieError('NOT_CONNECTED', 'Await connect() before sending');
   }
 
-  #onEvent(event: Up): void {
-    switch (event.type) {
+  #onDelivery(delivery: Delivery): Iterator<void> | void {
+    switch (delivery.type) {
       case 'message':
-        return this.#post.receive(event);
-      case 'pressure':
-        return this.#sender.resume(event.queue);
+        return this.#post.receive(delivery);
+      case 'taken':
+        return this.#sender.onTaken(delivery.weight);
+      case 'resume':
+        return this.#sender.resume(delivery.queue);
       case 'lease':
-        return this.#leases.setDeadline(event.until);
-      case 'current':
-        return this.#leases.setRegistryCurrent(true);
+        return this.#leases.begin(delivery.cell);
       case 'refused':
-        return this.#fail(new CoterieError('JOIN_REFUSED', `The cluster refused this member: ${event.reason}`));
+        return this.#fail(new CoterieError('JOIN_REFUSED', `The cluster refused this member: ${delivery.reason}`));
       case 'view':
-        return this.#onView(event);
+        return this.#onView(delivery);
+      case 'staged':
+        return this.#copy.stage(delivery.rows);
+      case 'listed':
+        return this.#operations.addListed(delivery.id, delivery.entries);
       case 'applied':
-        this.registry.applied(event.store, event.changes);
-        for (const outcome of event.outcomes) this.#operations.settle(outcome);
-        return this.#conditions.check();
+        return this.#onApplied(delivery);
     }
+  }
+
+  *#onApplied({ rows, outcomes }: Extract<Delivery, { type: 'applied' }>): Generator<void> {
+    yield* this.registry.announce(this.#copy.commit(rows));
+    for (const outcome of outcomes) this.#operations.settle(outcome);
+    this.#conditions.check();
   }
 
   #onView(event: Installed): void {
@@ -358,7 +386,6 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     const { view } = this;
     if (this.#state === 'connecting') this.#state = 'connected';
     this.operator.record(view, this.clock.wallMs());
-    this.#leases.setRegistryCurrent(false);
     for (const member of view.left) this.#sender.onLeft(member);
     this.emit('view', view);
     if (founding !== undefined) this.emit('reset', founding);

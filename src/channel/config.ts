@@ -34,6 +34,9 @@ export interface Config {
   readonly maxDatagramBytes: number | undefined;
   readonly exitWatch: boolean;
   readonly guest: boolean;
+  /** Whether the stack runs on the cluster thread. */
+  readonly thread: boolean;
+  readonly maxBlockedMs: number;
   readonly layers: readonly LayerClass[];
   readonly logger: Logger;
 }
@@ -77,6 +80,8 @@ export function configure(options: ChannelOptions, environment: Environment, isC
     arbiterLeaseMs: given.arbiterLeaseMs ?? 10_000,
     maxDatagramBytes: given.maxDatagramBytes,
     exitWatch: given.exitWatch ?? true,
+    thread: threadOf(given, options),
+    maxBlockedMs: given.maxBlockedMs ?? Math.max(30_000, given.failureTimeoutMs ?? 0),
     layers: layersOf(options.stack),
     logger: loggerOf(options.logger, environment),
     guest: given.guest ?? false,
@@ -146,6 +151,21 @@ function quorumOf({ quorum, voters, dataDir, name, seeds, port, database }: Give
     throw invalid("quorum: 'seeds' needs the option port (or COTERIE_PORT), so that the seeds can list this member");
   }
   return { kind: 'seeds' };
+}
+
+/** Functions cannot be handed to another thread. */
+function threadOf({ thread, database }: Given, options: ChannelOptions): boolean {
+  const obstacle = options.stack
+    ? 'the option stack'
+    : holdsFunction(database) && 'a pool whose options hold a function';
+  if (obstacle && options.thread)
+    throw invalid(`thread: true cannot go with ${obstacle}, which must run on this thread`);
+  return !obstacle && (thread ?? true);
+}
+
+function holdsFunction(value: unknown): boolean {
+  if (typeof value !== 'object' || value === null || ArrayBuffer.isView(value)) return typeof value === 'function';
+  return Object.values(value).some(holdsFunction);
 }
 
 function layersOf(stack: ChannelOptions['stack']): readonly LayerClass[] {

@@ -1,125 +1,138 @@
 import type { Counters } from '../../protocols/counters.ts';
-import type { Down, Up } from '../../protocols/events.ts';
-import { predecessorOn } from '../../protocols/primary/history.ts';
-import { Diverged } from '../../protocols/registry/digest.ts';
-import { PROTOCOLS } from '../../protocols/settings.ts';
-import { Stack } from '../../protocols/stack.ts';
 import { HUNG_DISK_MS } from '../../protocols/sync.ts';
-import { CoterieError } from '../common/errors.ts';
+import type { CoterieError } from '../common/errors.ts';
 import { Conditions, within } from '../common/wait.ts';
-import type { Endpoint, Opening, Platform } from './platform.ts';
+import type { Batch, Command, Delivery, Notice, Setup } from './boundary.ts';
+import type { Channel } from './channel.ts';
+import { type Handle, Handover } from './handover.ts';
+import type { Platform } from './platform.ts';
 import type { Member } from './view.ts';
 
 /** In failure time-outs: how long what was sent may take to arrive, and a leave to be heard. */
 const DRAIN_TIMEOUTS = 5;
 const LEAVE_TIMEOUTS = 0.25;
 
+/** What a connection tells its channel. */
 export interface ConnectionListener {
-  /** In mid-step, so it must run no user code. */
+  /** The stack may be in mid-step, so this must run no user code. */
   onPressure(queue: string, full: boolean): void;
-  onEvent(event: Up): void;
+  onRevoked(why: string): void;
+  onFailure(error: CoterieError): void;
+  onDelivery: Handle;
 }
 
-function stackFailure(cause: unknown, dataDir: string | undefined): CoterieError {
-  if (!(cause instanceof Diverged))
-    return new CoterieError('INTERNAL', `The protocol stack failed: ${cause}`, { cause });
-  const help = dataDir
-    ? `Its data folder ${dataDir} is left as it is, and may hold writes that the cluster lacks. Was a voter started from an old copy?`
-    : 'Start it again, and report this as a fault in Coterie';
-  return new CoterieError('DIVERGED', `${cause.message}, so it acts no more. ${help}`, { cause });
-}
-
-/** A stack on an endpoint. It holds the stack's events back until no layer is in mid-step, as user code runs on them. */
+/** The application's side of the boundary, from opening a stack to releasing it. */
 export class Connection {
-  readonly opened: Promise<Endpoint>;
+  /** Resolves to this member's address. */
+  readonly opened: Promise<string>;
+  /** The stack's, as of its last probe. */
+  counters: Counters | undefined;
   readonly #platform: Platform;
-  readonly #opening: Omit<Opening, 'receive'>;
+  readonly #timeoutMs: number;
   readonly #listener: ConnectionListener;
-  readonly #reached = new Set<Up['type']>();
+  readonly #handover: Handover;
+  readonly #post: (command: Command) => void;
+  readonly #reached = new Set<Delivery['type']>();
   readonly #steps: Conditions;
-  #stack: Stack | undefined;
-  #events: Up[] = [];
-  #dispatching = false;
+  #state: 'opening' | 'running' | 'halted' = 'opening';
+  /** Whoever waits for the stack to open, or to be released. */
+  #waiter!: { resolve(address: string): void; reject(error: Error): void };
 
-  constructor(platform: Platform, opening: Omit<Opening, 'receive'>, listener: ConnectionListener) {
+  constructor(platform: Platform, setup: Setup, channel: Channel, listener: ConnectionListener) {
     this.#platform = platform;
-    this.#opening = opening;
+    this.#timeoutMs = setup.config.failureTimeoutMs;
     this.#listener = listener;
     this.#steps = new Conditions(platform.clock);
-    this.opened = platform.open({
-      ...opening,
-      receive: (packet, address, multicast) => this.#stack?.receive(packet, address, multicast),
-    });
+    this.#handover = new Handover(
+      platform,
+      (delivery) => this.#onDelivery(delivery),
+      (weight) => this.post({ type: 'handed', weight }),
+    );
+    this.opened = this.#wait();
+    this.#post = platform.launch(setup, (batch) => this.#receive(batch), channel);
   }
 
-  readonly down = (event: Down): void => this.#stack?.down(event);
+  /** It does nothing unless the stack runs. */
+  readonly post = (command: Command): void => {
+    if (this.#state === 'running') this.#post(command);
+  };
 
-  start(self: Member, { host, multicast, maxDatagramBytes, windowBytes }: Endpoint, counters: Counters): void {
-    const { config, fail } = this.#opening;
-    const { quorum, failureTimeoutMs, arbiterLeaseMs } = config;
-    const environment = {
-      self: { ...self, protocols: PROTOCOLS, disk: host.journal?.id, predecessor: predecessorOn(host.journal) },
-      settings: { quorum, failureTimeoutMs, arbiterLeaseMs, multicast, maxDatagramBytes, windowBytes },
-      host,
-      log: config.logger,
-      counters,
-      onSettled: () => this.#dispatch(),
-      onFailure: (cause: unknown) => fail(stackFailure(cause, config.dataDir)),
-      onHungDisk: () => fail(new CoterieError('DISK', `The disk has not finished a write in ${HUNG_DISK_MS} ms`)),
-    };
-    this.#stack = new Stack(environment, config.layers, (event) => {
-      if (event.type === 'pressure') this.#listener.onPressure(event.queue, event.full);
-      this.#events.push(event);
-    });
-    this.down({ type: 'start' });
+  /** Once it is open: has the stack look for the cluster. */
+  start(self: Member): void {
+    this.#state = 'running';
+    this.post({ type: 'start', self });
   }
 
   /** Resolves once all that was sent has arrived. `whenSent` calls back when nothing waits above the stack. */
   drain(whenSent: (callback: () => void) => void): Promise<void> {
-    whenSent(() => this.down({ type: 'drain' }));
+    whenSent(() => this.post({ type: 'drain' }));
     return this.#reach('drained', DRAIN_TIMEOUTS);
   }
 
+  /** Tells the others that nothing runs here any more. */
   async leave(): Promise<void> {
-    if (!this.#stack) return;
-    this.down({ type: 'leave' });
+    if (this.#state !== 'running') return;
+    this.post({ type: 'leave' });
     // Those that do not answer are gone or paused, and will see the exit instead.
     await this.#reach('left', LEAVE_TIMEOUTS).catch(() => {});
   }
 
+  /** The stack falls silent, and what it said last is dropped, as that cannot be trusted after a failure. */
   halt(reason: CoterieError): void {
-    this.#stack?.stop();
-    this.#stack = undefined;
+    if (this.#state !== 'halted') this.#post({ type: 'halt' });
+    this.#state = 'halted';
+    this.#handover.clear();
     this.#steps.close(reason);
   }
 
+  /** Closes the sockets and the disk. */
   async release(): Promise<void> {
-    const endpoint = await this.opened.catch(() => undefined);
-    if (endpoint) await within(this.#platform.clock, { timeoutMs: HUNG_DISK_MS }, 'closing the disk', endpoint.close());
+    if ((await this.opened.catch(() => undefined)) === undefined) return;
+    const released = this.#wait();
+    this.#post({ type: 'release' });
+    await within(this.#platform.clock, { timeoutMs: HUNG_DISK_MS }, 'closing the disk', released);
+  }
+
+  #wait(): Promise<string> {
+    return new Promise((resolve, reject) => {
+      this.#waiter = { resolve, reject };
+    });
   }
 
   #reach(step: 'drained' | 'left', timeouts: number): Promise<void> {
-    const timeoutMs = timeouts * this.#opening.config.failureTimeoutMs;
+    const timeoutMs = timeouts * this.#timeoutMs;
     return this.#steps.until(() => this.#reached.has(step), { timeoutMs }, 'finishing what was sent');
   }
 
-  #dispatch(): void {
-    if (this.#dispatching) return;
-    this.#dispatching = true;
-    try {
-      while (this.#events.length > 0) {
-        const events = this.#events;
-        this.#events = [];
-        for (const event of events) {
-          // What a failed stack said last cannot be trusted.
-          if (!this.#stack) return;
-          if (event.type === 'drained' || event.type === 'left') this.#reached.add(event.type);
-          else this.#listener.onEvent(event);
-        }
-      }
-    } finally {
-      this.#dispatching = false;
+  #receive({ notices, deliveries }: Batch): void {
+    for (const notice of notices) this.#onNotice(notice);
+    if (deliveries.length > 0 && this.#state === 'running') this.#handover.add(deliveries);
+  }
+
+  #onNotice(notice: Notice): void {
+    switch (notice.type) {
+      case 'opened':
+        this.counters = notice.counters;
+        return this.#waiter.resolve(notice.address);
+      case 'not-opened':
+      case 'released':
+        return notice.error ? this.#waiter.reject(notice.error) : this.#waiter.resolve('');
+      case 'pressure':
+        return this.#listener.onPressure(notice.queue, notice.full);
+      case 'revoked':
+        return this.#listener.onRevoked(notice.why);
+      case 'probe':
+        this.counters = notice.counters;
+        return this.post({ type: 'answer', behindMs: this.#handover.behindMs });
+      case 'failed':
+        return this.#listener.onFailure(notice.error);
     }
-    if (this.#reached.size > 0) this.#steps.check();
+  }
+
+  #onDelivery(delivery: Delivery): Iterator<void> | void {
+    if (delivery.type === 'view') this.post({ type: 'seen', view: delivery.view.id });
+    if (delivery.type !== 'drained' && delivery.type !== 'left') return this.#listener.onDelivery(delivery);
+    this.#reached.add(delivery.type);
+    this.#steps.check();
   }
 }

@@ -159,6 +159,12 @@ export const FIELDS = {
     read: (value) => readInteger(value, 500, 3_600_000),
   },
   maxDatagramBytes: { takes: 'a whole number from 512 to 65507', read: (value) => readInteger(value, 512, 65_507) },
+  thread: { variable: 'COTERIE_THREAD', takes: 'true or false', read: readFlag },
+  maxBlockedMs: {
+    variable: 'COTERIE_MAX_BLOCKED_MS',
+    takes: 'a whole number of milliseconds from 100 to 86400000',
+    read: (value) => readInteger(value, 100, 86_400_000),
+  },
   exitWatch: { variable: 'COTERIE_EXIT_WATCH', takes: 'true or false', read: readFlag },
   guest: { variable: 'COTERIE_GUEST', takes: 'true or false', read: readFlag },
 } satisfies Record<string, Field<unknown>>;

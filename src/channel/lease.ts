@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { Cancel, Clock } from '../../protocols/host.ts';
 import { CoterieError } from '../common/errors.ts';
+import { LeaseCell } from './lease-cell.ts';
 
 /**
  * While it is valid, no primary view without this member can exist. It is extended for as long as all goes well.
@@ -17,14 +18,14 @@ export interface Lease {
 }
 
 class RunningLease implements Lease {
-  endsAt: number;
   readonly controller = new AbortController();
   readonly signal = this.controller.signal;
+  readonly cell: LeaseCell;
   readonly #clock: Clock;
 
-  constructor(clock: Clock, endsAt: number) {
+  constructor(clock: Clock, cell: LeaseCell) {
     this.#clock = clock;
-    this.endsAt = endsAt;
+    this.cell = cell;
     setMaxListeners(0, this.signal);
   }
 
@@ -33,17 +34,19 @@ class RunningLease implements Lease {
   }
 
   get remainingMs(): number {
-    return Math.max(0, this.endsAt - this.#clock.now());
+    return this.cell.remainingMs(this.#clock.now());
+  }
+
+  get endsAt(): number {
+    return this.cell.endsAt;
   }
 }
 
-/** Turns the stack's deadlines into leases. */
+/** The application's side of the leases that the stack issues: their objects, signals and timers. */
 export class LeaseKeeper {
   readonly #clock: Clock;
   readonly #onChange: (lease: Lease | undefined, lapsed: boolean) => void;
   #lease: RunningLease | undefined;
-  #until = -Infinity;
-  #registryCurrent = false;
   #closed = false;
   #cancelTimer: Cancel | undefined;
 
@@ -56,34 +59,24 @@ export class LeaseKeeper {
     return this.#lease?.valid ? this.#lease : undefined;
   }
 
-  setDeadline(until: number): void {
-    if (this.#closed) return;
-    this.#until = until;
-    const lease = this.#lease;
-    if (lease && !lease.valid) this.#lapse();
-    else if (lease && until < lease.endsAt) this.#end('The view that held the lease is no longer primary', false);
-    else if (lease) lease.endsAt = until;
-    this.#begin();
+  /** The stack issues a lease only once the last has ended. This one may have too, while the application was busy. */
+  begin(memory: SharedArrayBuffer): void {
+    this.#lapse();
+    const lease = new RunningLease(this.#clock, new LeaseCell(memory));
+    if (this.#closed || !lease.valid) return;
+    this.#lease = lease;
+    this.#watch(lease);
+    this.#onChange(lease, false);
   }
 
-  /** A new lease waits until the registry shows what this member has missed, such as the loss of its own entries. */
-  setRegistryCurrent(current: boolean): void {
-    this.#registryCurrent = current;
-    this.#begin();
+  /** The stack has ended the lease. */
+  revoke(why: string): void {
+    this.#end(why, false);
   }
 
   close(): void {
     this.#closed = true;
-    this.#until = -Infinity;
     this.#end('The channel was closed', false);
-  }
-
-  #begin(): void {
-    if (this.#lease || !this.#registryCurrent || this.#clock.now() >= this.#until) return;
-    const lease = new RunningLease(this.#clock, this.#until);
-    this.#lease = lease;
-    this.#watch(lease);
-    this.#onChange(lease, false);
   }
 
   #watch(lease: Lease): void {
@@ -99,7 +92,7 @@ export class LeaseKeeper {
     if (!lease) return;
     this.#lease = undefined;
     this.#cancelTimer?.();
-    lease.endsAt = Math.min(lease.endsAt, this.#clock.now());
+    lease.cell.end(this.#clock.now());
     lease.controller.abort(new CoterieError('LEASE_LOST', why));
     this.#onChange(undefined, lapsed);
   }

@@ -1,8 +1,14 @@
-import type { Down } from '../../protocols/events.ts';
+import type { DownOf } from '../../protocols/events.ts';
 import type { Cancel, Clock } from '../../protocols/host.ts';
 import type { Operation } from '../../protocols/registry/messages.ts';
 import { weightOf } from '../../protocols/registry/requests.ts';
-import { MAX_REGISTRY_BYTES, type Outcome, type Rejection, type Result } from '../../protocols/registry/store.ts';
+import {
+  type Entry,
+  MAX_REGISTRY_BYTES,
+  type Outcome,
+  type Rejection,
+  type Result,
+} from '../../protocols/registry/store.ts';
 import { CoterieError } from '../common/errors.ts';
 import { checkWait, onGiveUp } from '../common/wait.ts';
 import type { CallOptions } from './registry.ts';
@@ -21,7 +27,11 @@ interface Pending {
   readonly reject: (error: Error) => void;
   disarm?: Cancel;
   gaveUp?: CoterieError;
+  /** The parts of a long list that came ahead of its outcome. */
+  listed?: Entry[];
 }
+
+type Down = DownOf<'submit' | 'withdraw'>;
 
 export const channelClosed = () => new CoterieError('CLOSED', 'The channel was closed');
 
@@ -80,6 +90,14 @@ export class Operations {
     return promise;
   }
 
+  /** Takes a part of a long list. */
+  addListed(id: number, entries: readonly Entry[]): void {
+    const pending = this.#pending.get(id);
+    if (!pending) return;
+    pending.listed ??= [];
+    pending.listed.push(...entries);
+  }
+
   settle({ id, result }: Outcome): void {
     const pending = this.#pending.get(id);
     if (!pending) return;
@@ -87,7 +105,7 @@ export class Operations {
     this.#bytes -= pending.bytes;
     pending.disarm?.();
     if (typeof result === 'string') pending.reject(this.#errorFor(result, pending));
-    else pending.resolve(result);
+    else pending.resolve(pending.listed ?? result);
   }
 
   close(): void {

@@ -42,6 +42,10 @@ export interface ChannelOptions {
   exitWatch?: boolean | undefined;
   /** For a script that runs with a member's environment: it leaves that member its name, port and data folder. */
   guest?: boolean | undefined;
+  /** `false` keeps the stack on the caller's thread, where a blocked application looks dead. */
+  thread?: boolean | undefined;
+  /** How long a blocked application keeps its terms. */
+  maxBlockedMs?: number | undefined;
   /** From the default layers, network first, to the ones to use. */
   stack?: ((layers: LayerClass[]) => readonly LayerClass[]) | undefined;
   logger?: Logger | undefined;

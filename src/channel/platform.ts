@@ -1,16 +1,13 @@
 import type { Clock, Host } from '../../protocols/host.ts';
 import type { CoterieError } from '../common/errors.ts';
+import type { Batch, Command, Setup } from './boundary.ts';
 import type { Channel } from './channel.ts';
-import type { Config } from './config.ts';
 import type { Environment } from './options.ts';
 
-export interface Opening {
-  /** For the operators who call this member. */
-  readonly channel: Channel;
-  readonly config: Config;
-  readonly cluster: string;
-  readonly id: string;
-  readonly name: string;
+/** What an endpoint is opened with. */
+export interface Opening extends Setup {
+  /** Fires when the channel closes, which may be before the endpoint is open. */
+  readonly signal?: AbortSignal;
   receive(packet: Uint8Array, address: string, multicast: boolean): void;
   fail(error: CoterieError): void;
 }
@@ -35,7 +32,10 @@ export interface Platform {
   stateFolder?(cluster: string): string;
   random(): number;
   newId(): string;
-  open(opening: Opening): Promise<Endpoint>;
+  /** Runs `job` once the event loop has had a turn. */
+  defer(job: () => void): void;
+  /** Opens a stack, and returns the function that posts to it. The channel is for the operators who call. */
+  launch(setup: Setup, receive: (batch: Batch) => void, channel: Channel): (command: Command) => void;
   /** In the simulator, what stands for the files that services keep in a data folder. */
   filesIn?(dataDir: string): Map<string, Uint8Array>;
   /** The application may be waiting for this. The simulator lets time pass for it. */

@@ -1,7 +1,8 @@
 import { Buffer } from 'node:buffer';
-import { TOPIC, type UpOf } from '../../protocols/events.ts';
+import { TOPIC } from '../../protocols/events.ts';
 import type { Logger } from '../common/logger.ts';
 import { copyOf, decodePayload, encodePayload } from '../common/payload.ts';
+import type { Delivery } from './boundary.ts';
 import type { Sender, SendOptions } from './sender.ts';
 import { type Message, Topics } from './topics.ts';
 import type { Views } from './views.ts';
@@ -31,7 +32,7 @@ export class Post {
     return this.#send(payload instanceof Buffer ? TOPIC.bytes : TOPIC.application, payload, options);
   }
 
-  receive({ from: { id }, topic, body, multicast }: UpOf<'message'>): void {
+  receive({ from: id, topic, body, multicast }: Extract<Delivery, { type: 'message' }>): void {
     const office = this.#office;
     const from = office.views.members.get(id);
     if (!from || topic > TOPIC.service) return;

@@ -12,6 +12,8 @@ import { Watchers } from './watchers.ts';
 
 const MAX_KEY_LENGTH = 2048;
 const MAX_VALUE_BYTES = 2 ** 20;
+/** Up to this many changes, services learn of all of them before any other code runs. */
+const CHANGES_PER_STEP = 2048;
 
 export interface Entry<T = unknown> {
   readonly key: string;
@@ -57,10 +59,11 @@ export class Registry {
   readonly #logger: Logger;
   readonly #watchers = new Watchers<{ listener: (change: RegistryChange<never>) => unknown }>();
   readonly #batchWatchers = new Watchers<BatchWatcher>();
-  #store: StoreReader | undefined;
+  readonly #store: StoreReader;
 
   /** @internal */
-  constructor(run: Run, logger: Logger) {
+  constructor(run: Run, store: StoreReader, logger: Logger) {
+    this.#store = store;
     this.#run = run;
     this.#logger = logger;
   }
@@ -123,22 +126,22 @@ export class Registry {
 
   /** From this member's own copy, at once. What it shows is committed, but may be out of date. */
   peek<T = unknown>(key: string): Entry<T> | undefined {
-    const entry = this.#store?.get(key);
+    const entry = this.#store.get(key);
     return entry && entryOf(entry);
   }
 
   peekAll<T = unknown>(prefix: string): Entry<T>[] {
-    return this.#store?.list(prefix).map(entryOf<T>) ?? [];
+    return this.#store.list(prefix).map(entryOf<T>);
   }
 
   /** The keys that `peekAll` would give, without the cost of decoding their values. */
   peekKeys(prefix: string): string[] {
-    return this.#store?.list(prefix).map(({ key }) => key) ?? [];
+    return this.#store.list(prefix).map(({ key }) => key);
   }
 
   /**
-   * Calls `listener` for each committed change, in order. After a split, changes to one key may come as one.
-   * Returns a function that ends the watch.
+   * Calls `listener` for each committed change, in order. After a split, or when the application is far behind,
+   * changes to one key may come as one. Returns a function that ends the watch.
    */
   watch<T = unknown>(prefix: string, listener: (change: RegistryChange<T>) => unknown): () => void {
     return this.#watchers.add(checkKey(prefix), { listener });
@@ -157,25 +160,33 @@ export class Registry {
     };
   }
 
-  /** @internal */
-  applied(store: StoreReader, changes: readonly Change[]): void {
-    this.#store = store;
+  /**
+   * Tells the watchers of changes that the copy now shows. The event loop may turn at each `yield`.
+   * @internal
+   */
+  *announce(changes: readonly Change[]): Generator<void> {
     const batches = new Map<BatchWatcher, Change[]>();
+    let count = 0;
     for (const change of changes) {
       this.#batchWatchers.visit(change.key, (watcher) => {
         if (!batches.get(watcher)?.push(change)) batches.set(watcher, [change]);
       });
+      if (++count % CHANGES_PER_STEP === 0) yield;
     }
     // These go first, so that services have dropped what they cached before the application's listeners ask them.
     for (const [watcher, batch] of batches) {
       guarded(this.#logger, 'A registry watcher', () =>
         watcher.listener?.({ [Symbol.iterator]: () => decoded(batch) }),
       );
+      if (changes.length > CHANGES_PER_STEP) yield;
     }
     for (const change of changes) {
-      this.#watchers.visit(change.key, ({ listener }) =>
-        guarded(this.#logger, 'A registry watcher', () => listener(changeOf(change))),
-      );
+      let heard = false;
+      this.#watchers.visit(change.key, ({ listener }) => {
+        heard = true;
+        guarded(this.#logger, 'A registry watcher', () => listener(changeOf(change)));
+      });
+      if (heard || ++count % CHANGES_PER_STEP === 0) yield;
     }
   }
 

@@ -1,8 +1,9 @@
-import { type Down, GROUP_QUEUE, TOTAL_QUEUE } from '../../protocols/events.ts';
+import { type DownOf, GROUP_QUEUE, TOTAL_QUEUE } from '../../protocols/events.ts';
 import type { Clock } from '../../protocols/host.ts';
 import { MAX_MESSAGE_BYTES } from '../../protocols/settings.ts';
 import { CoterieError } from '../common/errors.ts';
 import { checkWait, onGiveUp, type WaitOptions } from '../common/wait.ts';
+import { OVERHEAD_WEIGHT, WINDOW_WEIGHT } from './boundary.ts';
 import { type Member, recipient } from './view.ts';
 import type { Views } from './views.ts';
 
@@ -17,8 +18,10 @@ export interface SendOptions extends WaitOptions {
 const MAX_WAITING_BYTES = 2 * MAX_MESSAGE_BYTES;
 const WAITING_OVERHEAD_BYTES = 1000;
 
+type Send = DownOf<'send' | 'send-total'>;
+
 interface Waiting {
-  readonly event: Down;
+  readonly event: Send;
   settle(error?: CoterieError): void;
 }
 
@@ -27,16 +30,18 @@ const SENT = Promise.resolve();
 /** Flow control as the application sees it: while a queue in the stack is full, sends to it wait here in order. */
 export class Sender {
   readonly #clock: Clock;
-  readonly #down: (event: Down) => void;
+  readonly #post: (event: Send) => void;
   readonly #views: Views;
   readonly #full = new Set<string>();
   readonly #waiting = new Map<string, Set<Waiting>>();
   #waitingBytes = 0;
+  /** The weight of the sends that the stack has yet to take. Until it has, it cannot say that they fill a queue. */
+  #inTransit = 0;
   #onIdle: (() => void) | undefined;
 
-  constructor(clock: Clock, down: (event: Down) => void, views: Views) {
+  constructor(clock: Clock, post: (event: Send) => void, views: Views) {
     this.#clock = clock;
-    this.#down = down;
+    this.#post = post;
     this.#views = views;
   }
 
@@ -49,8 +54,8 @@ export class Sender {
     }
     const queue = options !== undefined ? this.#queueFor(options) : GROUP_QUEUE;
     const to = queue === GROUP_QUEUE ? undefined : queue;
-    const event: Down = queue === TOTAL_QUEUE ? { type: 'send-total', topic, body } : { type: 'send', to, topic, body };
-    if (this.#full.has(queue) || this.#waiting.has(queue)) return this.#wait(queue, event, body.length, options ?? {});
+    const event: Send = queue === TOTAL_QUEUE ? { type: 'send-total', topic, body } : { type: 'send', to, topic, body };
+    if (this.#isFull(queue) || this.#waiting.has(queue)) return this.#wait(queue, event, body.length, options ?? {});
     this.#down(event);
     return SENT;
   }
@@ -62,10 +67,16 @@ export class Sender {
 
   resume(queue: string): void {
     for (const waiting of this.#waiting.get(queue) ?? []) {
-      if (this.#full.has(queue)) return;
+      if (this.#isFull(queue)) return;
       this.#down(waiting.event);
       waiting.settle();
     }
+  }
+
+  /** The stack has taken sends of this weight. */
+  onTaken(weight: number): void {
+    this.#inTransit -= weight;
+    for (const queue of [...this.#waiting.keys()]) this.resume(queue);
   }
 
   onLeft({ id, name }: Member): void {
@@ -84,6 +95,15 @@ export class Sender {
     for (const queue of this.#waiting.values()) for (const waiting of queue) waiting.settle(error);
   }
 
+  #isFull(queue: string): boolean {
+    return this.#inTransit >= WINDOW_WEIGHT || this.#full.has(queue);
+  }
+
+  #down(event: Send): void {
+    this.#inTransit += OVERHEAD_WEIGHT + event.body.length;
+    this.#post(event);
+  }
+
   #queueFor(options: SendOptions): string {
     checkWait(options, 'sending', 'to', 'order');
     const { to, order = 'sender' } = options;
@@ -95,7 +115,7 @@ export class Sender {
     return order === 'total' ? TOTAL_QUEUE : GROUP_QUEUE;
   }
 
-  #wait(name: string, event: Down, length: number, options: WaitOptions): Promise<void> {
+  #wait(name: string, event: Send, length: number, options: WaitOptions): Promise<void> {
     const bytes = length + WAITING_OVERHEAD_BYTES;
     if (this.#waitingBytes + bytes > MAX_WAITING_BYTES) {
       throw new CoterieError(

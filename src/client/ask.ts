@@ -17,6 +17,7 @@ const SYMPTOMS = {
   /** A member does this to a caller whose greeting it cannot open. */
   rejected: 'hung up before it answered',
   silent: 'is silent',
+  blocked: 'runs, but its application is blocked',
   gone: 'hung up',
 };
 
@@ -44,6 +45,7 @@ export function ask<Result, Item = never>(
     const { host = '', port = 0 } = parseAddress(address) ?? {};
     let stage: 'calling' | 'connected' | 'asked' = 'calling';
     let heardAt = 0;
+    let blocked = false;
 
     const stream = call(withZone(host, nic), port, keyring, 'operator', () => {
       stream.onMessage = (reply) => onReply(reply as Reply);
@@ -60,7 +62,9 @@ export function ask<Result, Item = never>(
     // This process may be the one that stalled, so it reads its socket before it blames the member.
     const silence = setTimeout(() => {
       const firedAt = performance.now();
-      setImmediate(() => heardAt < firedAt && giveUp(stage === 'calling' ? 'unreachable' : 'silent'));
+      setImmediate(
+        () => heardAt < firedAt && giveUp(stage === 'calling' ? 'unreachable' : blocked ? 'blocked' : 'silent'),
+      );
     }, timeoutMs);
     const heard = () => {
       heardAt = performance.now();
@@ -68,6 +72,12 @@ export function ask<Result, Item = never>(
     };
 
     function onReply(reply: Reply): void {
+      if (reply.type === 'blocked') {
+        blocked = true;
+        // Another member can be asked at once. One that has the question may yet answer it.
+        return stage === 'asked' ? undefined : giveUp('blocked');
+      }
+      blocked = false;
       heard();
       if (reply.type === 'ready') {
         stage = 'asked';

@@ -14,7 +14,7 @@ const entriesByName = ({ registry }: AnyChannel, kind: string) => byService(regi
 
 export function placementOf(channel: AnyChannel, kind: SingletonKind, name: string, entries?: Entry[]): Placement {
   const prefix = prefixOf(kind, name);
-  return survey(recordsOf(prefix, entries ?? channel.registry.peekAll(prefix)), channel.view);
+  return survey(recordsOf(prefix, entries ?? channel.registry.peekAll(prefix)), channel);
 }
 
 export function describeSingleton(channel: AnyChannel, kind: SingletonKind, name: string, placement: Placement) {

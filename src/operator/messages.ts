@@ -11,6 +11,8 @@ export type Reply =
   | { readonly type: 'ready' }
   /** Tells a member that is still at work from one that is paused. */
   | { readonly type: 'alive' }
+  /** In place of `alive`, while the member's application does not take its turn. */
+  | { readonly type: 'blocked' }
   | { readonly type: 'item'; readonly item: unknown }
   | { readonly type: 'result'; readonly result: unknown }
   | { readonly type: 'error'; readonly code: ErrorCode; readonly message: string };

@@ -11,7 +11,7 @@ export type ShardsReport = ReturnType<typeof describeShards>;
 /** Every set of shards that has a provider. */
 export function shardsOf(channel: AnyChannel): ShardsReport[] {
   return byService(channel.registry.peekAll(`${KIND}/`))
-    .map(([name, entries]) => describeShards(channel, name, allocate(prefixOf(KIND, name), entries, channel.view)))
+    .map(([name, entries]) => describeShards(channel, name, allocate(prefixOf(KIND, name), entries, channel)))
     .filter(({ providers }) => providers.length > 0);
 }
 

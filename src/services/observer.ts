@@ -9,7 +9,7 @@ import type { AnyChannel } from './service.ts';
 export interface Reactions {
   /** At once, for each batch that changes a key under the prefix. It should only update or drop what is cached. */
   onBatch?: ((changes: Iterable<RegistryChange>) => void) | undefined;
-  /** Soon after such a batch, a view, the start or end of a lease, a drain or `wake()`. Many may come as one. */
+  /** Soon after such a batch, a view, the start or end of a lease, a drain, a block or `wake()`. Many may come as one. */
   onChange?: (() => void) | undefined;
 }
 
@@ -81,7 +81,7 @@ function followChannel(channel: AnyChannel): Set<Observer> {
     if (channel.lease) onAbort(channel.lease.signal, wakeAll);
     wakeAll();
   };
-  channel.on('view', wakeAll).on('drain', wakeAll).on('lease', onLease);
+  channel.on('view', wakeAll).on('drain', wakeAll).on('blocked', wakeAll).on('lease', onLease);
   channel.on('close', (error) => {
     for (const observer of observers) observer.close(error);
   });

@@ -8,6 +8,9 @@ import { escapeName, readServiceName } from './names.ts';
 // biome-ignore lint/suspicious/noExplicitAny: a service never touches those messages
 export type AnyChannel = Channel<any>;
 
+/** Who is in the view, and whose application is blocked. A channel is one. */
+export type Roster = Pick<AnyChannel, 'view' | 'blocked'>;
+
 /** The start of the registry keys of one named service. */
 export function prefixOf(kind: string, name: string): string {
   return `${kind}/${escapeName(name)}/`;

@@ -2,10 +2,12 @@ import { guardAddress, whyAddressLost } from '../../protocols/discovery/address-
 import type { Cancel, Clock, ExitWatcher, Host } from '../../protocols/host.ts';
 import { ID_LENGTH } from '../../protocols/transport/packet.ts';
 import type { Peer } from '../../protocols/view.ts';
+import type { Batch, Command, Setup } from '../channel/boundary.ts';
 import type { Config } from '../channel/config.ts';
 import type { Endpoint, Opening, Platform } from '../channel/platform.ts';
 import { familyOf, formatAddress } from '../common/addresses.ts';
 import { CoterieError } from '../common/errors.ts';
+import { StackRunner } from '../thread/runner.ts';
 import { arbiterIdOf, type Carry, type SimulatedArbiter } from './arbiter.ts';
 import type { SimulatedDisk } from './disk.ts';
 import { simulatedKeyring } from './keyring.ts';
@@ -52,6 +54,7 @@ export interface World {
 export class SimulatedProcess implements Platform {
   readonly environment = {};
   readonly hostName = 'simulated';
+  /** The application's. Its timers wait while it is busy. */
   readonly clock: Clock;
   readonly random: () => number;
   readonly ip: string;
@@ -65,10 +68,15 @@ export class SimulatedProcess implements Platform {
   readonly #world: World;
   readonly #rate: number;
   readonly #offsetMs: number;
+  readonly #stackClock: Clock;
   #opening: Opening | undefined;
   #disk: SimulatedDisk | undefined;
   #pausedUntil = 0;
   #holdsAddress = true;
+  #busyUntil = 0;
+  #threaded = true;
+  /** What the stack has posted to a busy application. */
+  readonly #unread: (() => void)[] = [];
   #backlog: (() => void)[] = [];
   readonly #watchers = new Set<() => void>();
 
@@ -80,17 +88,25 @@ export class SimulatedProcess implements Platform {
     this.ip = ip;
     this.skewMs = skewMs;
     this.random = random.next;
-    this.clock = {
+    this.#stackClock = {
       // To whoever looks at a crashed process, all its leases are over.
       now: () => (this.crashedAt === undefined ? this.#offsetMs + scheduler.now * rate : Number.MAX_SAFE_INTEGER),
       wallMs: () => WALL_START_MS + scheduler.now + this.skewMs,
       // Like Node's, a timer takes a millisecond at least.
       after: (delayMs, callback) => this.#after(Math.max(1, delayMs) / rate, callback),
     };
+    this.clock = {
+      ...this.#stackClock,
+      after: (delayMs, callback) => this.#after(Math.max(1, delayMs) / rate, callback, true),
+    };
   }
 
   get paused(): boolean {
     return this.#world.scheduler.now < this.#pausedUntil;
+  }
+
+  get busy(): boolean {
+    return this.#world.scheduler.now < this.#busyUntil;
   }
 
   trueTime(localMs: number): number {
@@ -105,7 +121,39 @@ export class SimulatedProcess implements Platform {
     this.#world.awaited(promise);
   }
 
-  async open(opening: Opening): Promise<Endpoint> {
+  defer(job: () => void): void {
+    this.#after(0, job, true);
+  }
+
+  launch(setup: Setup, receive: (batch: Batch) => void): (command: Command) => void {
+    this.#threaded = setup.config.thread;
+    const runner = new StackRunner(
+      setup,
+      (opening) => this.#open(opening),
+      (batch) => {
+        if (!this.busy && this.#unread.length === 0) return receive(batch);
+        // On waking, timers run first, as in Node.
+        if (this.#unread.push(() => receive(batch)) === 1) this.defer(() => this.#read());
+      },
+    );
+    return (command) => runner.take(command);
+  }
+
+  /** Without the cluster thread, a busy application holds up its stack too. */
+  keepBusy(forMs: number): void {
+    if (this.#threaded) this.#busyUntil = Math.max(this.#busyUntil, this.#world.scheduler.now + forMs);
+    else this.pause(forMs);
+  }
+
+  #read(): void {
+    this.defer(() => {
+      this.#unread[0]?.();
+      this.#unread.shift();
+      if (this.#unread.length > 0) this.#read();
+    });
+  }
+
+  async #open(opening: Opening): Promise<Endpoint> {
     const { config, id, name } = opening;
     // Binding takes a moment, in which the process may be paused or killed.
     await new Promise<void>((resolve) => this.#after(0, resolve));
@@ -164,11 +212,12 @@ export class SimulatedProcess implements Platform {
     if (!silent && this.#holdsAddress) for (const notify of this.#watchers) notify();
   }
 
-  #after(trueDelayMs: number, callback: () => void): Cancel {
+  #after(trueDelayMs: number, callback: () => void, ofApplication = false): Cancel {
     const { scheduler } = this.#world;
     const run = () => {
       if (this.crashedAt !== undefined) return;
       if (this.paused) task = scheduler.at(this.#pausedUntil, run);
+      else if (ofApplication && this.busy) task = scheduler.at(this.#busyUntil, run);
       else callback();
     };
     let task = scheduler.at(scheduler.now + trueDelayMs, run);
@@ -198,12 +247,12 @@ export class SimulatedProcess implements Platform {
     return {
       arbiter,
       storage: config.quorum.kind === 'host' || config.database ? storage : undefined,
-      clock: guardAddress(this.clock, config, {
+      clock: guardAddress(this.#stackClock, config, {
         holdsAddress: () => this.#holdsAddress,
         onLost: () => fail(new CoterieError('NETWORK', whyAddressLost(this.ip))),
       }),
       keyring: simulatedKeyring(config.secrets ?? ['local'], cluster),
-      journal: this.#disk?.open({ cluster, name, after: this.clock.after, onFailure: fail }),
+      journal: this.#disk?.open({ cluster, name, after: this.#stackClock.after, onFailure: fail }),
       random: this.random,
       defer: (job) => void this.#after(0, job),
       send: (address, packet) => this.#holdsAddress && network.send(this, address, Buffer.concat(packet)),

@@ -148,7 +148,7 @@ export class Simulation {
     return this.channel(options, clock);
   }
 
-  /** As SIGSTOP, or a blocked event loop. Its clock runs on. */
+  /** As SIGSTOP. Its clock runs on. */
   pause(channel: AnyChannel, forMs: number): void {
     this.#process(channel).pause(forMs);
   }
@@ -164,6 +164,11 @@ export class Simulation {
     };
   }
 
+  /** As a long computation: the application's timers and listeners wait, while its cluster thread runs on. */
+  busy(channel: AnyChannel, forMs: number): void {
+    this.#process(channel).keepBusy(forMs);
+  }
+
   /** Sets how far the channel's wall clock is ahead. */
   skew(channel: AnyChannel, aheadMs: number): void {
     this.#process(channel).skewMs = aheadMs;
@@ -175,6 +180,10 @@ export class Simulation {
 
   isPaused(channel: AnyChannel): boolean {
     return this.#process(channel).paused;
+  }
+
+  isBusy(channel: AnyChannel): boolean {
+    return this.#process(channel).busy;
   }
 
   /** The true time of a reading of this channel's clock. */

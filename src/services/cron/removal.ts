@@ -14,7 +14,7 @@ const KEEP_MS = 30 * 24 * 3_600_000;
 
 /** Who provides the job with this prefix, and who runs it, by this member's own copy. */
 export function placementOfCron(channel: AnyChannel, prefix: string): Placement {
-  return survey(recordsOf(prefix, channel.registry.peekAll(prefix)), channel.view);
+  return survey(recordsOf(prefix, channel.registry.peekAll(prefix)), channel);
 }
 
 /** Resolves to whether there was anything to remove, or to undefined if the entries changed first. */

@@ -84,6 +84,7 @@ export abstract class Permits extends Service {
     const { founding } = channel.status();
     const key = prefix + uniqueId(channel);
     const queue = Queue.join(channel, prefix);
+    const keep = channel.yieldIfBlocked(key);
     let ticket: Ticket | undefined;
     try {
       const token = await registry.put(key, this.#permits, { owned: true, signal, timeoutMs: Infinity });
@@ -98,6 +99,8 @@ export abstract class Permits extends Service {
       if (signal.aborted || !hasCode(error, 'OUTCOME_UNKNOWN')) throw error;
     } finally {
       queue.leave();
+      // A waiter that was blocked has lost its place, whatever this member's copy shows.
+      if (!keep()) ticket = undefined;
       if (!ticket) void release(channel, key);
     }
     return ticket;

@@ -6,7 +6,8 @@
 // Claims need no condition, and so never fail for each other. As in a lock's queue, a shard belongs to the oldest claim
 // that lists it. A claim only ever loses shards, each after it has stopped.
 import type { Entry } from '../../channel/registry.ts';
-import type { Member, View } from '../../channel/view.ts';
+import type { Member } from '../../channel/view.ts';
+import type { Roster } from '../service.ts';
 
 /** The kind of service in registry keys. */
 export const KIND = 'shards';
@@ -67,7 +68,11 @@ export interface Allocation {
 }
 
 /** Reads the entries under `prefix`. Every member gets the same from the same entries and view. */
-export function allocate(prefix: string, entries: readonly Entry[], { members }: View): Allocation {
+export function allocate(
+  prefix: string,
+  entries: readonly Entry[],
+  { view: { members }, blocked }: Roster,
+): Allocation {
   const under = <T>(folder: string) => entries.filter(({ key }) => key.startsWith(prefix + folder)) as Entry<T>[];
   const [offers, records] = [under<Offer>(KEYS.offer), under<ClaimRecord>(KEYS.claim)];
   const candidates = members.flatMap((member) =>
@@ -88,12 +93,21 @@ export function allocate(prefix: string, entries: readonly Entry[], { members }:
     for (const shard of claim.shards) owners[shard] ??= claim;
   }
   const able = candidates.filter((candidate) => candidate.count === count && !candidate.draining);
-  const planned = balance(
-    owners.map((claim) => claim?.provider),
-    able.map(({ id }) => id),
-  );
+  const planned = plan(owners, able, blocked);
   const recounting = claims.some((claim) => claim.count !== count);
   return { count, candidates, claims, owners, planned, recounting, settled: claims.length === records.length };
+}
+
+/** A provider whose application is blocked keeps its shards, and the others share the rest. */
+function plan(owners: Allocation['owners'], able: readonly Candidate[], blocked: Roster['blocked']) {
+  const held = owners.map((claim) => claim?.provider);
+  const ids = able.map(({ id }) => id);
+  const awake = able.flatMap(({ id, member }) => (blocked.has(member.id) ? [] : id));
+  if (awake.length === 0 || awake.length === ids.length) return balance(held, ids);
+  const asleep = new Set<string | undefined>(ids.filter((id) => !awake.includes(id)));
+  const shared = held.filter((id) => !asleep.has(id));
+  const planned = balance(shared, awake).values();
+  return held.map((id) => (asleep.has(id) ? id : planned.next().value));
 }
 
 /**

@@ -1,12 +1,12 @@
 import { createHash } from 'node:crypto';
-import type { Member, View } from '../../channel/view.ts';
+import type { Member } from '../../channel/view.ts';
 import { usageError } from '../../common/errors.ts';
 import { invalid, isWhole, refuseUnknown } from '../../common/options.ts';
 import type { Term } from '../../common/term.ts';
 import { type WaitOptions, waitOf, withDeadline } from '../../common/wait.ts';
 import { Observer } from '../observer.ts';
 import { HAND_OVER_MS, retire } from '../seat/retire.ts';
-import { type AnyChannel, Service } from '../service.ts';
+import { type AnyChannel, type Roster, Service } from '../service.ts';
 import { type Allocation, allocate, KIND } from './allocation.ts';
 import { Provider } from './provider.ts';
 import type { ShardLifecycle } from './runner.ts';
@@ -29,7 +29,7 @@ export class Shards extends Service {
   readonly count: number;
   readonly #observer: Observer;
   readonly #provider: Provider | undefined;
-  #cached: { view: View; allocation: Allocation } | undefined;
+  #cached: (Roster & { allocation: Allocation }) | undefined;
 
   constructor(channel: AnyChannel, name: string, options: ShardsOptions) {
     super(channel, KIND, name);
@@ -111,9 +111,9 @@ export class Shards extends Service {
   }
 
   #allocation(): Allocation {
-    const { registry, view } = this.channel;
-    if (this.#cached?.view !== view || !this.#observer.open) {
-      this.#cached = { view, allocation: allocate(this.prefix, registry.peekAll(this.prefix), view) };
+    const { registry, view, blocked } = this.channel;
+    if (this.#cached?.view !== view || this.#cached.blocked !== blocked || !this.#observer.open) {
+      this.#cached = { view, blocked, allocation: allocate(this.prefix, registry.peekAll(this.prefix), this.channel) };
     }
     return this.#cached.allocation;
   }

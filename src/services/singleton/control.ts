@@ -38,7 +38,7 @@ export async function listSingletons(channel: AnyChannel, options?: WaitOptions)
   const lists = await Promise.all(KINDS.map((kind) => channel.registry.list(`${kind}/`, options)));
   return KINDS.flatMap((kind, index) =>
     byService(lists[index] ?? []).flatMap(([name, entries]) => {
-      const placement = survey(recordsOf(prefixOf(kind, name), entries), channel.view);
+      const placement = survey(recordsOf(prefixOf(kind, name), entries), channel);
       const { holder, seatVersion, providers, policy, overridden } = placement;
       if (providers.length === 0 && !overridden) return [];
       const token = holder && seatVersion;
@@ -81,7 +81,7 @@ export async function resignSingleton(
   const { signal, timeoutMs = HAND_OVER_MS } = waitOf(options, 'kind');
   const prefix = prefixFor(name, options);
   const key = prefix + KEYS.resign;
-  const placement = () => survey(recordsOf(prefix, registry.peekAll(prefix)), channel.view);
+  const placement = () => survey(recordsOf(prefix, registry.peekAll(prefix)), channel);
   const observer = new Observer(channel, prefix);
   const handOver = async (wait: WaitOptions) => {
     const token = (await whenHeld(channel, observer, prefix, name, placement, wait)).seatVersion;

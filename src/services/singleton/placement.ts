@@ -1,6 +1,7 @@
 // Who runs a singleton, and who should, as a pure function of the registry and the view. So all members agree with
 // no message between them, and a successor knows that it is one as soon as it has the view.
-import type { Member, View } from '../../channel/view.ts';
+import type { Member } from '../../channel/view.ts';
+import type { Roster } from '../service.ts';
 import { pick, type SharedPolicy } from './policy.ts';
 import type { Offer, Records } from './records.ts';
 
@@ -25,11 +26,13 @@ export interface Placement {
   readonly askedToResign: boolean;
   /** Who should run it. */
   readonly chosen: Candidate | undefined;
-  /** Set while the oldest provider's function has yet to say who should. */
-  readonly open: { readonly question: string; readonly among: readonly Candidate[] } | undefined;
+  /** Set while a function has yet to say who should: that of the oldest provider that is not blocked. */
+  readonly open:
+    | { readonly question: string; readonly among: readonly Candidate[]; readonly answerer: Candidate | undefined }
+    | undefined;
 }
 
-export function survey(records: Records, { members }: View): Placement {
+export function survey(records: Records, { view: { members }, blocked }: Roster): Placement {
   const candidates: Candidate[] = [];
   const providers: Member[] = [];
   for (const member of members) {
@@ -47,15 +50,20 @@ export function survey(records: Records, { members }: View): Placement {
   const holder = candidates.find(({ id }) => id === seat?.value.holder);
 
   const able = providers.length < quorum ? [] : candidates.filter(({ resting, draining }) => !resting && !draining);
-  const willing = able.filter(({ id }) => !passed.includes(id) || id === holder?.id);
-  const among = willing.length > 0 ? willing : able;
+  const awake = able.filter(({ member }) => !blocked.has(member.id));
+  const ready = awake.length > 0 ? awake : able;
+  const willing = ready.filter(({ id }) => !passed.includes(id) || id === holder?.id);
+  const among = willing.length > 0 ? willing : ready;
   const draw = candidates.reduce((sum, { lot }) => sum + lot, override?.lot ?? 0) % 1;
-  let chosen = pick(policy, among, draw);
+  // While a provider is blocked the holder stays, so that a block alone ends no term.
+  const stays = holder !== undefined && awake.length < able.length && able.includes(holder);
+  let chosen = stays ? holder : pick(policy, among, draw);
   let open: Placement['open'];
   if (chosen === 'ask') {
-    const question = `${candidates[0]?.id}:${among.map(({ id }) => id)}`;
+    const answerer = candidates.find(({ member, policy }) => policy.custom && !blocked.has(member.id)) ?? candidates[0];
+    const question = `${answerer?.id}:${among.map(({ id }) => id)}`;
     const answer = records.choice?.value;
-    if (answer?.question !== question) open = { question, among };
+    if (answer?.question !== question) open = { question, among, answerer };
     chosen = open ? undefined : among.find(({ id }) => id === answer?.chosen);
   }
   return {

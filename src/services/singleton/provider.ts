@@ -38,7 +38,7 @@ export class Provider implements SeatRules {
     const offer = this.#offer(backingOff || (running !== undefined && holder?.id !== id));
     const { resting, draining, failure } = offer.value;
     if (own?.resting !== resting || own.draining !== draining || own.failure !== failure) return { put: [offer] };
-    return open && candidates[0] === own && channel.lease && channel.view.primary ? this.#answer(open) : undefined;
+    return open && open.answerer === own && channel.lease && channel.view.primary ? this.#answer(open) : undefined;
   }
 
   /** Claims the seat if the policy chose this provider. */

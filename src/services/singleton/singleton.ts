@@ -1,11 +1,11 @@
-import type { Member, View } from '../../channel/view.ts';
+import type { Member } from '../../channel/view.ts';
 import { invalid, refuseUnknown } from '../../common/options.ts';
 import type { Term } from '../../common/term.ts';
 import { type WaitOptions, waitOf, withDeadline } from '../../common/wait.ts';
 import { Observer } from '../observer.ts';
 import { HAND_OVER_MS, retire } from '../seat/retire.ts';
 import type { Lifecycle } from '../seat/running-term.ts';
-import { type AnyChannel, Service } from '../service.ts';
+import { type AnyChannel, type Roster, Service } from '../service.ts';
 import { resignSingleton, setSingletonPolicy, whenHeld } from './control.ts';
 import { type Placement, survey } from './placement.ts';
 import { type Policy, type PolicyOption, readPolicy } from './policy.ts';
@@ -35,7 +35,7 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
   readonly #observer: Observer;
   readonly #stopAnswering: (() => void) | undefined;
   #records: Records | undefined;
-  #surveyed: { records: Records; view: View; placement: Placement } | undefined;
+  #surveyed: (Roster & { records: Records; placement: Placement }) | undefined;
   #announced: Member | undefined;
   /** The sign of the number of providers less the quorum. */
   #margin = -1;
@@ -134,11 +134,11 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
   }
 
   readonly #placement = (): Placement => {
-    const { registry, view } = this.channel;
+    const { registry, view, blocked } = this.channel;
     const records = (this.#observer.open && this.#records) || recordsOf(this.prefix, registry.peekAll(this.prefix));
     this.#records = records;
-    if (this.#surveyed?.records !== records || this.#surveyed.view !== view) {
-      this.#surveyed = { records, view, placement: survey(records, view) };
+    if (this.#surveyed?.records !== records || this.#surveyed.view !== view || this.#surveyed.blocked !== blocked) {
+      this.#surveyed = { records, view, blocked, placement: survey(records, this.channel) };
     }
     return this.#surveyed.placement;
   };

@@ -1,0 +1,54 @@
+import { KeyIndex } from '../../protocols/registry/key-index.ts';
+import type { Change, Entry, StoreReader } from '../../protocols/registry/store.ts';
+import type { Row } from './boundary.ts';
+
+/** The application's read-only copy of the registry. A large change is written over several turns, and shows all at once. */
+export class RegistryCopy implements StoreReader {
+  readonly #entries = new Map<string, Entry>();
+  readonly #keys = new KeyIndex();
+  #changes: Change[] = [];
+  /** What readers are still shown of the keys that were staged. */
+  #shown: Map<string, Entry | undefined> | undefined;
+
+  get(key: string): Entry | undefined {
+    return this.#shown?.has(key) ? this.#shown.get(key) : this.#entries.get(key);
+  }
+
+  /** In the order of their keys. */
+  list(prefix: string): Entry[] {
+    const keys = this.#keys.startingWith(prefix);
+    if (!this.#shown) return keys.map((key) => this.#entries.get(key) as Entry);
+    for (const [key, entry] of this.#shown) {
+      if (entry && key.startsWith(prefix) && !this.#entries.has(key)) keys.push(key);
+    }
+    return keys.sort().flatMap((key) => this.get(key) ?? []);
+  }
+
+  /** Writes rows that do not show until the next `commit`. */
+  stage(rows: readonly Row[]): void {
+    this.#shown ??= new Map();
+    for (const row of rows) {
+      const { key, previous } = this.#write(row);
+      if (!this.#shown.has(key)) this.#shown.set(key, previous);
+    }
+  }
+
+  /** Writes the last rows, and returns every change since the previous commit. */
+  commit(rows: readonly Row[]): Change[] {
+    for (const row of rows) this.#write(row);
+    const changes = this.#changes;
+    this.#changes = [];
+    this.#shown = undefined;
+    return changes;
+  }
+
+  #write(row: Row): Change {
+    const [key, entry] = typeof row === 'string' ? [row] : [row.key, row];
+    const change = { key, entry, previous: this.#entries.get(key) };
+    if (entry) this.#entries.set(key, entry);
+    else this.#entries.delete(key);
+    if (!entry || !change.previous) this.#keys.set(key, entry !== undefined);
+    this.#changes.push(change);
+    return change;
+  }
+}
