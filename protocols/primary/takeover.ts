@@ -75,6 +75,8 @@ export class Takeover {
     const { taken } = this;
     this.taken = undefined;
     this.next = undefined;
+    // An empty register has no revision to show that it has been written since we last looked.
+    if (this.seen?.revision === undefined) this.seen = undefined;
     if (!taken) return undefined;
     if (taken.founding.id === installed?.id) return taken.until;
     // Nobody has acted under it, since its proposer would have installed the founding first.

@@ -39,6 +39,11 @@ export class SimulatedArbiter {
     return { arbiter, storage };
   }
 
+  /** Empties the register, and leaves the storage as it is. */
+  deleteLease(): void {
+    this.#held = undefined;
+  }
+
   #swap(revision: string | undefined, claim: Claim): string | undefined {
     if (revision !== this.#held?.revision) return undefined;
     this.#held = { revision: String(++this.#revisions), claim };

@@ -129,6 +129,11 @@ export class Simulation {
     this.#network.heal();
   }
 
+  /** Deletes the lease in every arbiter, as an operator might delete a row or a `Lease`. Stored state stays. */
+  deleteLeases(): void {
+    for (const arbiter of this.#arbiters.values()) arbiter.deleteLease();
+  }
+
   /** Shows `filter` every packet. It drops one by returning false. Returns a function that removes it. */
   intercept(filter: (packet: SimulatedPacket) => unknown): () => void {
     this.#network.filters.add(filter);

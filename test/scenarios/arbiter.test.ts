@@ -132,6 +132,21 @@ test('a member that closes behind a split does not release the lease under the o
   expect([stage.holder, stage.recorder.terms.length]).toEqual(['a', 1]);
 });
 
+test('the lease is deleted just as its first founder is cut off: that one waits anew, and takes nothing', async () => {
+  const stage = new Stage(DATABASE);
+  const { sim, probe } = stage;
+  const [a, b, c] = await stage.cluster('abc');
+  await stage.contend(b, a);
+  probe.onStep = ({ member, step, size }) => {
+    if (member !== 'a' || step !== 'prepare' || size > 1) return;
+    probe.onStep = () => {};
+    sim.deleteLeases();
+  };
+  stage.split([a], [b, c]);
+  await sim.advance(2 * LEASE_MS);
+  expect([stage.holder, stage.recorder.terms.length, stage.unsafe()]).toEqual(['b', 1, []]);
+});
+
 test('a storage that is set back under a running cluster is filled again', async () => {
   let storage: object;
   class Borrower extends Layer {

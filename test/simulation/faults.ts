@@ -93,6 +93,13 @@ export const FAULTS: Record<string, (run: Run) => unknown> = {
     run.log(`the arbiter is down for ${cutOff ?? 'all'}`);
     change(run, run.sim.arbiter, { reachedBy: (name) => name !== (cutOff ?? name) });
   },
+  /** Only once: an empty register has no revision, so whoever sees two of them cannot tell that it was written between. */
+  leaseDeleted(run) {
+    if (!run.deployment.hasArbiter || run.leaseDeleted || !run.losses.formed) return;
+    run.log("the arbiter's lease is deleted");
+    run.leaseDeleted = true;
+    run.sim.deleteLeases();
+  },
   slowArbiter(run) {
     const delayMs = run.sim.random.pick([5, 100, 450, 1500]);
     if (!run.deployment.hasArbiter) return;
