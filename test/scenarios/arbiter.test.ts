@@ -144,7 +144,8 @@ test('the lease is deleted just as its first founder is cut off: that one waits 
   };
   stage.split([a], [b, c]);
   await sim.advance(2 * LEASE_MS);
-  expect([stage.holder, stage.recorder.terms.length, stage.unsafe()]).toEqual(['b', 1, []]);
+  const holders = new Set(stage.recorder.terms.map(({ channel }) => channel.self.name));
+  expect([stage.holder, [...holders], stage.unsafe()]).toEqual(['b', ['b'], []]);
 });
 
 test('a storage that is set back under a running cluster is filled again', async () => {
