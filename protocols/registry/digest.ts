@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 
 /** The digest of an empty log. */
 export const EMPTY_DIGEST = 0;
@@ -6,9 +6,10 @@ const DIGEST_BYTES = 6;
 
 /** The digest of a log, from that of all but its last batch. Two logs count as the same only if their digests do. */
 export function digestAfter(previous: number, batch: Uint8Array): number {
-  const prefix = Buffer.allocUnsafe(DIGEST_BYTES);
-  prefix.writeUIntBE(previous, 0, DIGEST_BYTES);
-  return createHash('sha256').update(prefix).update(batch).digest().readUIntBE(0, DIGEST_BYTES);
+  const input = Buffer.allocUnsafe(DIGEST_BYTES + batch.length);
+  input.writeUIntBE(previous, 0, DIGEST_BYTES);
+  input.set(batch, DIGEST_BYTES);
+  return Number.parseInt(hash('sha256', input).slice(0, 2 * DIGEST_BYTES), 16);
 }
 
 /** A digest for a state that comes with no log. */

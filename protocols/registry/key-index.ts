@@ -1,34 +1,53 @@
-/** All up to the last slash. */
-const folderOf = (key: string) => key.slice(0, key.lastIndexOf('/') + 1);
-/** All up to the second slash, which for a service is its kind and name. Empty if there is none. */
-const areaOf = (key: string) => key.slice(0, key.indexOf('/', key.indexOf('/') + 1) + 1);
+/** A page that grows past this many keys is split, so that an insertion moves only a few. */
+const PAGE_KEYS = 512;
 
-/** Keys by area and then by folder, so that listing one service's does not walk the others'. */
+/** How many of `count` ordered keys come before `key`. */
+function rank(count: number, keyAt: (index: number) => string | undefined, key: string): number {
+  let [low, high] = [0, count];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((keyAt(middle) as string) < key) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/** Keys in their order, so that listing a prefix neither sorts nor walks the rest. */
 export class KeyIndex {
-  private readonly areas = new Map<string, Map<string, Set<string>>>();
+  /** None is empty. */
+  private readonly pages: string[][] = [];
 
   /** In their order. */
   startingWith(prefix: string): string[] {
     const keys: string[] = [];
-    const area = areaOf(prefix);
-    for (const folders of area ? [this.areas.get(area) ?? []] : this.areas.values()) {
-      for (const [folder, inFolder] of folders) {
-        if (!folder.startsWith(prefix) && !prefix.startsWith(folder)) continue;
-        for (const key of inFolder) if (key.startsWith(prefix)) keys.push(key);
+    for (let [number, at] = this.find(prefix); number < this.pages.length; number++, at = 0) {
+      for (const page = this.pages[number] as string[]; at < page.length; at++) {
+        const key = page[at] as string;
+        if (!key.startsWith(prefix)) return keys;
+        keys.push(key);
       }
     }
-    return keys.sort();
+    return keys;
   }
 
+  /** Adds the key, or removes it. */
   set(key: string, present: boolean): void {
-    const [area, name] = [areaOf(key), folderOf(key)];
-    const folders = this.areas.get(area) ?? new Map<string, Set<string>>();
-    const folder = folders.get(name) ?? new Set();
-    if (present) folder.add(key);
-    else folder.delete(key);
-    if (folder.size > 0) folders.set(name, folder);
-    else folders.delete(name);
-    if (folders.size > 0) this.areas.set(area, folders);
-    else this.areas.delete(area);
+    const { pages } = this;
+    const [number, at] = this.find(key);
+    const page = pages[number] ?? [];
+    if (present === (page[at] === key)) return;
+    if (present) page.splice(at, 0, key);
+    else page.splice(at, 1);
+    if (page.length === 0) pages.splice(number, 1);
+    else if (page.length <= PAGE_KEYS) pages[number] = page;
+    else pages.splice(number, 1, page.slice(0, PAGE_KEYS / 2), page.slice(PAGE_KEYS / 2));
+  }
+
+  /** Where the key is, or would go. */
+  private find(key: string): [page: number, at: number] {
+    const { pages } = this;
+    const number = rank(pages.length - 1, (index) => pages[index]?.at(-1), key);
+    const page = pages[number] ?? [];
+    return [number, rank(page.length, (index) => page[index], key)];
   }
 }

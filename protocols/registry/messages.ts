@@ -14,8 +14,11 @@ export type Operation =
   | readonly [kind: 'advance', key: '', token: number]
   | readonly [kind: 'write', conditions: readonly Condition[], writes: readonly Write[]];
 
-/** Some of one member's operations, with the ids that it knows them by. */
-export type Submission = readonly [ids: readonly number[], operations: readonly Operation[]];
+/** Additions to one key that a member made in a row travel, and are applied, as one operation. */
+export type Merged = Operation | readonly [kind: 'add-each', key: string, amounts: readonly number[]];
+
+/** Some of one member's operations, with the ids that it knows them by: one for each, or for each amount. */
+export type Submission = readonly [ids: readonly number[], operations: readonly Merged[]];
 
 /** A storage holds the lasting entries as they were at `version`, and allows tokens up to `ceiling`. */
 export type Saved = readonly [version: number, ceiling: number];
@@ -27,6 +30,8 @@ export interface Batch {
   readonly members: readonly string[] | undefined;
   /** With a storage: how far it is known to reach. */
   readonly saved?: Saved | undefined;
+  /** What each entry counts for beside its key and value. The batch says so, that every release refuses the same. */
+  readonly overhead?: number | undefined;
   readonly submissions: readonly (readonly [origin: string, encoded: Uint8Array])[];
 }
 

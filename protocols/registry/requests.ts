@@ -1,12 +1,18 @@
 import { encode } from '../codec.ts';
 import type { Context } from '../context.ts';
-import type { Operation, Submission } from './messages.ts';
-import { type Outcome, sizeOf } from './store.ts';
+import type { Merged, Operation, Submission, Value } from './messages.ts';
+import type { Outcome } from './store.ts';
 
 /** How much one member may have at the coordinator, and how much of that goes in one message. */
 const IN_FLIGHT_BYTES = 2 ** 20;
 const SUBMISSION_BYTES = 128 * 1024;
 
+const KEY_OVERHEAD_BYTES = 128;
+
+const sizeOf = (key: string, value: Value | undefined) =>
+  KEY_OVERHEAD_BYTES + 2 * key.length + (typeof value === 'object' ? value.length : 0);
+
+/** No less than what an operation takes in a message. */
 export function weightOf(operation: Operation): number {
   if (operation[0] !== 'write') return sizeOf(operation[1], 0);
   const conditions = operation[1].reduce((sum, [key]) => sum + sizeOf(key, 0), 0);
@@ -14,6 +20,24 @@ export function weightOf(operation: Operation): number {
 }
 
 export const isRead = ([kind]: Operation) => kind === 'get' || kind === 'list';
+
+/** Only neighbours merge, since a member's operations apply in the order of its calls. */
+function merge(operations: readonly Operation[]): Merged[] {
+  const merged: Merged[] = [];
+  let amounts: number[] = [];
+  for (const [index, operation] of operations.entries()) {
+    if (operation[0] !== 'add') {
+      merged.push(operation);
+      continue;
+    }
+    amounts.push(operation[2]);
+    const next = operations[index + 1];
+    if (next?.[0] === 'add' && next[1] === operation[1]) continue;
+    merged.push(amounts.length === 1 ? operation : ['add-each', operation[1], amounts]);
+    amounts = [];
+  }
+  return merged;
+}
 
 /**
  * This member's own operations, until each has its outcome. An operation counts only in the view that it was sent
@@ -97,7 +121,7 @@ export class Requests {
         this.sentBytes += weight;
         if (this.sentBytes >= limit) break;
       }
-      this.outlet(encode([ids, operations] satisfies Submission));
+      this.outlet(encode([ids, merge(operations)] satisfies Submission));
     }
   }
 }

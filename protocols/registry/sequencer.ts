@@ -5,6 +5,7 @@ import type { Configuration } from '../primary/messages.ts';
 import { Queue } from '../queue.ts';
 import { wallToken } from '../tokens.ts';
 import { idsOf, type View } from '../view.ts';
+import { ENTRY_OVERHEAD_BYTES } from './entry.ts';
 import type { Batch, Saved, Send } from './messages.ts';
 import type { Pace } from './pace.ts';
 import type { Replica } from './replica.ts';
@@ -148,7 +149,8 @@ export class Sequencer {
       bytes += submission[1].length;
     }
     const members = this.opened ? undefined : idsOf(this.view.members);
-    const batch: Batch = { stamp: this.stamp, members, submissions, ...(this.savedIsNews && { saved: this.saved }) };
+    const saved = this.savedIsNews ? this.saved : undefined;
+    const batch: Batch = { stamp: this.stamp, members, saved, overhead: ENTRY_OVERHEAD_BYTES, submissions };
     this.opened = true;
     this.savedIsNews = false;
     return new Uint8Array(encode(batch));

@@ -1,21 +1,17 @@
-import { decode, encode } from '../codec.ts';
+import { decode } from '../codec.ts';
+import { type Chunk, encodeChunks, type Row } from './chunks.ts';
+import { detach, ENTRY_OVERHEAD_BYTES, type Entry, isSame, pack, sizeOf } from './entry.ts';
 import { KeyIndex } from './key-index.ts';
 import type { Batch, Operation, Submission, Value, Write } from './messages.ts';
-import { Unsaved, type UnsavedState } from './unsaved.ts';
+import { Unsaved } from './unsaved.ts';
+
+export type { Entry };
 
 export const MAX_REGISTRY_BYTES = 64 * 2 ** 20;
 /** Owned entries may go this far over, so that a full registry still elects and locks. */
 const OWNED_RESERVE_BYTES = 8 * 2 ** 20;
-const ENTRY_OVERHEAD_BYTES = 128;
-const CHUNK_BYTES = 256 * 1024;
-
-export interface Entry {
-  readonly key: string;
-  readonly value: Value;
-  /** Higher than that of every earlier write, to any key. */
-  readonly version: number;
-  readonly owner: string | undefined;
-}
+/** A batch of data folder format 1 states no overhead. It must refuse now just what it refused then. */
+const FORMAT_1_OVERHEAD_BYTES = 128;
 
 export interface Change {
   readonly key: string;
@@ -40,18 +36,9 @@ export interface Effects {
 
 export type StoreReader = Pick<Store, 'get' | 'list'>;
 
-export function sizeOf(key: string, value: Value | undefined): number {
-  return ENTRY_OVERHEAD_BYTES + 2 * key.length + (typeof value === 'object' ? value.length : 0);
-}
-
 const isLasting = (entry: Entry | undefined) => entry !== undefined && entry.owner === undefined;
 
-/** Two foundings may have given one version to different writes. */
-function isSame(a: Entry, b: Entry): boolean {
-  if (a.version !== b.version || a.owner !== b.owner) return false;
-  if (typeof a.value === 'number' || typeof b.value === 'number') return Object.is(a.value, b.value);
-  return Buffer.compare(a.value, b.value) === 0;
-}
+const costOf = (entry: Entry | undefined) => (entry ? sizeOf(entry.key, entry.value) : 0);
 
 /** The replicated state. It is a function of the batches alone, so every member computes the same results. */
 export class Store {
@@ -61,6 +48,11 @@ export class Store {
   private readonly entries = new Map<string, Entry>();
   private readonly keys = new KeyIndex();
   private readonly owned = new Set<string>();
+  private ownedBytes = 0;
+  /** One string for each owner, which all its entries share. */
+  private readonly owners = new Map<string, string>();
+  /** That of the batch that is being applied. */
+  private overhead: number | undefined;
 
   get(key: string): Entry | undefined {
     return this.entries.get(key);
@@ -72,21 +64,29 @@ export class Store {
   }
 
   /** Adds the changes, and the outcomes of `selfId`'s operations, to `effects`. */
-  apply({ stamp, members, saved, submissions }: Batch, selfId: string, { changes, outcomes }: Effects): void {
+  apply({ stamp, members, saved, overhead, submissions }: Batch, selfId: string, { changes, outcomes }: Effects): void {
+    this.overhead = overhead;
     if (saved) this.unsaved.onSaved(saved);
     this.version = Math.max(this.version, stamp - 1, this.unsaved.allowedFloor);
     if (members) {
+      this.owners.clear();
       const present = new Set<string | undefined>(members);
       for (const key of this.owned) if (!present.has(this.get(key)?.owner)) changes.push(this.set(key, undefined));
     }
     for (const [origin, encoded] of submissions) {
       const [ids, operations] = decode<Submission>(encoded);
-      operations.forEach((operation, index) => {
-        if (origin === selfId) {
-          const result = this.run(operation, origin, changes);
-          outcomes.push({ id: ids[index] as number, result, unsaved: this.unsaved.neededBy(operation) });
-        } else if (operation[0] !== 'get' && operation[0] !== 'list') this.run(operation, origin, changes);
-      });
+      const own = origin === selfId;
+      let next = 0;
+      for (const operation of operations) {
+        if (!own && (operation[0] === 'get' || operation[0] === 'list')) continue;
+        const results =
+          operation[0] === 'add-each'
+            ? this.add(operation[1], operation[2], changes)
+            : [this.run(operation, origin, changes)];
+        if (!own) continue;
+        const unsaved = this.unsaved.neededBy(operation);
+        for (const result of results) outcomes.push({ id: ids[next++] as number, result, unsaved });
+      }
     }
   }
 
@@ -109,7 +109,8 @@ export class Store {
     const [version, rows, unsaved] = decode<Chunk>(chunk);
     this.version = version;
     for (const [key, value, version, owner] of rows) {
-      this.set(key, value === undefined ? undefined : { key, value, version, owner });
+      if (value === undefined) this.set(key, undefined);
+      else this.put(key, value, version, owner);
     }
     if (unsaved) this.unsaved.load(unsaved);
   }
@@ -133,7 +134,7 @@ export class Store {
       case 'list':
         return this.list(operation[1]);
       case 'add':
-        return this.add(operation[1], operation[2], changes);
+        return this.add(operation[1], [operation[2]], changes)[0] as number | Rejection;
       case 'write':
         if (operation[1].some(([key, version]) => (this.get(key)?.version ?? 0) !== version)) {
           return { version: 0, removed: 0 };
@@ -149,31 +150,38 @@ export class Store {
     }
   }
 
-  private add(key: string, amount: number, changes: Change[]): number | Rejection {
+  /** Each amount is added or refused by itself, and the entry changes once. */
+  private add(key: string, amounts: readonly number[], changes: Change[]): (number | Rejection)[] {
     const previous = this.get(key);
-    if (typeof previous?.value === 'object') return 'not-a-number';
-    const value = (previous?.value ?? 0) + amount;
-    if (!Number.isSafeInteger(value)) return 'out-of-range';
-    if (!previous && this.bytes + sizeOf(key, value) > MAX_REGISTRY_BYTES) return 'full';
-    // A decoded key has yet to be hashed, and the stored one has been.
-    const entry = { key: previous?.key ?? key, value, version: ++this.version, owner: previous?.owner };
-    changes.push(this.set(entry.key, entry, previous));
-    return value;
+    const start = previous?.value ?? 0;
+    if (typeof start !== 'number') return amounts.map(() => 'not-a-number');
+    const full = !previous && !this.hasRoom(sizeOf(key, 0), 1, false);
+    let sum: number | undefined;
+    const results = amounts.map((amount) => {
+      const next = (sum ?? start) + amount;
+      if (!Number.isSafeInteger(next)) return 'out-of-range';
+      if (full) return 'full';
+      sum = next;
+      return sum;
+    });
+    if (sum !== undefined) changes.push(this.put(key, sum, ++this.version, previous?.owner, previous));
+    return results;
   }
 
   private write(writes: readonly Write[], origin: string, changes: Change[]): Result | Rejection {
-    let growth = 0;
+    let [growth, added] = [0, 0];
     for (const [key, value] of writes) {
       const previous = this.get(key);
-      growth += (value === undefined ? 0 : sizeOf(key, value)) - (previous ? sizeOf(key, previous.value) : 0);
+      growth += (value === undefined ? 0 : sizeOf(key, value)) - costOf(previous);
+      added += Number(value !== undefined) - Number(previous !== undefined);
     }
     const reserved = writes.every(([, value, owned]) => owned || value === undefined);
-    if (growth > 0 && this.bytes + growth > MAX_REGISTRY_BYTES + (reserved ? OWNED_RESERVE_BYTES : 0)) return 'full';
+    if (!this.hasRoom(growth, added, reserved)) return 'full';
 
     const version = ++this.version;
     let removed = 0;
     for (const [key, value, owned] of writes) {
-      if (value !== undefined) changes.push(this.set(key, { key, value, version, owner: owned ? origin : undefined }));
+      if (value !== undefined) changes.push(this.put(key, value, version, owned ? origin : undefined));
       else if (this.entries.has(key)) {
         changes.push(this.set(key, undefined));
         removed++;
@@ -182,8 +190,35 @@ export class Store {
     return { version, removed };
   }
 
+  /** Whether the state may grow by these bytes and entries. One that is over its limit can still shrink. */
+  private hasRoom(bytes: number, entries: number, reserved: boolean): boolean {
+    const correction = (this.overhead ?? FORMAT_1_OVERHEAD_BYTES) - ENTRY_OVERHEAD_BYTES;
+    const growth = bytes + correction * entries;
+    const total = this.bytes + correction * this.entries.size + growth;
+    if (growth <= 0 || total <= MAX_REGISTRY_BYTES + (reserved ? OWNED_RESERVE_BYTES : 0)) return true;
+    // A state that was filled under a lower overhead may be over by more than the reserve.
+    return reserved && this.overhead !== undefined && this.ownedBytes + growth <= OWNED_RESERVE_BYTES;
+  }
+
+  private put(key: string, value: Value, version: number, owner: string | undefined, previous = this.get(key)): Change {
+    const entry = {
+      key: previous?.key ?? detach(key),
+      value: pack(value),
+      version,
+      owner: owner && this.shared(owner),
+    };
+    return this.set(entry.key, entry, previous);
+  }
+
+  private shared(owner: string): string {
+    if (!this.owners.has(owner)) this.owners.set(owner, detach(owner));
+    return this.owners.get(owner) as string;
+  }
+
   private set(key: string, entry: Entry | undefined, previous = this.get(key)): Change {
-    this.bytes += (entry ? sizeOf(key, entry.value) : 0) - (previous ? sizeOf(key, previous.value) : 0);
+    this.bytes += costOf(entry) - costOf(previous);
+    if (entry?.owner !== undefined) this.ownedBytes += costOf(entry);
+    if (previous?.owner !== undefined) this.ownedBytes -= costOf(previous);
     if (entry) this.entries.set(key, entry);
     else this.entries.delete(key);
     if (entry?.owner !== undefined) this.owned.add(key);
@@ -192,27 +227,4 @@ export class Store {
     if (isLasting(entry) || isLasting(previous)) this.unsaved.onChange(key, this.version);
     return { key, entry, previous };
   }
-}
-
-/** With no value, it deletes the entry. */
-type Row = Omit<Entry, 'value'> & { readonly value: Value | undefined };
-
-type Chunk = [
-  version: number,
-  rows: [key: string, value: Value | undefined, version: number, owner: string | undefined][],
-  unsaved?: UnsavedState,
-];
-
-function* encodeChunks(version: number, entries: readonly Row[], unsaved?: UnsavedState): Generator<Uint8Array> {
-  let rows: Chunk[1] = [];
-  let bytes = 0;
-  for (const entry of entries) {
-    rows.push([entry.key, entry.value, entry.version, entry.owner]);
-    bytes += sizeOf(entry.key, entry.value);
-    if (bytes < CHUNK_BYTES) continue;
-    yield encode([version, rows]);
-    rows = [];
-    bytes = 0;
-  }
-  yield encode(unsaved ? [version, rows, unsaved] : [version, rows]);
 }

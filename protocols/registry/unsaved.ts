@@ -1,4 +1,4 @@
-import type { Operation, Saved } from './messages.ts';
+import type { Merged, Saved } from './messages.ts';
 
 /** How far a storage's ceiling is set above the tokens in use. */
 export const CEILING_SPAN = 2 ** 21;
@@ -65,7 +65,7 @@ export class Unsaved {
   }
 
   /** The version that the storage must reach before all that the operation wrote or saw is in it; 0 if it has. */
-  neededBy(operation: Operation): number {
+  neededBy(operation: Merged): number {
     if (operation[0] === 'advance') return this.ceiling > 0 && operation[2] > this.savedVersion ? operation[2] : 0;
     if (this.keys.size === 0) return 0;
     let needed = 0;
@@ -73,7 +73,7 @@ export class Unsaved {
     return needed;
   }
 
-  private touchedBy(operation: Operation): string[] {
+  private touchedBy(operation: Merged): string[] {
     if (operation[0] === 'write') return [...operation[1], ...operation[2]].map(([key]) => key);
     return operation[0] === 'list'
       ? [...this.keys.keys()].filter((key) => key.startsWith(operation[1]))

@@ -14,8 +14,11 @@ import { checkWait, onGiveUp } from '../common/wait.ts';
 import type { CallOptions } from './registry.ts';
 
 const MAX_OPERATION_BYTES = 4 * 2 ** 20;
-const MAX_PENDING_BYTES = 128 * 2 ** 20;
-const PENDING_OVERHEAD_BYTES = 512;
+/** With a full registry beside them, they still fit a heap of 256 MB. */
+const MAX_PENDING_BYTES = 96 * 2 ** 20;
+/** As measured: what a call's promises, closures and timer take, and what each key that it writes adds. */
+const CALL_OVERHEAD_BYTES = 1400;
+const WRITE_OVERHEAD_BYTES = 700;
 
 interface Pending {
   readonly operation: Operation;
@@ -68,8 +71,10 @@ export class Operations {
     const { clock, defaultTimeoutMs } = this.#host;
     this.#host.check();
     if (options !== undefined) checkWait(options, 'the operation', 'volatile');
-    const bytes = weightOf(operation) + PENDING_OVERHEAD_BYTES;
-    if (bytes > MAX_OPERATION_BYTES) {
+    const weight = weightOf(operation);
+    const writes = operation[0] === 'write' ? operation[2].length : 0;
+    const bytes = weight + CALL_OVERHEAD_BYTES + writes * WRITE_OVERHEAD_BYTES;
+    if (weight > MAX_OPERATION_BYTES) {
       throw new CoterieError('TOO_LARGE', `One operation may take ${MAX_OPERATION_BYTES} bytes`);
     }
     if (this.#bytes + bytes > MAX_PENDING_BYTES) {

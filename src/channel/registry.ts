@@ -1,4 +1,5 @@
 import { inspect } from 'node:util';
+import { unpack } from '../../protocols/registry/entry.ts';
 import type { Condition, Operation, Value, Write } from '../../protocols/registry/messages.ts';
 import type { Change, Result, Entry as Stored, StoreReader } from '../../protocols/registry/store.ts';
 import { guarded } from '../common/emitter.ts';
@@ -77,7 +78,7 @@ export class Registry {
     return entry && entryOf(entry);
   }
 
-  /** In the order of their keys. A prefix with two slashes, as in `orders/open/`, is found without walking the rest. */
+  /** In the order of their keys. */
   async list<T = unknown>(prefix: string, options?: CallOptions): Promise<Entry<T>[]> {
     return ((await this.#run(['list', checkKey(prefix)], options)) as Stored[]).map(entryOf<T>);
   }
@@ -234,7 +235,8 @@ function writeOf(key: string, value: unknown, owned = false): Write {
 }
 
 function storable(value: unknown): Value {
-  if (typeof value === 'number') return value;
+  // A bare number would lose the sign of -0.
+  if (typeof value === 'number' && !Object.is(value, -0)) return value;
   const encoded = encodePayload(value);
   if (encoded.length <= MAX_VALUE_BYTES) return new Uint8Array(encoded);
   throw new CoterieError(
@@ -253,5 +255,6 @@ function changeOf<T>({ key, entry, previous }: Change): RegistryChange<T> {
 
 /** Decoded afresh for each reader, so that none can alter the state. */
 function entryOf<T>({ key, value, version, owner }: Stored): Entry<T> {
-  return { key, value: typeof value === 'number' ? (value as T) : decodePayload(value), version, owner };
+  const written = unpack(value);
+  return { key, value: typeof written === 'number' ? (written as T) : decodePayload(written), version, owner };
 }

@@ -1,5 +1,6 @@
 import { Queue } from '../../protocols/queue.ts';
-import { type Change, type Entry, type Outcome, sizeOf } from '../../protocols/registry/store.ts';
+import { sizeOf } from '../../protocols/registry/entry.ts';
+import type { Change, Entry, Outcome } from '../../protocols/registry/store.ts';
 import { type Delivery, OVERHEAD_WEIGHT, type Row, WINDOW_WEIGHT, weightOf } from '../channel/boundary.ts';
 
 /** One delivery of the registry's weighs about this much at most, so that none holds the application for long. */

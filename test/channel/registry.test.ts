@@ -204,3 +204,29 @@ test('watchBatches tells of the changes that arrive together in one call', async
   await registry.delete('x/2');
   expect(batches).toEqual([['x/1', 'x/2'], [undefined]]);
 });
+
+test('-0 comes back as -0', async () => {
+  const [a, b] = await cluster(simulate(), 'ab');
+  await a.registry.put('zero', -0);
+  expect(await b.registry.get('zero')).toBe(-0);
+});
+
+test('additions in a row are one change, and each has its own outcome', async () => {
+  const [a, { registry }] = await cluster(simulate(), 'ab');
+  const most = Number.MAX_SAFE_INTEGER;
+  const seen = [];
+  a.registry.watch('', ({ key, entry }) => seen.push([key, entry.value]));
+  const calls = [
+    ...[1, most, 2, most - 3, 1, -most].map((amount) => registry.add('x', amount)),
+    registry.get('x'),
+    registry.add('x', 5),
+    registry.add('y', 6),
+  ];
+  const outcomes = await Promise.all(calls.map((call) => call.catch(({ code }) => code)));
+  expect(outcomes).toEqual([1, 'OUT_OF_RANGE', 3, most, 'OUT_OF_RANGE', 0, 0, 5, 6]);
+  expect(seen).toEqual([
+    ['x', 0],
+    ['x', 5],
+    ['y', 6],
+  ]);
+});

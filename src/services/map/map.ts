@@ -132,7 +132,6 @@ export class ReplicatedMap<V = unknown> extends Service<{ change: [change: MapCh
     return callOptions(this.#volatile, options);
   }
 
-  /** Slashes are escaped, so that the registry indexes the whole map as one folder. */
   #keyOf(key: string): string {
     this.checkOpen();
     if (typeof key !== 'string') throw new CoterieError('INVALID_ARGUMENT', 'The keys of a ReplicatedMap are strings');
