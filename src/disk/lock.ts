@@ -2,7 +2,7 @@
 // not, from any namespace that sees the file. Taking over a dead socket's name cannot be done atomically, so each
 // starter has a name of its own. It shows its claim first and looks for others second: of two, one sees the other.
 import { createHash, randomBytes } from 'node:crypto';
-import { link, mkdir, readdir, realpath, rm } from 'node:fs/promises';
+import { constants, link, mkdir, open, readdir, realpath, rm } from 'node:fs/promises';
 import { join, parse } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode } from '../common/errors.ts';
@@ -12,9 +12,12 @@ import { folderError } from './errors.ts';
 const PAUSE_MS = 10;
 /** Only a starter that is paused in mid-claim makes another wait for all of these. */
 const ROUNDS = 500;
+/** macOS's flag for a `flock` that is taken with the open. Node passes it on, but has no name for it. */
+const O_EXLOCK = 0x20;
 
 export async function lockFolder(path: string): Promise<Release> {
-  const release = await (process.platform === 'win32' ? lockByPipe(path) : lockBySocket(join(path, 'lock')));
+  const lockOnUnix = process.platform === 'darwin' ? lockOnMac : lockBySocket;
+  const release = await (process.platform === 'win32' ? lockByPipe(path) : lockOnUnix(join(path, 'lock')));
   if (!release)
     throw folderError(
       path,
@@ -79,6 +82,22 @@ async function tryLink(socket: string, name: string): Promise<boolean> {
   } catch (error) {
     if (hasCode(error, 'ENOENT')) return false;
     throw error;
+  }
+}
+
+/** macOS refuses a call to a paused process that has too many waiting, as if it were dead. So a `flock` is taken too. */
+async function lockOnMac(folder: string): Promise<Release | undefined> {
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  const handle = await open(folder, constants.O_RDONLY | constants.O_NONBLOCK | O_EXLOCK).catch((error) => {
+    if (!hasCode(error, 'EAGAIN')) throw error;
+  });
+  if (!handle) return undefined;
+  let release: Release | undefined;
+  try {
+    release = await lockBySocket(folder);
+    return release && (async () => release?.().finally(() => handle.close()));
+  } finally {
+    if (!release) await handle.close();
   }
 }
 

@@ -4,6 +4,7 @@ import { randomBytes } from 'node:crypto';
 import { link, open, readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { hasCode } from '../common/errors.ts';
+import { whenNotBusy } from './busy.ts';
 import { makeFolder, syncFolder } from './real-files.ts';
 
 const DIGITS = 12;
@@ -44,7 +45,7 @@ export class NumberedFiles {
   }
 
   async firstLine(number: number): Promise<string | undefined> {
-    const handle = await open(this.pathOf(number)).catch(unlessMissing);
+    const handle = await whenNotBusy(() => open(this.pathOf(number))).catch(unlessMissing);
     if (!handle) return undefined;
     const { buffer, bytesRead } = await handle.read(Buffer.alloc(MAX_LINE_BYTES)).finally(() => handle.close());
     return buffer.toString('utf8', 0, bytesRead).split('\n', 1)[0];
@@ -64,7 +65,8 @@ export class NumberedFiles {
 
   /** Removes the files before this one, lowest first. */
   async prune(number: number): Promise<void> {
-    for (const old of await this.numbers()) if (old < number) await rm(this.pathOf(old), { force: true });
+    for (const old of await this.numbers())
+      if (old < number) await whenNotBusy(() => rm(this.pathOf(old), { force: true }));
     for (const draft of (await this.#names()).filter((name) => name.startsWith('draft-'))) {
       const found = await stat(join(this.path, draft)).catch(unlessMissing);
       if (found && Date.now() - found.mtimeMs > STALE_DRAFT_MS) await rm(join(this.path, draft), { force: true });
@@ -84,7 +86,7 @@ export class NumberedFiles {
       throw error;
     } finally {
       await handle.close();
-      await rm(draft, { force: true });
+      await whenNotBusy(() => rm(draft, { force: true }));
     }
   }
 

@@ -1,6 +1,7 @@
 import { type FileHandle, link, mkdir, open, readdir, rename, rm, statfs } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { hasCode } from '../common/errors.ts';
+import { whenNotBusy } from './busy.ts';
 import type { Done, Files } from './files.ts';
 
 /** A file that is written stays open until it is renamed or removed, or until `close`. */
@@ -36,7 +37,9 @@ export class RealFiles implements Files {
   }
 
   rename(from: string, to: string, done: Done): void {
-    const renamed = this.#release([from, to]).then(() => rename(join(this.#path, from), join(this.#path, to)));
+    const renamed = this.#release([from, to]).then(() =>
+      whenNotBusy(() => rename(join(this.#path, from), join(this.#path, to))),
+    );
     this.#report(renamed, done);
   }
 
@@ -45,7 +48,7 @@ export class RealFiles implements Files {
   }
 
   remove(name: string, done: Done): void {
-    const removed = this.#release([name]).then(() => rm(join(this.#path, name), { force: true }));
+    const removed = this.#release([name]).then(() => whenNotBusy(() => rm(join(this.#path, name), { force: true })));
     this.#report(removed, done);
   }
 
@@ -128,10 +131,17 @@ export async function makeFolder(path: string): Promise<void> {
   }
 }
 
-/** Makes the names in a folder durable. Windows has no such call. */
+/** Makes the names in a folder durable. */
 export async function syncFolder(path: string): Promise<void> {
-  if (process.platform === 'win32') return;
-  const handle = await open(path, 'r');
+  if (process.platform !== 'win32') return syncOpened(path, 'r');
+  // Windows syncs only what is open for writing, which not every file system allows for a folder.
+  await syncOpened(path, 'r+').catch((error) => {
+    if (hasCode(error, 'EIO', 'ENOSPC')) throw error;
+  });
+}
+
+async function syncOpened(path: string, flags: string): Promise<void> {
+  const handle = await open(path, flags);
   try {
     await handle.sync();
   } finally {
