@@ -2,7 +2,7 @@
 
 import { createSocket, type Socket } from 'node:dgram';
 import { familyOf, type HostPort } from '../common/addresses.ts';
-import { type Nic, withZone } from './interfaces.ts';
+import { listInterfaces, type Nic, withZone } from './interfaces.ts';
 
 /** A UDP socket for numeric addresses. The default lookup would put every bind and send off by a tick. */
 export function numericSocket(family: 4 | 6, reuseAddr = false): Socket {
@@ -38,7 +38,8 @@ export function hasAddress(nic: Nic): boolean {
       socket.remoteAddress();
       return undefined;
     } catch {
-      return 'EADDRNOTAVAIL';
+      // Routing rules may hide that route.
+      return listInterfaces().some(({ address }) => address === nic.address) ? undefined : 'EADDRNOTAVAIL';
     }
   };
   // A lack of file descriptors or of free ports says nothing about the address.
