@@ -10,6 +10,7 @@ export type { Admin, ForceOptions } from './channel/admin.ts';
 export type { ChannelEvents } from './channel/channel.ts';
 export type { DatabasePool } from './channel/database.ts';
 export type { DrainOptions, DrainState } from './channel/drain.ts';
+export type { Health } from './channel/health.ts';
 export type { Lease } from './channel/lease.ts';
 export type { Operator, OperatorCall, OperatorHandler, PastView } from './channel/operator.ts';
 export type { ChannelOptions, MulticastOptions } from './channel/options.ts';

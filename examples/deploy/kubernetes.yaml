@@ -1,43 +1,60 @@
+# Any number of replicas, with a Lease as their arbiter. The state is in memory, and lasts while one pod does.
 # First: kubectl create secret generic orders-coterie --from-literal=secret="$(coterie secret)"
 apiVersion: v1
-kind: Service
+kind: ServiceAccount
 metadata:
-  name: orders-members
+  name: orders
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: orders-coterie
+rules:
+  # The Lease is named after the cluster. Kubernetes cannot limit "create" to one name.
+  - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create] }
+  - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, patch], resourceNames: [coterie-orders] }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: orders-coterie
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: orders-coterie }
+subjects:
+  - { kind: ServiceAccount, name: orders }
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: orders
 spec:
-  # Headless, so that the name resolves to the address of each pod.
-  clusterIP: None
-  # A pod that is starting, unready or terminating still runs, and the seeds must list every member that does.
-  publishNotReadyAddresses: true
+  maxUnavailable: 1
   selector:
-    app: orders
-  ports:
-    - { name: coterie-udp, port: 7800, protocol: UDP }
-    - { name: coterie-tcp, port: 7800, protocol: TCP }
+    matchLabels: { app: orders }
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: orders
 spec:
-  replicas: 3
+  replicas: 2
+  # An old pod stops only once a new one is ready, and so has the registry.
+  strategy:
+    rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }
   selector:
-    matchLabels:
-      app: orders
+    matchLabels: { app: orders }
   template:
     metadata:
-      labels:
-        app: orders
+      labels: { app: orders }
     spec:
+      serviceAccountName: orders
       # Time for close() to stop the singletons and leave.
       terminationGracePeriodSeconds: 45
-      # A majority has to outlive the loss of a node.
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
-            matchLabels:
-              app: orders
+            matchLabels: { app: orders }
       containers:
         - name: orders
           image: orders:1.0.0 # Your own image.
@@ -45,6 +62,15 @@ spec:
           ports:
             - { containerPort: 7800, protocol: UDP }
             - { containerPort: 7800, protocol: TCP }
+          startupProbe:
+            httpGet: { path: /live, port: 8080 }
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet: { path: /live, port: 8080 }
+          readinessProbe:
+            httpGet: { path: /ready, port: 8080 }
+            periodSeconds: 2
           env:
             - name: COTERIE_NAME
               valueFrom:
@@ -57,5 +83,5 @@ spec:
                 secretKeyRef: { name: orders-coterie, key: secret }
             - { name: COTERIE_PORT, value: "7800" }
             - { name: COTERIE_MULTICAST, value: "false" }
-            - { name: COTERIE_SEEDS, value: "orders-members:7800" }
-            - { name: COTERIE_QUORUM, value: seeds }
+            - { name: COTERIE_QUORUM, value: kubernetes }
+            - { name: HEALTH_PORT, value: "8080" }

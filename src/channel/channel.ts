@@ -15,6 +15,7 @@ import { Connection } from './connection.ts';
 import { Drain, type DrainOptions, type DrainState } from './drain.ts';
 import { strayVariables } from './fields.ts';
 import { findHosts } from './guest.ts';
+import { type Health, healthOf } from './health.ts';
 import { type Lease, LeaseKeeper } from './lease.ts';
 import { channelClosed, Operations } from './operations.ts';
 import { Operator } from './operator.ts';
@@ -223,6 +224,12 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
       lastViewChangeMs: installed?.tookMs ?? 0,
       counters: { ...counters, dropped: { ...counters.dropped } },
     };
+  }
+
+  /** For a liveness and a readiness probe. */
+  health(): Health {
+    const needsLease = this.#config.quorum.kind !== 'unset';
+    return healthOf(this.status(), { draining: this.draining, needsLease, failure: this.#failure });
   }
 
   /** True from `drain()` until `undrain()`. */

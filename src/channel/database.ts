@@ -15,12 +15,16 @@ export interface DatabaseAddress {
 
 const CONNECTION_OPTIONS = 'connectionString host port user password database ssl options stream enableChannelBinding';
 
+/** Undefined unless `pg` could read it. As there, the host may be left out. */
+export function parseDatabaseUrl(url: string): URL | undefined {
+  const readable = [url, url.replace('@/', '@localhost/')].find((form) => URL.canParse(form));
+  return readable && /^postgres(ql)?:\/\//i.test(url) ? new URL(readable) : undefined;
+}
+
 /** False for no database, and undefined if the value will not do. */
 export function readDatabase(value: unknown): DatabaseAddress | false | undefined {
   if (value === false) return false;
-  if (typeof value === 'string') {
-    return /^\s*postgres(ql)?:\/\//i.test(value) ? { connectionString: value.trim() } : undefined;
-  }
+  if (typeof value === 'string') return parseDatabaseUrl(value.trim()) && { connectionString: value.trim() };
   const { options, connect } = Object(value);
   if (typeof connect !== 'function' || typeof options !== 'object' || options === null) return undefined;
   // A pool hides its password and its TLS key from enumeration, so that a plain copy would lack them.

@@ -15,7 +15,7 @@ const CHANNEL_FLAGS = {
   name: ['--name <name>', "this member's name", false],
   port: ['--port <port>', "this member's port", false],
   advertise: ['--advertise <address>', 'host:port at which others reach this member, behind NAT', false],
-  quorum: ['--quorum <count>', 'a number of members, or seeds', false],
+  quorum: ['--quorum <count>', 'a number of members, seeds or kubernetes', false],
   voters: ['--voters <list>', 'the members that keep state on disk', false],
   dataDir: ['--data-dir <folder>', "this voter's folder", false],
   failureTimeoutMs: ['--failure-timeout-ms <ms>', 'how long a member may be silent', false],
@@ -103,9 +103,18 @@ export function askingConfig(flags: Flags): Config {
     process.env;
   const environment = { COTERIE_MULTICAST, COTERIE_SEEDS, COTERIE_PORT, COTERIE_ADVERTISE, COTERIE_SECRET };
   return configure(
-    { bind, multicast, seeds, port, advertise, secret },
+    { bind, multicast, seeds, port, advertise, secret, ...arbiterOf(flags) },
     bind ? environment : { ...environment, COTERIE_BIND: COTERIE_BIND?.trim() || 'loopback' },
   );
+}
+
+/** An arbiter lists the members. The other settings say nothing of where they are. */
+function arbiterOf({
+  quorum = process.env.COTERIE_QUORUM,
+  voters = process.env.COTERIE_VOTERS,
+}: Flags): ChannelOptions {
+  if (FIELDS.quorum.read(quorum) === 'kubernetes') return { quorum: 'kubernetes' };
+  return quorum?.trim() || voters?.trim() ? {} : { database: process.env.COTERIE_DATABASE_URL?.trim() || undefined };
 }
 
 function secretOf({ secretFile }: Flags): string | undefined {

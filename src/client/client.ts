@@ -64,7 +64,10 @@ export class Client {
   async survey(signal?: AbortSignal): Promise<Survey> {
     const deadline = performance.now() + this.place.timeoutMs;
     for (;;) {
-      const { heard, living } = await this.#listen(Math.max(OTHERS_MS, deadline - performance.now()), signal);
+      const { heard, living, arbiterError } = await this.#listen(
+        Math.max(OTHERS_MS, deadline - performance.now()),
+        signal,
+      );
       const { reports, failure } = await this.#interview(heard, signal);
       const [best, ...others] = reports.sort(
         (a, b) => Number(b.primary) - Number(a.primary) || b.members.length - a.members.length || b.view - a.view,
@@ -75,7 +78,8 @@ export class Client {
         const running = new Set([...living, ...heard.map(({ address }) => address)]);
         return { views: [best, ...others], silent: [...running].filter((address) => !inViews.has(address)) };
       }
-      if (heard.length === 0 || performance.now() > deadline) throw this.#noAnswer(living, heard, failure);
+      if (heard.length === 0 || performance.now() > deadline)
+        throw this.#noAnswer(living, heard, failure, arbiterError);
       // Those that were heard have no view yet, or have just gone.
       await delay(KNOCK_EVERY_MS, undefined, { signal });
     }
@@ -83,7 +87,7 @@ export class Client {
 
   /** A paused member answers no knock, so it is never waited for over TCP. */
   async #listen(forMs: number, signal: AbortSignal | undefined) {
-    const { living, seeds } = await expectedAt(this.place);
+    const { living, seeds, arbiterError } = await expectedAt(this.place);
     const expected = [...living, ...seeds];
     const certain = this.place.config.loopback && seeds.length === 0;
     const heard = new Map<string, Heard>();
@@ -108,7 +112,7 @@ export class Client {
     } finally {
       this.#listeners.delete(heard);
     }
-    return { heard: [...heard.values()], living };
+    return { heard: [...heard.values()], living, arbiterError };
   }
 
   /** Gets one report for each view: from its coordinator if that answered, or else from another member. */
@@ -136,12 +140,17 @@ export class Client {
     return { reports: [...reports.values()], failure };
   }
 
-  #noAnswer(living: readonly string[], heard: readonly Heard[], failure: unknown): CoterieError {
+  #noAnswer(living: readonly string[], heard: readonly Heard[], failure: unknown, arbiterError = ''): CoterieError {
     const { cluster, nic, config } = this.place;
     let hint = config.loopback ? 'For members on other hosts, give --bind' : '';
     if (living.length > 0) hint = `It has members at ${living.join(', ')}, which are paused or hold another secret`;
     if (heard.length > 0) hint = failure instanceof Error ? failure.message : 'Its members have no view yet';
-    const sentences = [`No member of ${cluster} answered on ${nic.name}`, hint, '`coterie doctor` looks for the cause'];
+    const sentences = [
+      `No member of ${cluster} answered on ${nic.name}`,
+      arbiterError,
+      hint,
+      '`coterie doctor` looks for the cause',
+    ];
     return new CoterieError('NO_ANSWER', sentences.filter(Boolean).join('. '));
   }
 }

@@ -1,6 +1,7 @@
 import type { Keyring } from '../../protocols/host.ts';
 import type { Config } from '../channel/config.ts';
 import type { MulticastOptions } from '../channel/options.ts';
+import { listedByArbiter } from '../node/arbiters.ts';
 import { inHome } from '../node/home.ts';
 import type { Nic } from '../node/interfaces.ts';
 import { LocalMembers } from '../node/local-members.ts';
@@ -19,9 +20,12 @@ export interface Place {
 export interface Expected {
   /** On loopback: the members that the kernel shows alive. */
   readonly living: readonly string[];
+  /** What the seeds resolve to, and what the arbiter lists. */
   readonly seeds: readonly string[];
   readonly unresolved: Resolved['failed'];
   readonly unreachable: Resolved['unreachable'];
+  /** Why the arbiter could not be asked. Members may still be found by multicast or seeds. */
+  readonly arbiterError?: string | undefined;
 }
 
 export async function expectedAt({ cluster, config, nic, timeoutMs }: Place): Promise<Expected> {
@@ -29,9 +33,16 @@ export async function expectedAt({ cluster, config, nic, timeoutMs }: Place): Pr
     const locals = await LocalMembers.open(home, cluster);
     return locals.take().finally(() => locals.close());
   };
-  const [living, { addresses, failed, unreachable }] = await Promise.all([
+  const askArbiter = (): Promise<{ listed?: readonly string[]; arbiterError?: string }> =>
+    listedByArbiter(config, cluster, timeoutMs / 2).then(
+      (listed) => ({ listed }),
+      ({ message }) => ({ arbiterError: message }),
+    );
+  const [living, { addresses, failed, unreachable }, arbiter] = await Promise.all([
     config.loopback ? inHome(listLocals) : [],
     Seeds.resolveOnce(config.seeds, nic.address, timeoutMs),
+    config.quorum.kind === 'arbiter' ? askArbiter() : undefined,
   ]);
-  return { living, seeds: addresses, unresolved: failed, unreachable };
+  const seeds = [...new Set([...addresses, ...(arbiter?.listed ?? [])])];
+  return { living, seeds, unresolved: failed, unreachable, arbiterError: arbiter?.arbiterError };
 }

@@ -12,6 +12,7 @@ export type ErrorCode =
   | 'INVALID_CONFIG'
   | 'INVALID_OPTION'
   | 'JOIN_REFUSED'
+  | 'KUBERNETES'
   | 'LEASE_LOST'
   | 'LOCK_LOST'
   | 'MEMBER_LEFT'

@@ -4,8 +4,8 @@ import { type Config, remoteSeed } from '../channel/config.ts';
 import type { Endpoint, Opening } from '../channel/platform.ts';
 import { formatAddress, isLoopback, parseAddress } from '../common/addresses.ts';
 import { systemClock } from '../common/clock.ts';
-import { CoterieError } from '../common/errors.ts';
 import { Scope } from '../common/scope.ts';
+import { openArbiter } from './arbiters.ts';
 import { Datagrams } from './datagrams.ts';
 import { inHome, localSecret } from './home.ts';
 import { openHomeState } from './home-state.ts';
@@ -57,8 +57,6 @@ export async function openEndpoint(opening: NodeOpening): Promise<Endpoint> {
 
 async function assemble(opening: NodeOpening, undo: Undo): Promise<Omit<Endpoint, 'close'>> {
   const { config, cluster, id } = opening;
-  if (config.quorum.kind === 'arbiter')
-    throw new CoterieError('INVALID_OPTION', 'This arbiter runs only in the simulator');
   const nic = chooseInterface(config);
   const keyring = createKeyring(config.secrets ?? [await inHome(localSecret)], cluster);
   const ownHost = await ownHostOf(config, nic);
@@ -70,6 +68,8 @@ async function assemble(opening: NodeOpening, undo: Undo): Promise<Omit<Endpoint
   undo(() => locals?.close());
   const onOneHost = config.quorum.kind === 'host';
   const home = onOneHost ? await inHome((path) => openHomeState(path, cluster, opening.fail)) : undefined;
+  const outside = config.quorum.kind === 'arbiter' ? await openArbiter(config, cluster, opening.signal) : undefined;
+  undo(() => outside?.close());
 
   const { datagrams, listener } = await openSockets(opening, nic, keyring);
   undo(() => Promise.all([listener.close(), datagrams.close()]));
@@ -82,7 +82,7 @@ async function assemble(opening: NodeOpening, undo: Undo): Promise<Omit<Endpoint
   const closing = new Scope();
   undo(() => closing.end());
   const host = nodeHost(
-    { config, nic, keyring, journal, datagrams, locals, home, seeds, fail: opening.fail },
+    { config, nic, keyring, journal, datagrams, locals, home, outside, seeds, fail: opening.fail },
     closing.signal,
   );
   const maxDatagramBytes = config.maxDatagramBytes ?? (config.loopback ? LOOPBACK_DATAGRAM_BYTES : LINK_DATAGRAM_BYTES);

@@ -7,6 +7,7 @@ import { describeSeed, parseAddress } from '../common/addresses.ts';
 import { systemClock } from '../common/clock.ts';
 import { CoterieError } from '../common/errors.ts';
 import type { FolderArbiter } from '../disk/folder-arbiter.ts';
+import type { OpenArbiter } from './arbiters.ts';
 import type { Datagrams } from './datagrams.ts';
 import { type Watched, watchExit } from './exit-watch.ts';
 import { type Nic, withZone } from './interfaces.ts';
@@ -25,13 +26,15 @@ export interface Parts {
   readonly locals: LocalMembers | undefined;
   /** On one host with no other setting. */
   readonly home: { readonly arbiter: FolderArbiter; readonly storage: Storage } | undefined;
+  /** With `database` or `quorum: 'kubernetes'`. */
+  readonly outside: OpenArbiter | undefined;
   readonly seeds: Seeds;
   fail(error: CoterieError): void;
 }
 
 /** What the stack sees of an open endpoint. Its watches end with `closing`. */
 export function nodeHost(parts: Parts, closing: AbortSignal): Host {
-  const { config, keyring, journal, datagrams, locals, home, seeds } = parts;
+  const { config, keyring, journal, datagrams, locals, home, outside, seeds } = parts;
   const warn = rareWarnings(config.logger, systemClock);
   const watches = new Set<Cancel>();
   closing.addEventListener('abort', () => {
@@ -41,8 +44,8 @@ export function nodeHost(parts: Parts, closing: AbortSignal): Host {
     clock: clockFor(parts),
     keyring,
     journal,
-    arbiter: home?.arbiter,
-    storage: home?.storage,
+    arbiter: (home ?? outside)?.arbiter,
+    storage: (home ?? outside)?.storage,
     random: Math.random,
     defer: (job) => void setImmediate(job),
     send: (to, packet) => datagrams.send(to, packet),

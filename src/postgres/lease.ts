@@ -42,9 +42,9 @@ export class Lease {
     return this.term.signal.aborted ? 0 : remainingMs;
   }
 
-  /** How long a renewal may take. One that hangs must make way for the last try. */
-  patienceMs(): number {
-    const untilLastTryMs = this.#until(LAST_TRY_BEATS);
+  /** How long a renewal may take. One that hangs must make way for the last try, which may be wanted `earlyMs` sooner. */
+  patienceMs(earlyMs: number): number {
+    const untilLastTryMs = this.#until(LAST_TRY_BEATS) - earlyMs;
     return Math.min(this.#leaseMs / 2, untilLastTryMs > 0 ? untilLastTryMs : Infinity);
   }
 
@@ -100,4 +100,9 @@ export class Vigil {
     const leaseMs = Math.max(this.#ownLeaseMs, this.#masterLeaseMs, row.leaseMs);
     return Math.max(0, this.#seenAt + TAKEOVER_BEATS * beatMs(leaseMs) - now);
   }
+}
+
+/** Whether the row shows a master at work. `earlier` is what it was at a look a moment ago. */
+export function showsMaster(row: Row, earlier: Row | undefined): boolean {
+  return row.holder !== null && (row.renewedLately || (earlier !== undefined && earlier.version !== row.version));
 }

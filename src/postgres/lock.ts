@@ -3,10 +3,11 @@ import { CoterieError } from '../common/errors.ts';
 import type { Term } from '../common/term.ts';
 import { checkWait, onGiveUp, sleep, type WaitOptions, within } from '../common/wait.ts';
 import { Connection } from './connection.ts';
+import { loadDriver } from './driver.ts';
 import { describe, isMissingDatabase, isMissingTable, isRefusal } from './failures.ts';
-import { beatMs, Lease, Vigil } from './lease.ts';
+import { beatMs, Lease, showsMaster, Vigil } from './lease.ts';
 import { type DatabaseLockOptions, readOptions, type Settings } from './options.ts';
-import { type Claim, LockTable } from './table.ts';
+import { type Claim, LockTable, type Row } from './table.ts';
 
 /** Behind a pooler no notice of a release arrives, so a standby has to look. */
 const POOLED_POLL_MS = 25;
@@ -15,17 +16,22 @@ const STANDBY_PATIENCE_MS = 5000;
 const CLOSE_PATIENCE_MS = 2000;
 
 interface Waiter {
+  /** It has `timeoutMs: 0`. */
+  readonly once: boolean;
+  /** The row as it first saw it. */
+  first?: Row;
   resolve(term: Term): void;
   reject(error: CoterieError): void;
 }
 
 /** Makes one instance master and the rest standbys, through a row in PostgreSQL. It needs no channel. */
 export class DatabaseLock implements AsyncDisposable {
+  /** @internal The holder stops this long before its term would end, so the last try to renew comes that much sooner. */
+  stopsEarlyMs = 0;
   readonly #settings: Settings;
-  readonly #connection: Connection;
-  readonly #table: LockTable;
   readonly #vigil: Vigil;
   readonly #waiters = new Set<Waiter>();
+  #connection: Connection | undefined;
   #lease: Lease | undefined;
   #running: Promise<void> | undefined;
   #closing: Promise<void> | undefined;
@@ -36,10 +42,6 @@ export class DatabaseLock implements AsyncDisposable {
 
   constructor(options: DatabaseLockOptions) {
     this.#settings = readOptions(options);
-    this.#connection = new Connection(this.#settings.url, (clusterName) => {
-      if (clusterName === this.#settings.clusterName) this.#alarm.abort();
-    });
-    this.#table = new LockTable(this.#connection, this.#settings);
     this.#vigil = new Vigil(this.#settings.leaseMs);
   }
 
@@ -57,7 +59,10 @@ export class DatabaseLock implements AsyncDisposable {
     return this.isLeader ? this.#lease?.term : undefined;
   }
 
-  /** Waits as a standby, also while the database is down. On the master it returns the current term. */
+  /**
+   * Waits as a standby, also while the database is down. On the master it returns the current term. With `timeoutMs: 0`
+   * it tries once: it waits for no master and no outage, but does wait out a lease that nobody renews.
+   */
   async acquire(options: WaitOptions = {}): Promise<Term> {
     const what = `the lock "${this.#settings.clusterName}"`;
     checkWait(options, what);
@@ -67,9 +72,10 @@ export class DatabaseLock implements AsyncDisposable {
 
     let disarm = () => {};
     return new Promise<Term>((resolve, reject) => {
-      const waiter = { resolve, reject };
+      const once = options.timeoutMs === 0;
+      const waiter = { once, resolve, reject };
       this.#waiters.add(waiter);
-      disarm = onGiveUp(systemClock, options, what, (error) => {
+      disarm = onGiveUp(systemClock, once ? { signal: options.signal } : options, what, (error) => {
         this.#waiters.delete(waiter);
         this.#alarm.abort();
         reject(error);
@@ -95,71 +101,91 @@ export class DatabaseLock implements AsyncDisposable {
   async #finish(): Promise<void> {
     const running = this.#running ?? Promise.resolve();
     await within(systemClock, { timeoutMs: CLOSE_PATIENCE_MS }, 'the database', running).catch(() => {});
-    this.#connection.close();
+    this.#connection?.close();
     await running;
   }
 
-  /** The only user of the connection. It runs while somebody waits for the lock or holds it. */
+  /** Runs while somebody waits for the lock or holds it. */
   async #run(): Promise<void> {
-    const pollMs = Math.min(beatMs(this.#settings.leaseMs), LONGEST_POLL_MS);
-    while (this.#waiters.size > 0) {
-      this.#alarm = new AbortController();
-      let pauseMs = pollMs;
-      try {
-        pauseMs = await this.#compete().catch(async (failure) => {
-          await this.#table.repair(failure, STANDBY_PATIENCE_MS);
-          return pollMs;
-        });
-        pauseMs = Math.min(pauseMs, pollMs, this.#connection.listening ? Infinity : POOLED_POLL_MS);
-      } catch (cause) {
-        if (isRefusal(cause)) {
-          const error = new CoterieError('DATABASE', `The database refused the lock: ${describe(cause)}`, { cause });
-          this.#answer((waiter) => waiter.reject(error));
-        } else this.#noteOutage(cause);
-      }
-      if (pauseMs > 0 && this.#waiters.size > 0) await sleep(systemClock, pauseMs, this.#alarm.signal);
+    try {
+      const driver = await loadDriver('DatabaseLock');
+      const connection = new Connection(driver, { connectionString: this.#settings.url }, (clusterName) => {
+        if (clusterName === this.#settings.clusterName) this.#alarm.abort();
+      });
+      this.#connection = connection;
+      const table = new LockTable(driver, connection, this.#settings);
+      while (this.#waiters.size > 0) await this.#takeTurn(connection, table);
+    } catch (error) {
+      this.#answer((waiter) => waiter.reject(error as CoterieError));
     }
-    this.#connection.drop();
+    this.#connection?.drop();
     this.#running = undefined;
   }
 
+  /** Competes once, and pauses. */
+  async #takeTurn(connection: Connection, table: LockTable): Promise<void> {
+    const pollMs = Math.min(beatMs(this.#settings.leaseMs), LONGEST_POLL_MS);
+    this.#alarm = new AbortController();
+    let pauseMs = pollMs;
+    try {
+      pauseMs = await this.#compete(table).catch(async (failure) => {
+        await table.repair(failure, STANDBY_PATIENCE_MS);
+        return pollMs;
+      });
+      pauseMs = Math.min(pauseMs, pollMs, connection.listening ? Infinity : POOLED_POLL_MS);
+    } catch (cause) {
+      if (isRefusal(cause)) {
+        const error = new CoterieError('DATABASE', `The database refused the lock: ${describe(cause)}`, { cause });
+        this.#answer((waiter) => waiter.reject(error));
+      } else {
+        this.#noteOutage(cause);
+        this.#turnAway(`the database cannot be reached: ${describe(cause)}`, () => true);
+      }
+    }
+    if (pauseMs > 0 && this.#waiters.size > 0) await sleep(systemClock, pauseMs, this.#alarm.signal);
+  }
+
   /** Looks at the row once, and serves a whole term if the lock is to be had. Returns the time until it may be. */
-  async #compete(): Promise<number> {
-    const row = await this.#table.read(STANDBY_PATIENCE_MS);
+  async #compete(table: LockTable): Promise<number> {
+    const row = await table.read(STANDBY_PATIENCE_MS);
     this.#noteAnswer();
     if (!row || this.#waiters.size === 0) return Infinity;
     const waitMs = this.#vigil.observe(row);
-    if (waitMs > 0) return waitMs;
+    if (waitMs > 0) {
+      this.#turnAway(`${row.holder} holds it`, ({ first }) => showsMaster(row, first));
+      for (const waiter of this.#waiters) waiter.first ??= row;
+      return waitMs;
+    }
 
     const sentAt = systemClock.now();
-    const claim = await this.#table.take(row.version, this.#vigil.highestToken, STANDBY_PATIENCE_MS);
+    const claim = await table.take(row.version, this.#vigil.highestToken, STANDBY_PATIENCE_MS);
     if (!claim) return Infinity;
     this.#vigil.highestToken = claim.token;
-    await this.#serve(claim, sentAt);
+    await this.#serve(table, claim, sentAt);
     return 0;
   }
 
-  async #serve(claim: Claim, sentAt: number): Promise<void> {
+  async #serve(table: LockTable, claim: Claim, sentAt: number): Promise<void> {
     const lease = new Lease(claim.token, this.#settings.leaseMs, sentAt);
     if (this.#waiters.size === 0 || lease.remainingMs() === 0) {
       lease.lose('it came too late');
-      return this.#table.release(claim, STANDBY_PATIENCE_MS);
+      return table.release(claim, STANDBY_PATIENCE_MS);
     }
     this.#lease = lease;
     this.#log('info', `Became master with token ${claim.token}`);
     this.#answer((waiter) => waiter.resolve(lease.term));
-    const lastClaim = await this.#keep(lease, claim, sentAt);
+    const lastClaim = await this.#keep(table, lease, claim, sentAt);
 
     // After a loss the holder may still be stopping, so the others are left to wait out the lease.
     const reason: CoterieError = lease.term.signal.reason;
     if (reason.code !== 'CLOSED') return this.#log('warn', reason.message);
-    await this.#table.release(lastClaim, CLOSE_PATIENCE_MS).catch((error) => {
+    await table.release(lastClaim, CLOSE_PATIENCE_MS).catch((error) => {
       this.#log('warn', `The lock was not released, so the next master waits out the lease: ${describe(error)}`);
     });
   }
 
   /** Renews until the term ends. Returns the claim as it was last confirmed in time. */
-  async #keep(lease: Lease, claim: Claim, sentAt: number): Promise<Claim> {
+  async #keep(table: LockTable, lease: Lease, claim: Claim, sentAt: number): Promise<Claim> {
     const { signal } = lease.term;
     for (;;) {
       const intervalMs = beatMs(this.#settings.leaseMs) / (this.#inOutage ? 4 : 1);
@@ -167,7 +193,7 @@ export class DatabaseLock implements AsyncDisposable {
       if (lease.remainingMs() === 0) return claim;
       sentAt = systemClock.now();
       try {
-        const renewed = await this.#table.renew(claim, lease.patienceMs());
+        const renewed = await table.renew(claim, lease.patienceMs(this.stopsEarlyMs));
         this.#noteAnswer();
         if (!renewed) lease.lose('its row was changed or removed');
         else if (lease.extend(sentAt)) claim = renewed;
@@ -181,6 +207,14 @@ export class DatabaseLock implements AsyncDisposable {
   #answer(settle: (waiter: Waiter) => void): void {
     for (const waiter of this.#waiters) settle(waiter);
     this.#waiters.clear();
+  }
+
+  /** Ends the wait of some of those that try only once. */
+  #turnAway(why: string, applies: (waiter: Waiter) => boolean): void {
+    for (const waiter of [...this.#waiters].filter((one) => one.once && applies(one))) {
+      this.#waiters.delete(waiter);
+      waiter.reject(new CoterieError('TIMEOUT', `Gave up on the lock "${this.#settings.clusterName}": ${why}`));
+    }
   }
 
   #noteOutage(error: unknown): void {

@@ -1,4 +1,5 @@
 import { hostname } from 'node:os';
+import { parseDatabaseUrl } from '../channel/database.ts';
 import { CoterieError } from '../common/errors.ts';
 import { defaultLogger, type Logger } from '../common/logger.ts';
 import { isWhole, refuseUnknown } from '../common/options.ts';
@@ -14,6 +15,8 @@ export interface DatabaseLockOptions {
   name?: string | undefined;
   /** The longest outage that a master rides out; 5,000 by default. */
   leaseMs?: number | undefined;
+  /** Makes the database if it is absent. Then a mistyped name gives a second lock, and a second master. */
+  createDatabase?: boolean | undefined;
   logger?: Logger | undefined;
 }
 
@@ -21,21 +24,30 @@ export type Settings = ReturnType<typeof readOptions>;
 
 export const DEFAULT_LEASE_MS = 5000;
 const SHORTEST_LEASE_MS = 100;
-const LONGEST_LEASE_MS = 3_600_000;
+export const LONGEST_LEASE_MS = 3_600_000;
 /** PostgreSQL cuts names at 63 bytes, and the sequence's is the table's plus `_tokens`. */
 const TABLE_NAME = /^(?:(?<schema>[\w-]{1,63})\.)?(?<table>[\w-]{1,56})$/;
 
 export function readOptions(options: DatabaseLockOptions) {
   const url = typeof options?.url === 'string' ? options.url.trim() : '';
-  if (!/^postgres(ql)?:\/\//i.test(url)) throw invalid('url takes the form postgres://user:password@host/database');
-  refuseUnknown('DatabaseLock', options, ['url', 'table', 'clusterName', 'name', 'leaseMs', 'logger']);
+  if (!parseDatabaseUrl(url)) throw invalid('url takes the form postgres://user:password@host/database');
+  refuseUnknown('DatabaseLock', options, [
+    'url',
+    'table',
+    'clusterName',
+    'name',
+    'leaseMs',
+    'createDatabase',
+    'logger',
+  ]);
 
   // The schema is always named: two users' search paths could lead to two tables, and so to two masters.
   const qualified = readName('table', options.table ?? 'coterie_lock').toLowerCase();
   const { schema = 'public', table } = TABLE_NAME.exec(qualified)?.groups ?? {};
   if (!table) throw invalid('table takes a name of up to 56 letters, digits, "_" and "-", or schema.name');
 
-  const { leaseMs = DEFAULT_LEASE_MS } = options;
+  const { leaseMs = DEFAULT_LEASE_MS, createDatabase = false } = options;
+  if (typeof createDatabase !== 'boolean') throw invalid('createDatabase takes true or false');
   if (!isWhole(leaseMs, SHORTEST_LEASE_MS, LONGEST_LEASE_MS)) {
     throw invalid(`leaseMs takes a whole number from ${SHORTEST_LEASE_MS} to ${LONGEST_LEASE_MS}`);
   }
@@ -44,6 +56,7 @@ export function readOptions(options: DatabaseLockOptions) {
     schema,
     table,
     leaseMs,
+    createDatabase,
     clusterName: readName('clusterName', options.clusterName ?? 'default'),
     name: readName('name', options.name ?? `${hostname()}-${process.pid}`),
     logger: options.logger ?? defaultLogger(process.env.COTERIE_LOG_LEVEL),

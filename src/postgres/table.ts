@@ -1,22 +1,23 @@
-/**
- * The lock's SQL. Nothing in the table is believed just because it is there: it may be edited, or come from a backup.
- *
- * A row's *version* names the transaction that wrote it, those that last changed its table, schema and database,
- * and this run of the server. No edit, restore, rename or failover brings an earlier version back, so a version that
- * is unchanged proves that nobody has renewed meanwhile. Each write of ours stores its own version as the row's
- * *seal*, so a row whose seal matches is one that nobody else has touched.
- */
+// The lock's SQL. seal.ts says why its row can be trusted.
 import { randomUUID } from 'node:crypto';
+import type { QueryResultRow } from 'pg';
+import { CoterieError } from '../common/errors.ts';
 import { type Connection, NOTICE_CHANNEL } from './connection.ts';
-import { isMissingDatabase, isMissingSchema, isMissingTable } from './failures.ts';
+import type { Driver } from './driver.ts';
+import { describe, isMissingDatabase, isMissingTable } from './failures.ts';
 import type { Settings } from './options.ts';
+import { createMissing } from './schema.ts';
+import { microseconds, NEW_SEAL, VERSION } from './seal.ts';
 
 export interface Row {
+  clusterName: string;
   version: string;
   sealed: boolean;
   holder: string | null;
   token: number;
   leaseMs: number;
+  /** Whether the holder renewed within its lease, by the server's clock, if it noted the time. Nothing is taken on this. */
+  renewedLately: boolean | undefined;
 }
 
 /** The row as a master last wrote it. */
@@ -26,19 +27,32 @@ export interface Claim {
   version: string;
 }
 
-const microseconds = (time: string) => `(extract(epoch FROM ${time}) * 1000000)::bigint`;
-const PLACE = `(
-  SELECT concat_ws('/', c.xmin, n.xmin, d.xmin, ${microseconds('pg_postmaster_start_time()')}, pg_is_in_recovery())
-  FROM pg_class c, pg_namespace n, pg_database d
-  WHERE c.oid = held.tableoid AND n.oid = c.relnamespace AND d.datname = current_database())`;
-const VERSION = `concat(held.xmin, '/', ${PLACE})`;
-const NEW_SEAL = `concat(txid_current() % ${2 ** 32}, '/', ${PLACE})`;
 /** A token edited to more than this is ignored, so that tokens stay safe integers. */
 const TOKEN = `CASE WHEN token <= ${2 ** 52} THEN token ELSE 0 END`;
 const CLOCK = microseconds('clock_timestamp()');
+const COLUMNS = `cluster_name, ${VERSION} AS version, seal, holder, ${TOKEN} AS token, lease_ms, claim, ${CLOCK} AS now`;
+
+/** The column `claim` holds the term's id, and the time of its last write. */
+const claimColumn = (id: string) => `claim = concat('${id} ', ${CLOCK})`;
+
+function rowOf({ cluster_name, version, seal, holder, token, lease_ms, claim, now }: QueryResultRow): Row {
+  const leaseMs = Number(lease_ms);
+  const renewedAt = claim?.split(' ')[1];
+  const renewedLately = renewedAt && Math.abs(Number(now) - Number(renewedAt)) < leaseMs * 1000;
+  return {
+    clusterName: cluster_name,
+    version,
+    sealed: seal === version,
+    holder,
+    token: Number(token),
+    leaseMs,
+    renewedLately,
+  };
+}
 
 export class LockTable {
   readonly #connection: Connection;
+  readonly #settings: Settings;
   readonly #quote: (text: string) => string;
   readonly #schema: string;
   readonly #table: string;
@@ -50,9 +64,10 @@ export class LockTable {
   /** Lasts for one transaction. Neither making a table nor raising a sequence is atomic without it. */
   readonly #oneAtATime: string;
 
-  constructor(connection: Connection, { schema, table, clusterName, name, leaseMs }: Settings) {
-    const { escapeIdentifier, escapeLiteral } = connection.driver;
+  constructor({ escapeIdentifier, escapeLiteral }: Driver, connection: Connection, settings: Settings) {
+    const { schema, table, clusterName, name, leaseMs } = settings;
     this.#connection = connection;
+    this.#settings = settings;
     this.#quote = escapeLiteral;
     this.#schema = escapeIdentifier(schema);
     this.#table = `${this.#schema}.${escapeIdentifier(table)}`;
@@ -66,20 +81,22 @@ export class LockTable {
 
   /** Makes the row if it is absent. A row made here has no seal, because its forerunner may have had a master. */
   async read(timeoutMs: number): Promise<Row | undefined> {
-    const select = `
-      SELECT ${VERSION} AS version, seal, holder, ${TOKEN} AS token, lease_ms
-      FROM ${this.#table} held WHERE cluster_name = ${this.#cluster}`;
-    let rows = await this.#connection.transact([select], timeoutMs);
+    const select = `SELECT ${COLUMNS} FROM ${this.#table} held WHERE cluster_name = ${this.#cluster}`;
+    let rows = await this.#connection.transact([select], { timeoutMs });
     if (rows.length !== 1) {
       const clear = `DELETE FROM ${this.#table} WHERE cluster_name = ${this.#cluster} AND NOT (${this.#ours})`;
       const insert = `
         INSERT INTO ${this.#table} (cluster_name) SELECT ${this.#cluster}
         WHERE NOT EXISTS (SELECT FROM ${this.#table} WHERE cluster_name = ${this.#cluster}) ON CONFLICT DO NOTHING`;
-      rows = await this.#connection.transact([this.#oneAtATime, clear, insert, select], timeoutMs);
+      rows = await this.#connection.transact([this.#oneAtATime, clear, insert, select], { timeoutMs });
     }
-    if (!rows[0] || rows.length > 1) return undefined;
-    const { version, seal, holder, token, lease_ms } = rows[0];
-    return { version, sealed: seal === version, holder, token: Number(token), leaseMs: Number(lease_ms) };
+    return rows[0] && rows.length === 1 ? rowOf(rows[0]) : undefined;
+  }
+
+  /** The rows of all cluster names. */
+  async list(timeoutMs: number): Promise<Row[]> {
+    const select = `SELECT ${COLUMNS} FROM ${this.#table} held ORDER BY cluster_name`;
+    return (await this.#connection.transact([select], { timeoutMs })).map(rowOf);
   }
 
   /** Takes the lock if the row is still at `version`. Each source of the token covers for the loss of the others. */
@@ -87,19 +104,19 @@ export class LockTable {
     const id = randomUUID();
     const sequence = this.#quote(this.#sequence);
     const update = `
-      UPDATE ${this.#table} held SET ${this.#holding}, claim = '${id}',
+      UPDATE ${this.#table} held SET ${this.#holding}, ${claimColumn(id)},
         token = setval(${sequence}, greatest(nextval(${sequence}), ${highestToken + 1}, ${CLOCK}))
       WHERE ${this.#ours} AND ${VERSION} = ${this.#quote(version)} RETURNING token, seal`;
-    const [row] = await this.#connection.transact([this.#oneAtATime, update], timeoutMs);
+    const [row] = await this.#connection.transact([this.#oneAtATime, update], { timeoutMs });
     return row && { id, token: Number(row.token), version: row.seal };
   }
 
   /** Resolves to nothing when the row is gone, or is no longer this claim's. */
   async renew(claim: Claim, timeoutMs: number): Promise<Claim | undefined> {
     const update = `
-      UPDATE ${this.#table} held SET ${this.#holding}, token = ${claim.token}
-      WHERE ${this.#ours} AND claim = '${claim.id}' RETURNING seal`;
-    const [row] = await this.#connection.transact([update], timeoutMs);
+      UPDATE ${this.#table} held SET ${this.#holding}, ${claimColumn(claim.id)}, token = ${claim.token}
+      WHERE ${this.#ours} AND split_part(claim, ' ', 1) = '${claim.id}' RETURNING seal`;
+    const [row] = await this.#connection.transact([update], { timeoutMs });
     return row && { ...claim, version: row.seal };
   }
 
@@ -108,24 +125,25 @@ export class LockTable {
     const update = `
       UPDATE ${this.#table} held SET holder = NULL, claim = NULL, seal = ${NEW_SEAL}
       WHERE ${this.#ours} AND ${VERSION} = ${this.#quote(claim.version)}`;
-    await this.#connection.transact([update, `NOTIFY ${NOTICE_CHANNEL}, ${this.#cluster}`], timeoutMs);
+    await this.#connection.transact([update, `NOTIFY ${NOTICE_CHANNEL}, ${this.#cluster}`], { timeoutMs });
   }
 
-  /** Makes whatever `failure` says is missing, or throws it. Only then: even IF NOT EXISTS takes a right to create. */
+  /** Makes whatever `failure` says is missing, or throws it. */
   async repair(failure: unknown, timeoutMs: number): Promise<void> {
-    if (isMissingDatabase(failure)) return this.#connection.createDatabase(timeoutMs);
-    if (!isMissingTable(failure)) throw failure;
-    const create = [
-      `CREATE TABLE IF NOT EXISTS ${this.#table} (
-        cluster_name text PRIMARY KEY, holder text, token bigint, lease_ms integer, claim text, seal text)`,
-      `CREATE SEQUENCE IF NOT EXISTS ${this.#sequence} MAXVALUE ${Number.MAX_SAFE_INTEGER}`,
-    ];
-    try {
-      await this.#connection.transact([this.#oneAtATime, ...create], timeoutMs);
-    } catch (error) {
-      if (!isMissingSchema(error)) throw error;
-      const createSchema = `CREATE SCHEMA IF NOT EXISTS ${this.#schema}`;
-      await this.#connection.transact([this.#oneAtATime, createSchema, ...create], timeoutMs);
+    if (isMissingDatabase(failure)) {
+      if (this.#settings.createDatabase) return this.#connection.createDatabase(this.#settings.url, { timeoutMs });
+      const message = `${describe(failure)}. Check its name, and then make it, or set the option createDatabase`;
+      throw new CoterieError('DATABASE', message, { cause: failure });
     }
+    if (!isMissingTable(failure)) throw failure;
+    await createMissing((statements) => this.#connection.transact(statements, { timeoutMs }), {
+      schema: this.#schema,
+      oneAtATime: this.#oneAtATime,
+      create: [
+        `CREATE TABLE IF NOT EXISTS ${this.#table} (
+          cluster_name text PRIMARY KEY, holder text, token bigint, lease_ms integer, claim text, seal text)`,
+        `CREATE SEQUENCE IF NOT EXISTS ${this.#sequence} MAXVALUE ${Number.MAX_SAFE_INTEGER}`,
+      ],
+    });
   }
 }

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { ended, instances } from './support/locks.ts';
+import { ENDLESS_MS, ended, instances } from './support/locks.ts';
 import { PostgresServer, sql } from './support/postgres.ts';
 import { startRelay } from './support/relay.ts';
 
@@ -84,7 +84,22 @@ test('the database is dropped while no instance runs', async () => {
   await group.prime();
   const before = group.lastToken;
   await sql(server.url(), `DROP DATABASE ${database} WITH (FORCE)`);
-  expect((await group.acquire(group.open())).token).toBeGreaterThan(before);
+  expect((await group.acquire(group.open({ createDatabase: true }))).token).toBeGreaterThan(before);
+});
+
+test('with synchronous_commit off, a backend crashes just after the lock was taken', async () => {
+  const { group, url, database, relay, relayedUrl } = await setUp();
+  await sql(url, `ALTER DATABASE ${database} SET synchronous_commit = off`);
+  await sql(url, `ALTER SYSTEM SET wal_writer_delay = '10s'`);
+  await sql(url, 'SELECT pg_reload_conf()');
+  await group.prime();
+  await sql(url, 'CHECKPOINT');
+  await group.acquire(group.open({ url: relayedUrl, leaseMs: ENDLESS_MS, name: 'master' }));
+  relay.cut();
+  const [{ pid }] = await sql(url, `SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'`);
+  process.kill(pid, 'SIGKILL');
+  await expect.poll(() => sql(url, `SELECT FROM pg_stat_activity WHERE pid = ${pid}`)).toEqual([]);
+  await expect(group.open().acquire({ timeoutMs: 0 })).rejects.toThrow('master holds it');
 });
 
 test("tokens that are ahead of the server's clock go on rising when the table is lost", async () => {

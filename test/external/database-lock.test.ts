@@ -1,9 +1,12 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { systemClock } from '../../src/common/clock.ts';
+import { NEW_SEAL } from '../../src/postgres/seal.ts';
+import { freePort } from './support/daemon.ts';
 import { ENDLESS_MS, ended, instances, SHORT_MS } from './support/locks.ts';
 import { PostgresServer, sql, startPooler } from './support/postgres.ts';
 import { startRelay } from './support/relay.ts';
@@ -58,7 +61,7 @@ describe.each(['directly', 'through a transaction pooler'])('%s', (route) => {
 
   test('eight that start at once make the database, schema and table, and take turns', async () => {
     const group = instances(server.url(`absent_${port()}`, port()));
-    const locks = Array.from({ length: 8 }, () => group.open({ table: 'locks.shop' }));
+    const locks = Array.from({ length: 8 }, () => group.open({ table: 'locks.shop', createDatabase: true }));
     const tokens = await Promise.all(
       locks.map(async (lock) => {
         const { token } = await group.acquire(lock);
@@ -114,7 +117,8 @@ test('cluster names share a table, and names stay text', async () => {
 test('a user who may create nothing gets a clear error, and needs only a table that exists', async () => {
   const { group, url, database } = await setUp();
   await sql(url, `CREATE USER clerk PASSWORD 'clerk'; REVOKE CREATE ON SCHEMA public FROM public`);
-  const asClerk = (name) => group.open({ url: server.url(name).replace(/admin:[\w-]+/, 'clerk:clerk') });
+  const asClerk = (name) =>
+    group.open({ url: server.url(name).replace(/admin:[\w-]+/, 'clerk:clerk'), createDatabase: true });
   await expect(asClerk('nowhere').acquire()).rejects.toThrow(/"nowhere" does not exist, and cannot be made/);
   await expect(asClerk(database).acquire()).rejects.toThrow(/permission denied for schema public/);
 
@@ -129,6 +133,59 @@ test("somebody else's table is an error, and is left alone", async () => {
   await sql(url, 'CREATE TABLE orders AS SELECT 1 AS id');
   await expect(group.open({ table: 'orders' }).acquire()).rejects.toMatchObject({ code: 'DATABASE' });
   expect(await sql(url, 'SELECT * FROM orders')).toEqual([{ id: 1 }]);
+});
+
+test('a mistyped database is an error, and is not made', async () => {
+  const acquired = instances(server.url('shpo')).open().acquire();
+  await expect(acquired).rejects.toMatchObject({
+    code: 'DATABASE',
+    message: expect.stringContaining('createDatabase'),
+  });
+  expect(await sql(server.url(), `SELECT FROM pg_database WHERE datname = 'shpo'`)).toEqual([]);
+});
+
+test('races under a serializable default are not taken for an outage', async () => {
+  const { group, url, database } = await setUp();
+  await sql(url, `ALTER DATABASE ${database} SET default_transaction_isolation = serializable`);
+  await group.prime();
+  group.warnings.length = 0;
+  const locks = Array.from({ length: 8 }, () => group.open({ leaseMs: ENDLESS_MS }));
+  await Promise.all(locks.map((lock) => group.acquire(lock).then(() => lock.close())));
+  expect(group.warnings).toEqual([]);
+});
+
+test('timeoutMs: 0 takes a lock that is free or abandoned, and waits for no master or outage', async () => {
+  const { group, relay, relayedUrl } = await setUp();
+  const tryOnce = (options) => group.acquire(group.open(options), { timeoutMs: 0 });
+  await tryOnce({ url: relayedUrl });
+  relay.cut();
+  await expect.poll(() => tryOnce({ name: 'heir' }).catch(() => false)).toBeTruthy();
+
+  const other = instances(server.url(await server.createDatabase()));
+  await other.prime();
+  const endless = () => other.acquire(other.open({ leaseMs: ENDLESS_MS, name: 'one' }), { timeoutMs: 0 });
+  await endless();
+  await expect(endless()).rejects.toMatchObject({ code: 'TIMEOUT', message: expect.stringContaining('one holds it') });
+  await expect(tryOnce({ url: server.url('shop', await freePort()) })).rejects.toThrow('cannot be reached');
+});
+
+test('a table of format 1 opens, and a master of 0.1.0 in it is waited out', async () => {
+  const { group, url } = await setUp();
+  await sql(url, readFileSync(new URL('fixtures/lock-format-1.sql', import.meta.url), 'utf8'));
+  // As 0.1.0 renews: it seals the row, notes no time, and goes on only while the claim is its own.
+  const renew = (leaseMs) =>
+    sql(
+      url,
+      `UPDATE coterie_lock held SET lease_ms = ${leaseMs}, seal = ${NEW_SEAL} WHERE claim ~ '^[-0-9a-f]{36}$' RETURNING holder`,
+    );
+  await renew(ENDLESS_MS);
+  let refusal: Error;
+  const lock = group.open();
+  lock.acquire({ timeoutMs: 0 }).catch((error) => (refusal = error));
+  await expect.poll(() => renew(ENDLESS_MS).then(() => refusal?.message)).toContain('old holds it');
+  await renew(SHORT_MS);
+  expect((await group.acquire(lock)).token).toBeGreaterThan(4_000_000_000_000_000);
+  expect(await renew(SHORT_MS)).toEqual([]);
 });
 
 test('a wait can be given up or closed, and then takes nothing', async () => {

@@ -2,7 +2,7 @@ import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { packed } from '../support/packed.ts';
 import { living, started, stubbornProgram } from '../support/run.ts';
 import { ENDLESS_MS, instances } from './support/locks.ts';
-import { PostgresServer } from './support/postgres.ts';
+import { PostgresServer, sql } from './support/postgres.ts';
 import { startRelay } from './support/relay.ts';
 
 const coterie = packed({ peers: ['pg'] });
@@ -52,6 +52,38 @@ test('a master that is cut off ends its program and exits', async () => {
   relay.cut();
   await succession();
   expect(await master.exited).toBe(3);
+});
+
+test('a program that loses the database is asked to stop in time for its grace', async () => {
+  const database = await server.createDatabase();
+  await instances(server.url(database)).prime('worker');
+  const relay = await startRelay(server.port);
+  onTestFinished(relay.close);
+  const program = ['sh', '-c', 'trap "sleep 0.5; echo stopped; exit" TERM; echo started; sleep 300 & wait'];
+  const args = ['run', 'worker', '--database', '--lease-ms', '4000', '--grace-ms', '2000', '--', ...program];
+  const master = coterie.start(args, { COTERIE_DATABASE_URL: server.url(database, relay.port) });
+  await expect.poll(() => master.lines).toEqual(['started']);
+  relay.cut();
+  expect([await master.exited, master.lines]).toEqual([3, ['started', 'stopped']]);
+});
+
+test('status and doctor show the locks of a table', async () => {
+  const env = { COTERIE_DATABASE_URL: server.url(await server.createDatabase()) };
+  expect(await coterie.run(['status', '--database'], env)).toMatchObject({
+    code: 3,
+    stdout: expect.stringContaining('No lock'),
+  });
+  const group = instances(env.COTERIE_DATABASE_URL);
+  await group.prime('worker');
+  const { token } = await group.acquire(group.open({ clusterName: 'worker', name: 'one', leaseMs: ENDLESS_MS }));
+  const { code, json } = await coterie.run(['status', '--database', '--json'], env);
+  expect([code, json.locks]).toEqual([
+    0,
+    [{ clusterName: 'worker', state: 'held', holder: 'one', token, leaseMs: ENDLESS_MS }],
+  ]);
+  await sql(env.COTERIE_DATABASE_URL, `INSERT INTO coterie_lock VALUES ('mailer', 'gone', 1, 100, 'id')`);
+  const doctor = await coterie.run(['doctor', '--database'], env);
+  expect([doctor.code, doctor.stdout]).toEqual([3, expect.stringContaining('mailer is not renewed by gone')]);
 });
 
 test('a paused master loses its program, and exits when it wakes', async () => {

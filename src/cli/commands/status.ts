@@ -3,19 +3,27 @@ import { spreadOf } from '../../client/shards.ts';
 import type { Report } from '../../operator/report.ts';
 import type { ShardsReport } from '../../operator/shards.ts';
 import { withClient } from '../asking.ts';
+import { type LockFlags, lockTable, readLocks, withLockFlags } from '../database-locks.ts';
 import { EXIT } from '../exit.ts';
-import { askingCommand, type Flags } from '../flags.ts';
+import { askingCommand } from '../flags.ts';
 import { listed, show, table } from '../output.ts';
 import { processorTable } from './processor.ts';
 import { singletonTable } from './singleton.ts';
 import { voterTable } from './voters.ts';
 
 export function addStatus(program: Command): void {
-  askingCommand(program, 'status', {
+  const command = askingCommand(program, 'status', {
     summary: 'Show the view, its members and what they run',
     details: 'If several views answer, it shows each.',
     examples: ['coterie status --cluster orders', 'coterie status --cluster orders --member node2 --json'],
-  }).action(async (flags: Flags) => {
+  });
+  withLockFlags(command).action(async (flags: LockFlags) => {
+    const locks = await readLocks(flags);
+    if (locks) {
+      if (!locks.some(({ state }) => state === 'held') || locks.some(({ state }) => state === 'silent'))
+        process.exitCode = EXIT.notPrimary;
+      return show(flags, { locks }, () => lockTable(locks));
+    }
     const status = await withClient(flags, async (client) => {
       const { views, silent } = await client.survey();
       const chosen = client.chosenIn(views);

@@ -81,6 +81,10 @@ export class Daemon {
     }
   }
 
+  signal(signal: NodeJS.Signals): void {
+    this.#child.kill(signal);
+  }
+
   async stop(signal: NodeJS.Signals): Promise<void> {
     this.#child.kill(signal);
     await this.#exited;

@@ -13,7 +13,14 @@ export function diagnose(facts: Examination): Finding[] {
     ...facts.strays.map((stray) => warning('settings', stray, 'Check its spelling.')),
   ];
   if ('badSetting' in facts) return [...host, problem('settings', facts.badSetting)];
-  return [...host, ...networkFindings(facts), ...routeFindings(facts), ...views(facts)];
+  return [...host, ...networkFindings(facts), ...routeFindings(facts), ...arbiter(facts), ...views(facts)];
+}
+
+function arbiter({ place: { config }, expected: { arbiterError } }: Facts): Finding[] {
+  if (config.quorum.kind !== 'arbiter') return [];
+  if (arbiterError)
+    return [problem('arbiter', arbiterError, 'With no arbiter, the cluster stops after arbiterLeaseMs.')];
+  return [ok('arbiter', `${config.database ? 'The database' : 'The API server'} answers`)];
 }
 
 function views({ visits }: Facts): Finding[] {

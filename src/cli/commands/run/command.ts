@@ -45,7 +45,7 @@ export function addRun(program: Command): void {
     .option('--database', 'use a lock in PostgreSQL (COTERIE_DATABASE_URL), and no cluster')
     .option('--table <name>', 'the table of --database')
     .option('--lease-ms <ms>', 'the longest outage that --database rides out', (text) =>
-      wholeNumber(text, '--lease-ms'),
+      wholeNumber(text, '--lease-ms', 100, 3_600_000),
     )
     .action(run);
 }
@@ -65,12 +65,14 @@ async function run(given: string, command: string[], flags: RunFlags): Promise<v
   const { graceMs = DEFAULT_GRACE_MS, json = false } = flags;
   const env = programEnvironment(process.env, flags);
   const wrapper = new Wrapper(name, { file, args, env, graceMs }, json);
-  if (flags.database) await (await import('./with-database.ts')).runWithDatabase(wrapper, flags);
+  if (flags.database) await (await import('./with-database.ts')).runWithDatabase(wrapper, { ...flags, graceMs });
   else await (await import('./in-cluster.ts')).runInCluster(wrapper, flags);
 }
 
 function checkFlags({ once, cron, timezone, database, table, leaseMs }: RunFlags): void {
-  if (database && cron !== undefined) throw usageError('--cron needs a cluster, so it does not go with --database');
+  if (database && cron !== undefined) {
+    throw usageError('--cron needs a cluster. Leave out --database, and the cluster meets in COTERIE_DATABASE_URL');
+  }
   if (once && cron !== undefined) throw usageError('--once does not go with --cron');
   if (timezone !== undefined && cron === undefined) throw usageError('--timezone goes only with --cron');
   if (!database && (table ?? leaseMs) !== undefined) throw usageError('--table and --lease-ms go only with --database');

@@ -14,7 +14,7 @@ export interface Right {
   readonly signal: AbortSignal;
   /** How long it is certain to last. */
   remainingMs(): number;
-  /** The time from SIGTERM to SIGKILL when it ends. Less than the margin that the others leave after it. */
+  /** The time from SIGTERM to SIGKILL when it runs out. If it is taken away, the program gets no more than was certain. */
   readonly noticeMs: number;
   /** Descriptors whose closing tells the others that they may go on. */
   readonly sockets: readonly number[];
