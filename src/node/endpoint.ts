@@ -59,8 +59,8 @@ async function assemble(opening: NodeOpening, undo: Undo): Promise<Omit<Endpoint
   const { config, cluster, id } = opening;
   const nic = chooseInterface(config);
   const keyring = createKeyring(config.secrets ?? [await inHome(localSecret)], cluster);
-  const ownHost = await ownHostOf(config, nic);
-  const seeds = new Seeds(config.seeds, ownHost, config.failureTimeoutMs);
+  const ownHost = await ownHostOf(config, nic, opening.signal);
+  const seeds = new Seeds(config.seeds, ownHost, config.failureTimeoutMs, opening.signal);
   undo(() => seeds.close());
   if (config.loopback && config.seeds.length > 0) await refuseRemoteSeeds(seeds);
   const journal = await openDisk(opening, undo);

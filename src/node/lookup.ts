@@ -52,7 +52,9 @@ async function askDns(candidates: readonly string[], family: 4 | 6, signal: Abor
       } catch (error) {
         // A later domain may have another host of this name, so silence does not lead on to it.
         if (hasCode(error, 'ETIMEOUT', 'ECANCELLED')) return 'DNS does not answer';
-        if (hasCode(error, 'ECONNREFUSED')) answer = 'DNS does not answer';
+        // A forwarder fails when its own servers are silent. systemd-resolved also fails every name of one word.
+        const failed = hasCode(error, 'ECONNREFUSED') || (hasCode(error, 'ESERVFAIL') && candidate.includes('.'));
+        if (failed) answer = 'DNS does not answer';
       }
     }
     return answer;

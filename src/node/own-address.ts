@@ -12,9 +12,18 @@ const RETRY_MS = 100;
 const ADVERTISE_LOOKUP_MS = 10_000;
 
 /** The IP address at which others reach this host. A name in `advertise` is resolved once, as a member's address is fixed. */
-export async function ownHostOf({ advertise }: Config, nic: Nic): Promise<string> {
+export async function ownHostOf(
+  { advertise }: Pick<Config, 'advertise'>,
+  nic: Nic,
+  signal?: AbortSignal,
+): Promise<string> {
   if (!advertise) return nic.address;
-  const { addresses, failed, unreachable } = await Seeds.resolveOnce([advertise], nic.address, ADVERTISE_LOOKUP_MS);
+  const { addresses, failed, unreachable } = await Seeds.resolveOnce(
+    [advertise],
+    nic.address,
+    ADVERTISE_LOOKUP_MS,
+    signal,
+  );
   const only = addresses.length === 1 && unreachable.length === 0 && parseAddress(addresses[0] as string);
   if (only) return only.host;
   const fault = failed[0]?.why ?? `it stands for ${addresses.map((address) => parseAddress(address)?.host).join(', ')}`;

@@ -29,18 +29,20 @@ export class Seeds {
   /** Names whose last lookup outlasted the time-out. Nobody waits for those until one has been quick again. */
   readonly #slow = new Map<string, { pending: boolean; answer: Answer; at: number }>();
 
-  /** `ownHost` is the IP address at which others reach this host. */
-  constructor(seeds: readonly HostPort[], ownHost: string, timeoutMs: number) {
+  /** `ownHost` is the IP address at which others reach this host. `signal` does what `close` does. */
+  constructor(seeds: readonly HostPort[], ownHost: string, timeoutMs: number, signal?: AbortSignal) {
     this.#seeds = seeds;
     this.#ownHost = ownHost;
     this.#family = familyOf(ownHost) === 6 ? 6 : 4;
     this.#timeoutMs = timeoutMs;
     setMaxListeners(0, this.#closing.signal);
+    if (signal?.aborted) this.close();
+    signal?.addEventListener('abort', () => this.close(), { signal: this.#closing.signal });
   }
 
   /** For one look at the seeds. */
-  static async resolveOnce(seeds: readonly HostPort[], ownHost: string, timeoutMs: number): Promise<Resolved> {
-    const once = new Seeds(seeds, ownHost, timeoutMs);
+  static async resolveOnce(...settings: ConstructorParameters<typeof Seeds>): Promise<Resolved> {
+    const once = new Seeds(...settings);
     return once.resolve().finally(() => once.close());
   }
 

@@ -1,5 +1,6 @@
 // How seeds resolve, on a system whose files and DNS the test makes up.
 import { beforeEach, expect, test, vi } from 'vitest';
+import { ownHostOf } from '../../src/node/own-address.ts';
 import { Seeds } from '../../src/node/seeds.ts';
 
 const { files, dns, lookup } = vi.hoisted(() => ({ files: new Map(), dns: vi.fn(), lookup: vi.fn() }));
@@ -49,6 +50,8 @@ test("the system's other sources are asked only if DNS has answered", async () =
   dns.mockReset().mockImplementation(refuse('ETIMEOUT'));
   expect((await resolve('peers')).failed).toMatchObject([{ why: 'DNS does not answer' }]);
   expect([asked(), lookup.mock.calls.length]).toEqual([['peers.a.test'], 1]);
+  dns.mockImplementation(refuse('ESERVFAIL'));
+  expect((await resolve('peers')).failed).toMatchObject([{ why: 'DNS does not answer' }]);
   expect((await resolve('pi.local')).addresses).toEqual(['10.0.0.2:7800']);
 });
 
@@ -61,6 +64,20 @@ test.each([
 ])('%s at %s stands for %s', async (name, ip, address, unreachable) => {
   files.set('hosts', `${ip} ${name}`);
   expect(await resolve(name)).toEqual({ addresses: [address], failed: [], unreachable });
+});
+
+test('a name in advertise must stand for one address, and is not waited for once the channel closes', async () => {
+  const advertised = (host: string, signal?: AbortSignal) =>
+    ownHostOf({ advertise: { host, port: 7800 } }, { address: '172.17.0.2', family: 4 }, signal);
+  files.set('hosts', '10.0.0.2 one two\n10.0.0.3 two');
+  expect(await advertised('one')).toBe('10.0.0.2');
+  await expect(advertised('two')).rejects.toThrow('10.0.0.2, 10.0.0.3');
+  await expect(advertised('fd77::1')).rejects.toThrow('one IPv4 address');
+
+  const closing = new AbortController();
+  dns.mockImplementation(() => new Promise(() => closing.abort()));
+  vi.useFakeTimers();
+  await expect(advertised('silent', closing.signal).finally(vi.useRealTimers)).rejects.toThrow('DNS does not answer');
 });
 
 test('seeds resolve where every answer comes after the time-out', async () => {
