@@ -1,6 +1,16 @@
+import { readFileSync } from 'node:fs';
 import { Registry } from 'prom-client';
 import { expect, test } from 'vitest';
-import { Lock, Singleton } from '../src/index.ts';
+import {
+  ClusterStore,
+  Cron,
+  Lock,
+  MessageProcessor,
+  ReplicatedMap,
+  Semaphore,
+  Shards,
+  Singleton,
+} from '../src/index.ts';
 import { registerMetrics } from '../src/metrics/index.ts';
 import { CLUSTER, cluster, namesIn, primary, simulate } from './support/cluster.ts';
 
@@ -57,6 +67,41 @@ test('channels share a registry, and report their views and what they hold', asy
 
   await sim.run(a.close());
   expect(await registry.metrics()).not.toContain('member="a"');
+});
+
+test('cron jobs, shards, semaphores, maps, processors and drains have series, and so has all that the alerts use', async () => {
+  const sim = simulate();
+  const registry = new Registry();
+  const [a, b] = await cluster(sim, 'ab');
+  for (const channel of [a, b]) {
+    registerMetrics(channel, { registry });
+    new Shards(channel, 'tenants', { count: 8, start() {} });
+    new Cron(channel, 'report', '*/10 * * * * *', () => {});
+  }
+  const exports = new Semaphore(a, 'exports', { permits: 2 });
+  const hold = ({ signal }) => new Promise((resolve) => signal.addEventListener('abort', resolve));
+  for (let caller = 0; caller < 3; caller++) exports.run(hold).catch(() => {});
+  const store = new ClusterStore(a, 'orders', { volatile: true });
+  new MessageProcessor(a, 'forwarder', { store, handler() {}, tasks: 2 });
+  await sim.run(new ReplicatedMap(a, 'a/b').set('key', 1));
+  await sim.run(b.drain());
+  await sim.advance(15_000);
+
+  const of = (member: string, name: string) => valueIn(registry, `coterie_${name}`, { member });
+  const both = async (name: string) => [await of('a', name), await of('b', name)];
+  expect(await both('shards_held')).toEqual([8, 0]);
+  expect(await both('shards_unowned')).toEqual([0, 0]);
+  expect(await both('draining')).toEqual([0, 1]);
+  expect(await both('permits_held')).toEqual([2, undefined]);
+  expect(await both('waiters')).toEqual([1, undefined]);
+  expect(await both('processor_tasks')).toEqual([2, 0]);
+  expect(await both('processor_waiting_messages')).toEqual([0, 0]);
+  expect(await valueIn(registry, 'coterie_map_entries', { name: 'a/b' })).toBe(1);
+  const next = await of('b', 'cron_next_run_timestamp_seconds');
+  expect(next - (await of('b', 'cron_last_success_timestamp_seconds'))).toBeCloseTo(10, 0);
+
+  const rules = readFileSync(new URL('../examples/deploy/alerts.yml', import.meta.url), 'utf8');
+  expect(rules.match(/coterie_\w+/g).filter((name) => !registry.getSingleMetric(name))).toEqual([]);
 });
 
 test('a name stays one label, and a channel may register before it connects', async () => {

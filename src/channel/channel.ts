@@ -221,6 +221,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
       voters: votersOf(verdict),
       lastVoters: this.#views.acquaintances.voters ?? this.voters,
       storage: storageOf(this.#config, this.#stateFolder),
+      departed: this.#views.acquaintances.departed,
       lastViewChangeMs: installed?.tookMs ?? 0,
       counters: { ...counters, dropped: { ...counters.dropped } },
     };

@@ -6,6 +6,8 @@ import type { Member, View } from './view.ts';
 
 export type State = 'new' | 'connecting' | 'connected' | 'closing' | 'closed';
 
+type Named = Pick<Member, 'name' | 'address'>;
+
 export interface NotPrimary {
   readonly reason: Reason | 'not-connected' | 'no-lease';
   readonly why: string;
@@ -36,6 +38,8 @@ export interface Status extends Partial<NotPrimary> {
   readonly lastVoters: readonly string[] | undefined;
   /** Where the state is kept. */
   readonly storage: StorageStatus;
+  /** The last 256 members to have left this member's views, the latest last. */
+  readonly departed: readonly Named[];
   /** How long the last view change held this member still. */
   readonly lastViewChangeMs: number;
   readonly counters: Counters;
@@ -66,13 +70,14 @@ export function votersOf(verdict: Verdict | undefined): Status['voters'] {
   return disks?.map(({ name, disk }) => ({ name, voting: voters.includes(disk ?? '') }));
 }
 
-const MAX_KNOWN_ADDRESSES = 2048;
-const ADDRESS = /(the process at )?(\[[^\]\s]+\]:\d+|\b\d+(?:\.\d+){3}:\d+)/gi;
+const MAX_DEPARTED = 256;
+/** Not one that stands beside a name already. */
+const ADDRESS = /(the process at )?(?<!\()(\[[^\]\s]+\]:\d+|\b\d+(?:\.\d+){3}:\d+)/gi;
 
 /** Puts names in a refusal. An address that the operator must compare with a setting stays, beside its name. */
-export function withNames(text: string, names: ReadonlyMap<string, string>): string {
+export function withNames(text: string, known: readonly Named[]): string {
   return text.replace(ADDRESS, (whole, isProcess, address) => {
-    const name = names.get(address);
+    const name = known.findLast((member) => member.address === address)?.name;
     return name === undefined ? whole : isProcess ? name : `${name} (${address})`;
   });
 }
@@ -81,18 +86,13 @@ export function withNames(text: string, names: ReadonlyMap<string, string>): str
 export class Acquaintances {
   /** The voters of the last primary view. */
   voters: readonly string[] | undefined;
-  readonly #names = new Map<string, string>();
+  /** The last to have left, the latest last. */
+  departed: readonly Named[] = [];
 
   /** Learns from a view, and gives its verdict with names in place of addresses. */
-  meet({ members }: View, verdict: Verdict): Verdict {
-    const names = this.#names;
-    for (const { address, name } of members) {
-      // Set anew, so that the first is the one seen longest ago.
-      names.delete(address);
-      names.set(address, name);
-    }
-    for (const address of names.keys()) if (names.size > MAX_KNOWN_ADDRESSES) names.delete(address);
-    if (verdict.type !== 'primary') return { ...verdict, why: withNames(verdict.why, names) };
+  meet({ members, left }: View, verdict: Verdict): Verdict {
+    this.departed = [...this.departed, ...left.map(({ name, address }) => ({ name, address }))].slice(-MAX_DEPARTED);
+    if (verdict.type !== 'primary') return { ...verdict, why: withNames(verdict.why, [...this.departed, ...members]) };
     this.voters = votersOf(verdict)?.map(({ name }) => name);
     return verdict;
   }

@@ -3,7 +3,7 @@ import { type Command, Option } from 'commander';
 import { type Config, configure } from '../channel/config.ts';
 import { FIELDS } from '../channel/fields.ts';
 import type { ChannelOptions } from '../channel/options.ts';
-import { usageError } from '../common/errors.ts';
+import { wholeNumber } from '../client/words.ts';
 import { A_NAME, readName } from '../common/names.ts';
 import { invalid } from '../common/options.ts';
 
@@ -69,6 +69,11 @@ export function askingCommand(parent: Command, usage: string, description: Descr
 
 function addChannelFlags(command: Command, joins: boolean): Command {
   command.option('--cluster <name>', "the cluster's name (COTERIE_CLUSTER)");
+  // main.ts loads them before any command runs.
+  command.option('--env-file <path>', 'read variables from here, as Node does', (path, earlier: string[] = []) => [
+    ...earlier,
+    path,
+  ]);
   for (const [key, [flag, description, asks]] of Object.entries(CHANNEL_FLAGS)) {
     const { variable }: { variable?: string; takes: string } = FIELDS[key as keyof typeof CHANNEL_FLAGS];
     command.addOption(
@@ -124,11 +129,4 @@ function secretOf({ secretFile }: Flags): string | undefined {
     // The path is left out, in case the secret itself was given.
     throw invalid(`The file of --secret-file cannot be read: ${(error as NodeJS.ErrnoException).code}`);
   }
-}
-
-export function wholeNumber(text: string | undefined, what: string, least?: number, most?: number): number {
-  const number = /^\s*[+-]?\d+\s*$/.test(text ?? '') ? Number(text) : Number.NaN;
-  if (Number.isSafeInteger(number) && number >= (least ?? -Infinity) && number <= (most ?? Infinity)) return number;
-  const range = least === undefined ? '' : most === undefined ? ` of at least ${least}` : ` from ${least} to ${most}`;
-  throw usageError(`${what} takes a whole number${range}${text === undefined ? '' : `, not "${text}"`}`);
 }

@@ -11,6 +11,7 @@ import { addDomain } from './commands/domain/command.ts';
 import { addDrain } from './commands/drain.ts';
 import { addForcePrimary } from './commands/force-primary.ts';
 import { addLocks } from './commands/locks.ts';
+import { addMaps } from './commands/maps.ts';
 import { addProcessor } from './commands/processor.ts';
 import { addRun } from './commands/run/command.ts';
 import { addSecret } from './commands/secret.ts';
@@ -18,6 +19,7 @@ import { addSingleton } from './commands/singleton.ts';
 import { addStatus } from './commands/status.ts';
 import { addVoters } from './commands/voters.ts';
 import { addWatch } from './commands/watch.ts';
+import { loadEnvFiles } from './env-file.ts';
 import { exitCodeOf } from './exit.ts';
 import { safe, show, warn } from './output.ts';
 
@@ -25,9 +27,10 @@ const program = new Command('coterie')
   .description('Look at a Coterie cluster, and act on it')
   .version(createRequire(import.meta.url)('coterie/package.json').version)
   .exitOverride()
+  .hook('preAction', (_, command) => loadEnvFiles(command.opts().envFile ?? []))
   .hook('preAction', () => refuseMangled(process.env))
   .configureOutput({ outputError: (text, write) => write(text.split('\n').map(safe).join('\n')) })
-  .addHelpText('after', '\nExit codes: 0 fine, 1 failed, 2 bad usage, 3 not primary, 4 no answer.')
+  .addHelpText('after', '\nExit codes: 0 fine, 1 failed or found a problem, 2 bad usage, 3 no leader, 4 no answer.')
   .addHelpText('after', 'For the flags and examples of one command: coterie COMMAND --help');
 
 // Each of these only describes its command. What is heavy, it imports when the command runs.
@@ -37,6 +40,7 @@ addSingleton(program);
 addCron(program);
 addCounter(program);
 addLocks(program);
+addMaps(program);
 addProcessor(program);
 addDrain(program);
 addVoters(program);

@@ -36,3 +36,8 @@ export function table(rows: readonly (readonly Cell[])[]): string[] {
 }
 
 export const listed = (names: readonly string[]) => names.join(', ') || undefined;
+
+/** The line under a list that was cut short, if it was. */
+export function andMore(shown: readonly unknown[], total: number): string[] {
+  return total > shown.length ? [`and ${total - shown.length} more`] : [];
+}

@@ -9,6 +9,8 @@ export interface AskOptions<Item = never> {
   signal?: AbortSignal | undefined;
   /** Gets what the handler pushes. */
   onItem?(item: Item): void;
+  /** Called four times a second while the member is at work on the request. */
+  onAlive?(): void;
 }
 
 const SYMPTOMS = {
@@ -23,11 +25,14 @@ const SYMPTOMS = {
 
 export class NoAnswer extends CoterieError {
   readonly symptom: keyof typeof SYMPTOMS;
+  /** Whether the member had a request that may change something. */
+  readonly mayHaveActed: boolean;
 
   constructor(address: string, symptom: keyof typeof SYMPTOMS, mayHaveActed: boolean) {
     const outcome = mayHaveActed ? '. It had the request, and may have acted on it or may yet' : '';
     super('NO_ANSWER', `The member at ${address} ${SYMPTOMS[symptom]}${outcome}`);
     this.symptom = symptom;
+    this.mayHaveActed = mayHaveActed;
   }
 }
 
@@ -38,7 +43,7 @@ export function ask<Result, Item = never>(
   { nic, keyring, timeoutMs }: Place,
   address: string,
   question: Question,
-  { signal, onItem }: AskOptions<Item> = {},
+  { signal, onItem, onAlive }: AskOptions<Item> = {},
 ): Promise<Result> {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
@@ -83,6 +88,7 @@ export function ask<Result, Item = never>(
         stage = 'asked';
         stream.send(question);
       } else if (reply.type === 'item') onItem?.(reply.item as Item);
+      else if (reply.type === 'alive') onAlive?.();
       else if (reply.type === 'error') fail(new CoterieError(reply.code, reply.message));
       else if (reply.type === 'result') {
         resolve(reply.result as Result);

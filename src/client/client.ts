@@ -6,6 +6,7 @@ import type { Report } from '../operator/report.ts';
 import { type AskOptions, ask } from './ask.ts';
 import { expectedAt, type Place } from './place.ts';
 import { type Heard, type Probe, ticks } from './probe.ts';
+import { bestFirst } from './verdict.ts';
 
 const LOOK_EVERY_MS = 20;
 const KNOCK_EVERY_MS = 100;
@@ -69,9 +70,7 @@ export class Client {
         signal,
       );
       const { reports, failure } = await this.#interview(heard, signal);
-      const [best, ...others] = reports.sort(
-        (a, b) => Number(b.primary) - Number(a.primary) || b.members.length - a.members.length || b.view - a.view,
-      );
+      const [best, ...others] = reports.sort(bestFirst);
       if (best) {
         this.#lastSeen = reports.flatMap(({ members }) => members.slice(0, 8).map(({ address }) => address));
         const inViews = new Set(reports.flatMap(({ members }) => members.map(({ address }) => address)));

@@ -2,11 +2,13 @@
 import { CoterieError } from '../common/errors.ts';
 import type { CronAnswer, CronChange, CronReport } from '../operator/cron.ts';
 import type { Client } from './client.ts';
+import type { Actions } from './words.ts';
 
+const WORDS = ['run', 'pause', 'resume', 'abort', 'remove'] as const;
 /** All that an operator can do to a job. */
-export const CRON_ACTIONS = ['run', 'pause', 'resume', 'abort', 'remove'] as const;
-/** One of `CRON_ACTIONS`. */
-export type CronAction = (typeof CRON_ACTIONS)[number];
+export type CronAction = (typeof WORDS)[number];
+/** The same, for `readAction`. */
+export const CRON_ACTIONS: Actions<CronAction> = Object.fromEntries(WORDS.map((action) => [action, () => action]));
 
 type Seen = Omit<CronReport, 'history'>;
 
@@ -21,16 +23,15 @@ export function whyNotCron(action: CronAction, job: Seen): string | undefined {
   return action === 'abort' && !running && !retrying ? `${name} has no run under way` : undefined;
 }
 
-/** Acts on a job as the operator has seen it. With `wait`, a run is answered once it is over. */
+/** Acts on a job. With `wait`, a run is answered once it is over. Only the run of `scheduledAt` is aborted. */
 export async function actOnCron(
   client: Pick<Client, 'ask'>,
   job: Seen,
   action: CronAction,
-  { wait = false } = {},
+  { wait = false, scheduledAt = (job.running ?? job.retrying)?.scheduledAt ?? '' } = {},
 ): Promise<CronAnswer> {
   const why = whyNotCron(action, job);
   if (why) throw new CoterieError('NOT_APPLIED', `${why}, so nothing was done`);
-  const scheduledAt = (job.running ?? job.retrying)?.scheduledAt ?? '';
   const change: CronChange =
     action === 'run' ? { action, wait } : action === 'abort' ? { action, scheduledAt } : { action };
   return client.ask<CronAnswer>('cron', { name: job.name, change });

@@ -13,6 +13,8 @@ export interface Follower {
   /** Whether updates hold counters and locks. */
   readonly everything: boolean;
   onUpdate(update: Update): void;
+  /** The member that gave the last update still runs, so that update is still current. */
+  onAlive?(): void;
   onSurvey?(survey: Survey): void;
   /** No member answers. The search goes on. */
   onLost(error: Error): void;
@@ -22,7 +24,11 @@ export interface Follower {
 export async function follow(client: Client, follower: Follower, signal: AbortSignal): Promise<void> {
   /** The next in line of the followed member's view. It takes over with no search, as a failover is what people watch for. */
   let heir: Member | undefined;
+  let current = false;
+  // A member that has yet to send its first update says nothing of the last member's.
+  const onAlive = () => current && follower.onAlive?.();
   const onItem = (update: Update) => {
+    current = true;
     const { members, answeredBy } = update.report;
     if (client.member === undefined) heir = members.find(({ id }) => id !== answeredBy.id);
     follower.onUpdate(update);
@@ -49,7 +55,7 @@ export async function follow(client: Client, follower: Follower, signal: AbortSi
       await Promise.race([
         // One member's end is no news, as long as another answers.
         client
-          .askAt(address, 'follow', { everything: follower.everything }, { signal: attached.signal, onItem })
+          .askAt(address, 'follow', { everything: follower.everything }, { signal: attached.signal, onItem, onAlive })
           .catch(passOver),
         untilSurpassed(id, attached.signal),
       ]);
@@ -59,6 +65,7 @@ export async function follow(client: Client, follower: Follower, signal: AbortSi
       follower.onLost(error as Error);
     } finally {
       attached.end();
+      current = false;
     }
     if (!heir) await sleep(systemClock, RETRY_MS, signal);
   }

@@ -1,5 +1,5 @@
 import type { Member } from '../channel/view.ts';
-import { CoterieError, hasCode } from '../common/errors.ts';
+import { CoterieError, hasCode, usageError } from '../common/errors.ts';
 import type { DomainStatus } from '../domain/status.ts';
 import type { Report } from '../operator/report.ts';
 import type { ResultOf } from '../operator/requests.ts';
@@ -14,12 +14,45 @@ export const RISK =
   'singletons and locks will be held twice. Writes that only they had are lost, so counters may repeat values.';
 
 /** Forcing a view beside a primary one would make two leaders. */
-export function refuseBesidePrimary([best]: Survey['views']): void {
+function refuseBesidePrimary([best]: Survey['views']): void {
   if (best.primary) throw new CoterieError('NOT_APPLIED', `The view [${namesIn(best)}] is primary, so none was forced`);
 }
 
 /** The members of a view, for messages. */
 export const namesIn = ({ members }: Report) => members.map(({ name }) => name).join(', ');
+
+/** What forcing would do, for the operator to confirm. There is nothing to do if its view is primary. */
+export interface ForcePlan extends Partial<ForcedVoters> {
+  readonly view: Report;
+  /** Of the member to ask. */
+  readonly address: string;
+}
+
+/** Plans to force the view of `--member`, or else the only one. It rejects if that would be unsafe or unclear. */
+export async function planForce(client: Client): Promise<ForcePlan> {
+  const { views } = await client.survey();
+  const { id, address } = client.chosenIn(views);
+  const view = views.find(({ members }) => members.some((member) => member.id === id)) as Report;
+  if (view.primary) return { view, address };
+  refuseBesidePrimary(views);
+  if (views.length > 1 && client.member === undefined) {
+    const coordinators = views.map(({ coordinator }) => coordinator).join(', ');
+    throw usageError(`Several views answered. Choose one with --member: ${coordinators}`);
+  }
+  return { view, address, ...(await votersAfterForcing(client, view)) };
+}
+
+/** An operator confirms by typing the cluster's name. */
+export function checkConfirmation({ place }: Client, typed: string): void {
+  if (typed.trim() === place.cluster) return;
+  throw usageError("Not confirmed with the cluster's name, so nothing was forced");
+}
+
+/** Forces the view of the plan, and no other. It looks again first, as the operator may have taken minutes. */
+export async function force(client: Client, { view, address, voters }: ForcePlan): Promise<Report> {
+  refuseBesidePrimary((await client.survey()).views);
+  return client.askAt<Report>(address, 'forcePrimary', { memberIds: view.members.map(({ id }) => id), voters });
+}
 
 /** Who votes once a view has been forced. */
 export interface ForcedVoters {

@@ -1,10 +1,12 @@
 import type { PastView } from '../channel/operator.ts';
+import type { Finding } from '../operator/findings/finding.ts';
 import type { Update } from '../operator/follow.ts';
 
 type Happening =
   | ({ type: 'view' } & Omit<PastView, 'atMs'>)
   | { type: 'primary'; primary: boolean; why: string | undefined }
   | { type: 'provider'; kind: string; name: string; primaryProvider: string | null; token: number | undefined }
+  | ({ type: 'finding'; cleared: boolean } & Finding)
   | { type: 'no-answer'; message: string };
 
 export type ClusterEvent = Happening & { time: string };
@@ -16,6 +18,7 @@ export class Timeline {
   #view: PastView | undefined;
   #primary = true;
   #terms = new Map<string, Extract<Happening, { type: 'provider' }>>();
+  #findings = new Map<string, Finding>();
   #answering = true;
 
   eventsOf({ report, views }: Update): ClusterEvent[] {
@@ -42,6 +45,8 @@ export class Timeline {
       if (this.#terms.has(key) || term.token === undefined) continue;
       events.push(at(now, { ...term, primaryProvider: null, token: undefined }));
     }
+    // Without a lease the member knows nothing of the services, which is not to say that they are well.
+    if (primary) events.push(...this.#changesTo(report.findings).map((change) => at(now, change)));
     return events.sort((a, b) => a.time.localeCompare(b.time));
   }
 
@@ -49,6 +54,15 @@ export class Timeline {
     const news = this.#answering;
     this.#answering = false;
     return news ? [at(Date.now(), { type: 'no-answer', message })] : [];
+  }
+
+  #changesTo(findings: readonly Finding[]): Happening[] {
+    const before = this.#findings;
+    const after = new Map(findings.map((one) => [JSON.stringify([one.check, one.level, one.kind, one.name]), one]));
+    this.#findings = after;
+    const only = (these: typeof after, those: typeof after, cleared: boolean) =>
+      [...these].flatMap(([key, finding]) => (those.has(key) ? [] : { type: 'finding' as const, cleared, ...finding }));
+    return [...only(before, after, true), ...only(after, before, false)];
   }
 
   #newOf(views: readonly PastView[]): readonly PastView[] {

@@ -1,75 +1,52 @@
-import type { Client, Survey } from '../client/client.ts';
-import { type Follower, follow } from '../client/follow.ts';
-import { RISK, refuseBesidePrimary } from '../client/force.ts';
-import { policyOf } from '../client/policy.ts';
+import type { Survey } from '../client/client.ts';
+import type { Follower } from '../client/follow.ts';
 import { type ClusterEvent, Timeline } from '../client/timeline.ts';
-import { CoterieError, usageError } from '../common/errors.ts';
 import type { Update } from '../operator/follow.ts';
+import { type Picture, pictureOf } from './picture.ts';
 
 const MAX_EVENTS = 100;
-/** What the page may ask for. */
-const ACTIONS = ['singleton', 'counter', 'processor', 'forcePrimary'];
 
-export interface Action {
-  request: string;
-  input: unknown;
-  /** For `forcePrimary`: the cluster's name, as the operator typed it. */
-  confirmation?: unknown;
+/** What a page draws. */
+export interface State {
+  readonly cluster: string;
+  /** Why no member answers, if none does. */
+  readonly lost: string | undefined;
+  /** The last that is known. */
+  readonly picture: Picture | undefined;
+  readonly events: readonly ClusterEvent[];
 }
 
-/** The cluster as the page shows it, and what the page does to it. */
+/** The answer to a page's poll. */
+export interface News {
+  readonly version: number;
+  /** How long ago the member last gave a sign of life, and so how old the picture may be. */
+  readonly silentMs: number;
+  /** Left out if the page has this version. */
+  readonly state?: State;
+}
+
+/** Keeps what is known of the cluster, and how fresh that is. */
 export class Monitor implements Follower {
   readonly everything = true;
-  readonly #client: Client;
-  readonly #onChange: () => void;
+  readonly #cluster: string;
   readonly #timeline = new Timeline();
+  #version = 1;
+  #heardAt = performance.now();
   #update: Update | undefined;
   #survey: Survey | undefined;
   #lost: string | undefined;
   #events: ClusterEvent[] = [];
 
-  constructor(client: Client, onChange: () => void) {
-    this.#client = client;
-    this.#onChange = onChange;
+  constructor(cluster: string) {
+    this.#cluster = cluster;
   }
 
-  get state() {
-    const { report, counters, locks } = this.#update ?? {};
-    const here = new Set(report?.members.map(({ id }) => id));
-    const otherViews = (this.#survey?.views ?? [])
-      .filter(({ answeredBy }) => report && !here.has(answeredBy.id))
-      .map(({ primary, members }) => ({ primary, members: members.map(({ name }) => name) }));
-    const singletons = report?.singletons.map((singleton) => ({ ...singleton, policyText: policyOf(singleton) }));
-    return {
-      cluster: this.#client.place.cluster,
-      lost: this.#lost,
-      report: report && { ...report, singletons },
-      otherViews,
-      counters,
-      locks,
-      events: this.#events,
-      risk: RISK,
-    };
-  }
-
-  run(signal: AbortSignal): Promise<void> {
-    return follow(this.#client, this, signal);
-  }
-
-  async act({ request, input, confirmation }: Action, signal: AbortSignal): Promise<unknown> {
-    const client = this.#client;
-    const member = this.#lost ? undefined : this.#update?.report.answeredBy;
-    if (!ACTIONS.includes(request) || typeof input !== 'object' || input === null) {
-      throw usageError(`The console takes { request, input }, where request is one of ${ACTIONS.join(', ')}`);
-    }
-    if (!member) throw new CoterieError('NO_ANSWER', 'No member answers');
-    if (request === 'forcePrimary') {
-      if (confirmation !== client.place.cluster) {
-        throw usageError("That is not the cluster's name, so nothing was forced");
-      }
-      refuseBesidePrimary((await client.survey(signal)).views);
-    }
-    return client.askAt(member.address, request, input, { signal });
+  /** For a page that has the version `known`. */
+  newsSince(known: number): News {
+    const news = { version: this.#version, silentMs: Math.round(performance.now() - this.#heardAt) };
+    if (known === this.#version) return news;
+    const picture = this.#update && pictureOf(this.#update, this.#survey);
+    return { ...news, state: { cluster: this.#cluster, lost: this.#lost, picture, events: this.#events } };
   }
 
   onUpdate(update: Update): void {
@@ -77,12 +54,17 @@ export class Monitor implements Follower {
     if (this.#update && update.report.view !== this.#update.report.view) this.#survey = undefined;
     this.#update = update;
     this.#lost = undefined;
+    this.onAlive();
     this.#record(this.#timeline.eventsOf(update));
+  }
+
+  onAlive(): void {
+    this.#heardAt = performance.now();
   }
 
   onSurvey(survey: Survey): void {
     this.#survey = survey;
-    this.#onChange();
+    this.#version++;
   }
 
   onLost(error: Error): void {
@@ -93,6 +75,6 @@ export class Monitor implements Follower {
 
   #record(events: ClusterEvent[]): void {
     this.#events = [...this.#events, ...events].slice(-MAX_EVENTS);
-    this.#onChange();
+    this.#version++;
   }
 }

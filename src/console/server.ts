@@ -6,10 +6,13 @@ import type { AddressInfo } from 'node:net';
 import { extname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import type { Client } from '../client/client.ts';
+import { follow } from '../client/follow.ts';
 import { CoterieError, usageError } from '../common/errors.ts';
 import { newSecret } from '../node/home.ts';
+import { perform, readActionFrom } from './actions.ts';
 import { objectionTo, SECURITY_HEADERS } from './guard.ts';
-import { type Action, Monitor } from './monitor.ts';
+import { Monitor } from './monitor.ts';
+import { type Outcome, Outcomes } from './outcomes.ts';
 
 const PAGE_FOLDER = join(createRequire(import.meta.url).resolve('coterie/package.json'), '../src/console/page');
 const TYPES: Record<string, string> = {
@@ -19,6 +22,7 @@ const TYPES: Record<string, string> = {
   '.svg': 'image/svg+xml',
 };
 const MAX_ACTION_BYTES = 64 * 1024;
+const MAX_ID_LENGTH = 64;
 
 /** Serves the page until the signal fires. Every path begins with the token, so the page's own links carry it. */
 export async function serveConsole(
@@ -28,50 +32,35 @@ export async function serveConsole(
   signal: AbortSignal,
 ) {
   const token = newSecret();
-  const files = new Map(readdirSync(PAGE_FOLDER).map((name) => [name, readFileSync(join(PAGE_FOLDER, name))]));
-  /** Each open page, and the state that it was last sent. */
-  const pages = new Map<ServerResponse, string>();
-  const monitor = new Monitor(client, publish);
-
-  function publish(): void {
-    const state = JSON.stringify(monitor.state);
-    for (const [page, sent] of pages) {
-      // A slow page skips to the newest state.
-      if (sent === state || page.writableNeedDrain) continue;
-      pages.set(page, state);
-      page.write(`data: ${state}\n\n`);
-    }
-  }
-
-  function subscribe(response: ServerResponse): void {
-    response.writeHead(200, { ...SECURITY_HEADERS, 'content-type': 'text/event-stream' });
-    response.on('drain', publish).on('close', () => pages.delete(response));
-    pages.set(response, '');
-    publish();
-  }
+  const names = readdirSync(PAGE_FOLDER).filter((name) => extname(name) in TYPES);
+  const files = new Map(names.map((name) => [name, readFileSync(join(PAGE_FOLDER, name))]));
+  const monitor = new Monitor(client.place.cluster);
+  const outcomes = new Outcomes();
 
   async function act(request: IncomingMessage, response: ServerResponse): Promise<void> {
     try {
-      const result = await monitor.act(await readAction(request), signal);
-      respond(response, 200, 'application/json', JSON.stringify(result));
+      const { id, ...given } = await readBody(request);
+      const action = readActionFrom(given);
+      if (typeof id !== 'string' || id.length > MAX_ID_LENGTH) throw usageError('An action needs an id of its own');
+      respondWith(response, 200, await outcomes.of(id, () => perform(client, action)));
     } catch (error) {
-      const { code = 'INTERNAL', message } = error as CoterieError;
-      const status = code === 'INVALID_ARGUMENT' ? 400 : 409;
-      respond(response, status, 'application/json', JSON.stringify({ error: { code, message } }));
+      respondWith(response, 400, { state: 'refused', message: (error as Error).message } satisfies Outcome);
     }
   }
 
+  // Pages poll. A stream for each would use up the browser's six connections, and could not tell silence from a pause.
   const server = createServer((request, response) => {
-    const [, given = '', path] = /^\/([^/?]*)(?:\/([^?]*))?/.exec(request.url ?? '') ?? [];
+    const [, given = '', path, known] = /^\/([^/?]*)(?:\/([^?]*))?(?:\?since=(\d+))?/.exec(request.url ?? '') ?? [];
     const objection = objectionTo(request, given, token);
     if (objection) return respond(response, 403, 'text/plain', objection);
     if (path === undefined) return response.writeHead(307, { location: `/${token}/` }).end();
     if (request.method === 'POST' && path === 'actions') return act(request, response);
-    if (request.method === 'GET' && path === 'events') return subscribe(response);
+    if (request.method === 'GET' && path === 'news')
+      return respondWith(response, 200, monitor.newsSince(Number(known)));
     const name = path || 'index.html';
     const file = request.method === 'GET' && files.get(name);
     if (!file) return respond(response, 404, 'text/plain', 'Not found');
-    respond(response, 200, TYPES[extname(name)] ?? 'text/plain', file);
+    respond(response, 200, TYPES[extname(name)] as string, file);
   });
 
   await once(server.listen(port, '127.0.0.1'), 'listening').catch((cause) => {
@@ -79,13 +68,13 @@ export async function serveConsole(
   });
   try {
     onListening(`http://127.0.0.1:${(server.address() as AddressInfo).port}/${token}/`);
-    await monitor.run(signal);
+    await follow(client, monitor, signal);
   } finally {
     server.close().closeAllConnections();
   }
 }
 
-async function readAction(request: IncomingMessage): Promise<Action> {
+async function readBody(request: IncomingMessage): Promise<Record<string, unknown>> {
   if (!(Number(request.headers['content-length']) <= MAX_ACTION_BYTES)) {
     throw usageError(`An action must state its length, of at most ${MAX_ACTION_BYTES} bytes`);
   }
@@ -94,6 +83,10 @@ async function readAction(request: IncomingMessage): Promise<Action> {
   } catch {
     throw usageError('An action must be JSON');
   }
+}
+
+function respondWith(response: ServerResponse, status: number, value: object): void {
+  respond(response, status, 'application/json', JSON.stringify(value));
 }
 
 function respond(response: ServerResponse, status: number, type: string, body: string | Buffer): void {

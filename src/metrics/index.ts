@@ -5,6 +5,8 @@ import { CoterieError } from '../common/errors.ts';
 import { loadOptional } from '../common/optional.ts';
 import type { AnyChannel } from '../services/service.ts';
 import { COUNTERS, GAUGES, type Series } from './series.ts';
+import { SERVICE_GAUGES } from './services.ts';
+import { snapshotOf } from './snapshot.ts';
 
 export interface MetricsOptions {
   /** By default prom-client's global one. */
@@ -55,18 +57,19 @@ function define(prom: PromClient, registry: Registry): Histogram {
     name,
     help,
     labelNames: [...common.labelNames, ...labels],
-    collect(this: { reset(): void; inc(labels: object, value: number): void }) {
+    async collect(this: { reset(): void; inc(labels: object, value: number): void }) {
+      const started = [...channels].filter(({ state }) => state !== 'new');
+      const snapshots = await Promise.all(started.map(snapshotOf));
       this.reset();
-      for (const channel of channels) {
-        if (channel.state === 'new') continue;
-        const own = labelsOf(channel);
-        const samples = read(channel);
+      for (const snapshot of snapshots) {
+        const own = labelsOf(snapshot.channel);
+        const samples = read(snapshot);
         if (typeof samples === 'number') this.inc(own, samples);
         else for (const [value, more] of samples) this.inc({ ...own, ...more }, value);
       }
     },
   });
-  for (const [name, series] of Object.entries(GAUGES)) new prom.Gauge(setup(name, series));
+  for (const [name, series] of Object.entries({ ...GAUGES, ...SERVICE_GAUGES })) new prom.Gauge(setup(name, series));
   for (const [name, series] of Object.entries(COUNTERS)) new prom.Counter(setup(name, series));
   const help = 'How long view changes held this member still';
   const durations = new prom.Histogram({ ...common, name: DURATION, help, buckets: DURATION_BUCKETS });

@@ -3,9 +3,8 @@ import { CronControl } from '../services/cron/control.ts';
 import { cronNames } from '../services/cron/removal.ts';
 import { readTimetable } from '../services/cron/schedule.ts';
 import { type CronStatus, peekCron } from '../services/cron/status.ts';
-import { Pacer } from '../services/pacer.ts';
 import { type AnyChannel, prefixOf } from '../services/service.ts';
-import { describeSingleton, placementOf, someOf } from './inventory.ts';
+import { describeSingleton, MAX_LISTED, mapPaced, placementOf } from './inventory.ts';
 
 /** What an operator can do to a cron job. */
 export type CronChange =
@@ -30,7 +29,6 @@ export function describeCron(channel: AnyChannel, name: string) {
   const placed = describeSingleton(channel, 'cron', name, placementOf(channel, 'cron', name));
   const { primaryProvider, primaryProviderId, why, providers } = placed;
   const status = peekCron(channel, name);
-  const last = status.history.at(-1);
   return {
     name,
     primaryProvider,
@@ -38,7 +36,7 @@ export function describeCron(channel: AnyChannel, name: string) {
     why,
     providers,
     /** Whether the last attempt failed, and was not just ended by an operator or a hand-over. */
-    failing: last !== undefined && !['succeeded', 'aborted', 'interrupted'].includes(last.outcome),
+    failing: isFailing(status),
     ...plain({ ...status, nextRun: providers.length > 0 ? nextRunOf(channel, status) : undefined }),
   };
 }
@@ -46,16 +44,35 @@ export function describeCron(channel: AnyChannel, name: string) {
 /** What the request `cron` tells of a job. */
 export type CronReport = ReturnType<typeof describeCron>;
 
-/** The first of all jobs, without their histories. It lets the event loop turn. */
+/** A job without its history. */
+export type CronSummary = Omit<CronReport, 'history'>;
+
+/** The first of all jobs; and `troubled`, each of all that may have a finding. It lets the event loop turn. */
 export async function collectCrons(channel: AnyChannel) {
-  const { items, total } = someOf(cronNames(channel));
-  const crons: Omit<CronReport, 'history'>[] = [];
-  for (const name of items) {
-    await Pacer.of(channel).turn();
+  const names = cronNames(channel);
+  const crons: CronSummary[] = [];
+  const troubled: CronSummary[] = [];
+  await mapPaced(channel, names, (name) => {
+    const listed = crons.length < MAX_LISTED;
+    const amiss = mayBeAmiss(channel, name);
+    if (!listed && !amiss) return;
     const { history, ...job } = describeCron(channel, name);
-    crons.push(job);
-  }
-  return { crons, total };
+    if (listed) crons.push(job);
+    if (amiss) troubled.push(job);
+  });
+  return { crons, total: names.length, troubled };
+}
+
+/** Much cheaper than to describe the job, which works out its next tick. */
+function mayBeAmiss(channel: AnyChannel, name: string): boolean {
+  const status = peekCron(channel, name);
+  const gone = placementOf(channel, 'cron', name).providers.length === 0;
+  return gone || status.paused || status.running?.overdue === true || isFailing(status);
+}
+
+function isFailing({ history }: CronStatus): boolean {
+  const last = history.at(-1);
+  return last !== undefined && !['succeeded', 'aborted', 'interrupted'].includes(last.outcome);
 }
 
 /** Makes the change, if there is one. `run` is the record of a run that was waited for. */

@@ -8,7 +8,6 @@ import { statusOf } from '../services/processor/status.ts';
 import { type AnyChannel, prefixOf } from '../services/service.ts';
 import { type Placement, stateOf, survey } from '../services/singleton/placement.ts';
 import { KINDS, recordsOf, type SingletonKind } from '../services/singleton/records.ts';
-import { queuesOf } from './locks.ts';
 
 const entriesByName = ({ registry }: AnyChannel, kind: string) => byService(registry.peekAll(`${kind}/`));
 
@@ -50,32 +49,41 @@ export function singletonOf(channel: AnyChannel, kind: SingletonKind, name: stri
   return report.providers.length > 0 || report.overridden ? report : undefined;
 }
 
-/** With elections and cron jobs. */
-export function singletonsOf(channel: AnyChannel): SingletonReport[] {
-  return KINDS.flatMap((kind) =>
-    entriesByName(channel, kind).flatMap(([name, entries]) => singletonOf(channel, kind, name, entries) ?? []),
-  );
+/** A short list is read in one turn, and so at one instant. */
+const READ_AT_ONCE = 128;
+
+/** Maps a list, and lets the event loop turn if it is long: 10,000 singletons take some 300 ms. */
+export async function mapPaced<T, R>(channel: AnyChannel, items: Iterable<T>, read: (item: T) => R): Promise<R[]> {
+  const results: R[] = [];
+  for (const item of items) {
+    if (results.length >= READ_AT_ONCE) await Pacer.of(channel).turn();
+    results.push(read(item));
+  }
+  return results;
 }
 
-/** As `singletonsOf`, but lets the event loop turn, since 10,000 of them take some 300 ms. */
+/** With elections and cron jobs. */
 export async function collectSingletons(channel: AnyChannel): Promise<SingletonReport[]> {
-  const reports: SingletonReport[] = [];
-  for (const kind of KINDS) {
-    for (const name of new Set(channel.registry.peekKeys(`${kind}/`).map(nameIn))) {
-      await Pacer.of(channel).turn();
-      const report = singletonOf(channel, kind, name);
-      if (report) reports.push(report);
-    }
-  }
-  return reports;
+  const namesOf = (kind: string) => [...new Set(channel.registry.peekKeys(`${kind}/`).map(nameIn))];
+  const all = KINDS.flatMap((kind) => namesOf(kind).map((name) => ({ kind, name })));
+  const reports = await mapPaced(channel, all, ({ kind, name }) => singletonOf(channel, kind, name));
+  return reports.filter((report) => report !== undefined);
 }
 
 export function describeProcessor(channel: AnyChannel, name: string, entries: Entry[]) {
-  const { maxAttempts, timeoutMs, ...status } = statusOf(name, readState(prefixOf('processor', name), entries));
+  const state = readState(prefixOf('processor', name), entries);
+  const { maxAttempts, timeoutMs, ...status } = statusOf(name, state);
   const workers = status.workers.filter(({ id }) => channel.lease && channel.member(id));
   // JSON has no infinity.
   const finite = (limit: number) => (limit === Infinity ? ('unlimited' as const) : limit);
-  return { ...status, workers, maxAttempts: finite(maxAttempts), timeoutMs: finite(timeoutMs) };
+  return {
+    ...status,
+    /** How many members have it, workers or not. */
+    participants: state.participants.length,
+    workers,
+    maxAttempts: finite(maxAttempts),
+    timeoutMs: finite(timeoutMs),
+  };
 }
 
 export type ProcessorReport = ReturnType<typeof describeProcessor>;
@@ -88,14 +96,8 @@ export function countersOf(channel: AnyChannel) {
   return entriesByName(channel, 'counter').map(([name, [entry]]) => ({ name, value: Number(entry?.value) }));
 }
 
-export function locksOf(channel: AnyChannel) {
-  return queuesOf(channel, 'lock').flatMap(({ name, holders, token, waiting }) =>
-    holders.map(({ member, memberId }) => ({ name, holder: member, holderId: memberId, token, waiting })),
-  );
-}
-
 /** A program may make a counter or a lock for each of its records. */
-const MAX_LISTED = 500;
+export const MAX_LISTED = 500;
 
 export function someOf<T>(all: T[]): { items: T[]; total: number } {
   return { items: all.slice(0, MAX_LISTED), total: all.length };

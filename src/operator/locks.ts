@@ -15,6 +15,11 @@ export function queuesOf(channel: AnyChannel, kind: 'lock' | 'semaphore'): Queue
   });
 }
 
+/** Both kinds, those with the most waiters first. */
+export function locksOf(channel: AnyChannel): QueueReport[] {
+  return [...queuesOf(channel, 'lock'), ...queuesOf(channel, 'semaphore')].sort((a, b) => b.waiting - a.waiting);
+}
+
 function describeQueue(channel: AnyChannel, kind: 'lock' | 'semaphore', name: string, places: Place[]) {
   const holders = holdersOf(places);
   const waiters = places.slice(holders.length);

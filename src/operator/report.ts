@@ -1,28 +1,57 @@
 import type { AnyChannel } from '../services/service.ts';
+import { collectCrons } from './cron.ts';
 import { drainsOf } from './drain.ts';
-import { processorsOf, singletonsOf } from './inventory.ts';
+import { domainFindings, domainOf } from './findings/domain.ts';
+import { gravestFirst } from './findings/finding.ts';
+import { membershipFindings } from './findings/membership.ts';
+import { cronFindings, processorFindings, shardsFindings, singletonFindings } from './findings/services.ts';
+import { collectSingletons, processorsOf, someOf } from './inventory.ts';
 import { shardsOf } from './shards.ts';
+import { votersOf } from './voters.ts';
 
-/** The cluster as one member sees it. It needs no primary view, and is plain JSON. */
-export function reportOn(channel: AnyChannel, singletons = singletonsOf(channel)) {
-  const { cluster, self, view, primary, reason, why, help, voters } = channel.status();
+/** The cluster as one member sees it, and what is amiss in it. It needs no primary view, and is plain JSON. */
+export async function reportOn(channel: AnyChannel) {
+  const singletons = await collectSingletons(channel);
+  const { crons, total: cronsInAll, troubled } = await collectCrons(channel);
+  const { cluster, self, view, primary, reason, why, help, departed, storage } = channel.status();
+  const [shards, processors] = [shardsOf(channel), processorsOf(channel)];
+  // Without a lease nothing runs, and the member's copy of what did is out of date.
+  const ofServices = primary
+    ? [
+        ...singletons.flatMap(singletonFindings),
+        ...troubled.flatMap(cronFindings),
+        ...shards.flatMap(shardsFindings),
+        ...processors.flatMap(processorFindings),
+      ]
+    : [];
+  const findings = someOf(gravestFirst([...membershipFindings(channel), ...domainFindings(channel), ...ofServices]));
   return {
     cluster,
     primary,
     reason,
     why,
     help,
+    /** The first 500, with the problems first. */
+    findings: findings.items,
+    findingsInAll: findings.total,
     view: view.id,
     cause: view.cause,
     coordinator: view.coordinator.name,
     members: view.members,
+    departed,
     drains: drainsOf(channel),
-    voters,
+    voters: votersOf(channel),
+    storage,
+    domain: domainOf(channel),
     singletons,
-    shards: shardsOf(channel),
-    processors: processorsOf(channel),
+    /** The first 500. */
+    crons,
+    cronsInAll,
+    shards,
+    processors,
     answeredBy: self,
   };
 }
 
-export type Report = ReturnType<typeof reportOn>;
+/** The answer to the request `status`. */
+export type Report = Awaited<ReturnType<typeof reportOn>>;

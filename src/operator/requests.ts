@@ -6,11 +6,13 @@ import { type CronInput, collectCrons, operateCron } from './cron.ts';
 import { type DrainInput, operateDrain } from './drain.ts';
 import { follow } from './follow.ts';
 import { collectSingletons, countersOf, processorsOf, someOf } from './inventory.ts';
-import { queuesOf } from './locks.ts';
+import { locksOf } from './locks.ts';
+import { mapsOf } from './maps.ts';
 import { awaitLease, requirePrimary } from './primary.ts';
 import { operateProcessor, type ProcessorInput } from './processors.ts';
 import { reportOn } from './report.ts';
 import { operateSingleton, type SingletonInput } from './singletons.ts';
+import { operateVoters, type VotersInput } from './voters.ts';
 
 export type Request = (channel: AnyChannel, input: never, call: OperatorCall) => unknown;
 
@@ -26,7 +28,7 @@ function primary<Input, Result>(work: (channel: AnyChannel, input: Input, signal
 export const requests = {
   async status(channel, _, { signal }) {
     await awaitLease(channel, signal);
-    return reportOn(channel, await collectSingletons(channel));
+    return reportOn(channel);
   },
 
   follow,
@@ -35,7 +37,10 @@ export const requests = {
 
   singleton: primary((channel, input: SingletonInput, signal) => operateSingleton(channel, input, signal)),
 
-  crons: primary(collectCrons),
+  crons: primary(async (channel) => {
+    const { crons, total } = await collectCrons(channel);
+    return { crons, total };
+  }),
 
   cron: primary((channel, input: CronInput, signal) => operateCron(channel, input, signal)),
 
@@ -44,10 +49,13 @@ export const requests = {
   processor: primary((channel, input: ProcessorInput, signal) => operateProcessor(channel, input, signal)),
 
   locks: primary((channel, { name }: { name?: string | undefined }) => {
-    const all = [...queuesOf(channel, 'lock'), ...queuesOf(channel, 'semaphore')];
-    const wanted = all.filter((queue) => (name ?? queue.name) === queue.name);
-    const { items, total } = someOf(wanted.sort((a, b) => b.waiting - a.waiting));
+    const { items, total } = someOf(locksOf(channel).filter((queue) => (name ?? queue.name) === queue.name));
     return { locks: items, total };
+  }),
+
+  maps: primary((channel) => {
+    const { items, total } = someOf(mapsOf(channel));
+    return { maps: items, total };
   }),
 
   drain: (channel, input: DrainInput, { signal }) => operateDrain(channel, input, signal),
@@ -65,16 +73,7 @@ export const requests = {
     };
   }),
 
-  voters: primary(async (channel, { add, remove }: { add?: string; remove?: string }, signal) => {
-    const voters = () => channel.status().voters ?? [];
-    if (voters().length === 0) throw new CoterieError('INVALID_ARGUMENT', 'This cluster has no voters');
-    if (remove !== undefined && !voters().some(({ name }) => name === remove)) {
-      throw new CoterieError('INVALID_ARGUMENT', `${remove} is not a voter`);
-    }
-    if (add !== undefined) await channel.admin.addVoter(add, { signal });
-    if (remove !== undefined) await channel.admin.removeVoter(remove, { signal });
-    return { voters: voters() };
-  }),
+  voters: (channel, input: VotersInput, { signal }) => operateVoters(channel, input, signal),
 
   /** What `force-primary` needs to know of each member, to say who will vote. Null without `voters`. */
   async voting({ voters, dataDir, self }) {

@@ -97,7 +97,10 @@ test('output cannot move the cursor, and stays JSON', () => {
 
 describe('the timeline', () => {
   const view = (id: number, members: string) => ({ id, atMs: 0, members: [...members] });
-  const update = (views, singletons = [], primary = true) => ({ views, report: { primary, singletons } });
+  const update = (views, singletons = [], primary = true, findings = []) => ({
+    views,
+    report: { primary, singletons, findings },
+  });
 
   test('tells each view once, whichever member it comes from', () => {
     const timeline = new Timeline();
@@ -106,6 +109,19 @@ describe('the timeline', () => {
     expect(ids(view(1, 'ab'), view(2, 'abc'), view(5, 'c'))).toEqual([5]);
     expect(ids(view(1, 'ab'), view(2, 'abc'), view(3, 'ab'))).toEqual([3]);
     expect(ids(view(3, 'ab'))).toEqual([]);
+  });
+
+  test('tells when a finding begins and when it is over, which a view that is not primary cannot know', () => {
+    const timeline = new Timeline();
+    const failing = { check: 'failing', level: 'problem', kind: 'cron', name: 'report' };
+    const told = (primary: boolean, ...findings) =>
+      timeline.eventsOf(update([], [], primary, findings)).filter(({ type }) => type === 'finding');
+    expect([told(true, failing), told(true, failing), told(false), told(true)]).toMatchObject([
+      [{ ...failing, cleared: false }],
+      [],
+      [],
+      [{ ...failing, cleared: true }],
+    ]);
   });
 
   test('tells of terms that begin and end, and of an outage once', () => {

@@ -57,6 +57,25 @@ describe('usage', () => {
     expect(JSON.stringify(results)).not.toContain(secret);
   });
 
+  test('--env-file is read as people save it, below the environment, and a bad line is not repeated', async () => {
+    const cluster = clusterFor(coterie);
+    await cluster.join('a', { secret: SECRET });
+    const { COTERIE_CLUSTER, ...env } = cluster.env;
+    const [first, second, bad] = [
+      `\uFEFFCOTERIE_SECRET="${SECRET}"\r\n \r\nCOTERIE_HOME=/nonexistent\r\nCOTERIE_CLUSTER=other\r\n`,
+      `  # the cluster\n  export COTERIE_CLUSTER=${COTERIE_CLUSTER}\n`,
+      `${SECRET}\nCOTERIE_CLUSTER=x\n`,
+    ].map((text) => {
+      const path = join(temporaryFolder(), '.env');
+      writeFileSync(path, text);
+      return path;
+    });
+    const found = await coterie.run(['status', '--env-file', first, `--env-file=${second}`, ...PATIENT], env);
+    expect(found).toMatchObject({ code: 0, stderr: '' });
+    const refused = await coterie.run(['status', '--env-file', bad], env);
+    expect(refused).toMatchObject({ code: 2, stderr: expect.not.stringContaining(SECRET) });
+  });
+
   test('metrics name the package that they lack', async () => {
     const program = "(await import('coterie/metrics')).registerMetrics()";
     const { errors, exited } = startNode(
@@ -100,7 +119,7 @@ describe('status', () => {
     await cluster.join('a', { failureTimeoutMs: 4000 });
     expect(await cluster.run('status')).toMatchObject({
       code: 3,
-      stdout: expect.stringMatching(/NO.*1 of the 2.*\nTo do +Start/),
+      stdout: expect.stringMatching(/PROBLEM +No leader.*1 of the 2.*\n +Start/),
     });
     expect(await cluster.run('counter', 'jobs', 'add', '1')).toMatchObject({
       code: 3,
@@ -195,15 +214,24 @@ test('processor shows where tasks run, and controls them', async () => {
 test('voters adds and removes one', async () => {
   const cluster = clusterFor(coterie, { COTERIE_VOTERS: 'a' });
   for (const name of 'ab') await cluster.join(name, { dataDir: temporaryFolder(), failureTimeoutMs: 10_000 });
-  await expect.poll(() => cluster.json('voters')).toEqual({ voters: [{ name: 'a', voting: true }] });
-  expect((await cluster.run('voters', 'add', 'b')).stdout).toMatch(/^a +yes\nb +/m);
+  await expect.poll(() => cluster.json('voters')).toEqual({ voters: [{ name: 'a', voting: true, present: true }] });
+  expect((await cluster.run('voters', 'add', 'b')).stdout).toMatch(/^a +yes +yes\nb +/m);
   await expect
     .poll(() => cluster.json('voters'))
     .toMatchObject({ voters: [{ name: 'a' }, { name: 'b', voting: true }] });
   expect((await cluster.run('voters', 'add', 'typo')).stderr).toMatch(/^typo counts toward the majority/);
   await cluster.run('voters', 'remove', 'typo');
   expect(await cluster.run('voters', 'remove', 'c')).toMatchObject({ code: 2, stderr: 'coterie: c is not a voter' });
-  expect(await cluster.json('voters', 'remove', 'a')).toEqual({ voters: [{ name: 'b', voting: true }] });
+  expect(await cluster.json('voters', 'remove', 'a')).toMatchObject({ voters: [{ name: 'b', voting: true }] });
+});
+
+test('voters lists them when the view is not primary too', async () => {
+  const cluster = clusterFor(coterie, { COTERIE_VOTERS: 'a,b' });
+  await cluster.join('a', { dataDir: temporaryFolder(), failureTimeoutMs: 4000 });
+  expect(await cluster.run('voters')).toMatchObject({
+    code: 3,
+    stdout: expect.stringMatching(/^a +no +yes\nb +no +no\n\nPROBLEM +No leader.*lacks b/m),
+  });
 });
 
 test('force-primary says what it risks, and needs a confirmation', async () => {
@@ -284,12 +312,13 @@ test('the console serves only its own page, to whoever has the token', async () 
       onTestFinished(() => void sent.destroy());
       sent.on('error', reject).end(body);
     });
-  const add = JSON.stringify({ request: 'counter', input: { name: 'jobs', add: 1 } });
+  const add = JSON.stringify({ id: 'once', command: 'counter', name: 'jobs', words: ['add', '1'] });
 
   expect(hostname).toBe('127.0.0.1');
-  for (const file of ['', 'main.js', 'style.css', 'events']) expect(await statusOf(url + file)).toBe(200);
-  await expect.poll(() => statusOf(`${url}actions`, { origin }, add)).toBe(200);
-  for (const path of ['/', '/events', `/${'x'.repeat(43)}/`]) expect(await statusOf(origin + path)).toBe(403);
+  for (const file of ['', 'main.js', 'style.css', 'news']) expect(await statusOf(url + file)).toBe(200);
+  const outcome = async () => (await fetch(`${url}actions`, { method: 'POST', headers: { origin }, body: add })).json();
+  for (let time = 0; time < 2; time++) await expect.poll(outcome).toEqual({ state: 'done', message: 'jobs is now 1' });
+  for (const path of ['/', '/news', `/${'x'.repeat(43)}/`]) expect(await statusOf(origin + path)).toBe(403);
   for (const headers of [
     { origin: 'http://localhost:1' },
     { host: `example.test:${port}` },
@@ -302,7 +331,8 @@ test('the console serves only its own page, to whoever has the token', async () 
     'null',
     add.replace('counter', 'echo'),
     add.padEnd(70_000),
-    '{"request":"forcePrimary","input":{}}',
+    add.replace('"id"', '"di"'),
+    add.replace('"1"', '1'),
   ])
     expect(await statusOf(`${url}actions`, {}, body)).toBe(400);
   expect(await cluster.json('counter', 'jobs')).toMatchObject({ value: 1 });

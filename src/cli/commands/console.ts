@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
+import { wholeNumber } from '../../client/words.ts';
 import { withClient } from '../asking.ts';
 import { untilStopped } from '../exit.ts';
-import { askingCommand, type Flags, wholeNumber } from '../flags.ts';
+import { askingCommand, type Flags } from '../flags.ts';
 import { show } from '../output.ts';
 
 export function addConsole(program: Command): void {

@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
+import { COUNTER_ACTIONS } from '../../client/counter.ts';
+import { readAction } from '../../client/words.ts';
 import type { ResultOf } from '../../operator/requests.ts';
-import { readAction } from '../actions.ts';
 import { askCluster } from '../asking.ts';
-import { askingCommand, type Flags, wholeNumber } from '../flags.ts';
+import { askingCommand, type Flags } from '../flags.ts';
 import { show, table } from '../output.ts';
 
 export function addCounter(program: Command): void {
@@ -12,7 +13,7 @@ export function addCounter(program: Command): void {
     examples: ['coterie counter jobs --cluster orders', 'coterie counter jobs add -5 --cluster orders'],
   }).action(async (name: string | undefined, words: string[], flags: Flags) => {
     if (name === undefined) return show(flags, await askCluster<ResultOf<'counters'>>(flags, 'counters'), describeAll);
-    const add = readAction({ 'add N': (text) => wholeNumber(text, 'add') }, words);
+    const add = readAction(COUNTER_ACTIONS, words);
     show(flags, await askCluster<ResultOf<'counter'>>(flags, 'counter', { name, add }), ({ value }) => [`${value}`]);
   });
 }

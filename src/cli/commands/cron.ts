@@ -1,20 +1,18 @@
 import type { Command } from 'commander';
-import { actOnCron, CRON_ACTIONS, type CronAction, cronStateOf } from '../../client/cron.ts';
-import type { CronAnswer, CronReport } from '../../operator/cron.ts';
+import { actOnCron, CRON_ACTIONS, cronStateOf } from '../../client/cron.ts';
+import { readAction } from '../../client/words.ts';
+import type { CronAnswer, CronReport, CronSummary } from '../../operator/cron.ts';
 import type { ResultOf } from '../../operator/requests.ts';
-import { type Actions, readAction } from '../actions.ts';
 import { askCluster, withClient } from '../asking.ts';
 import { EXIT } from '../exit.ts';
 import { askingCommand, type Flags } from '../flags.ts';
-import { listed, show, table } from '../output.ts';
-
-const ACTIONS: Actions<CronAction> = Object.fromEntries(CRON_ACTIONS.map((action) => [action, () => action]));
+import { andMore, listed, show, table } from '../output.ts';
 
 /** Adds `coterie cron`. */
 export function addCron(program: Command): void {
   askingCommand(program, 'cron [name] [action...]', {
     summary: 'Show a cron job and its last runs, or operate it',
-    details: `Without a name, it lists them all. Actions: ${CRON_ACTIONS.join(' | ')}`,
+    details: `Without a name, it lists them all. Actions: ${Object.keys(CRON_ACTIONS).join(' | ')}`,
     examples: [
       'coterie cron report --cluster orders',
       'coterie cron report run --cluster orders',
@@ -24,7 +22,7 @@ export function addCron(program: Command): void {
     .option('--no-wait', 'with run: return once it has been asked for')
     .action(async (name: string | undefined, words: string[], flags: Flags & { wait: boolean }) => {
       if (name === undefined) return show(flags, await askCluster<ResultOf<'crons'>>(flags, 'crons'), describeAll);
-      const action = readAction(ACTIONS, words);
+      const action = readAction(CRON_ACTIONS, words);
       const answer = await withClient(flags, async (client) => {
         const job = await client.ask<CronAnswer>('cron', { name });
         return action ? actOnCron(client, job, action, { wait: flags.wait }) : job;
@@ -35,7 +33,11 @@ export function addCron(program: Command): void {
 }
 
 function describeAll({ crons, total }: ResultOf<'crons'>): string[] {
-  if (total === 0) return ['No cron jobs'];
+  return total === 0 ? ['No cron jobs'] : cronTable(crons, total);
+}
+
+/** One row for each job. */
+export function cronTable(crons: readonly CronSummary[], total: number): string[] {
   const lines = table([
     ['CRON', 'PATTERN', 'STATE', 'RUNS ON', 'LAST SUCCESS', 'NEXT RUN'],
     ...crons.map((job) => [
@@ -47,7 +49,7 @@ function describeAll({ crons, total }: ResultOf<'crons'>): string[] {
       job.nextRun,
     ]),
   ]);
-  return total > crons.length ? [...lines, `and ${total - crons.length} more`] : lines;
+  return [...lines, ...andMore(crons, total)];
 }
 
 function describe(job: CronReport): string[] {

@@ -1,8 +1,6 @@
 import { createInterface } from 'node:readline';
 import type { Command } from 'commander';
-import { namesIn, RISK, refuseBesidePrimary, votersAfterForcing } from '../../client/force.ts';
-import { usageError } from '../../common/errors.ts';
-import type { Report } from '../../operator/report.ts';
+import { checkConfirmation, force, namesIn, planForce, RISK } from '../../client/force.ts';
 import { withClient } from '../asking.ts';
 import { askingCommand, type Flags } from '../flags.ts';
 import { show, warn } from '../output.ts';
@@ -18,33 +16,24 @@ export function addForcePrimary(program: Command): void {
     .option('--yes', 'accept the risk without being asked')
     .action(async (flags: Flags & { yes?: boolean }) => {
       const report = await withClient(flags, async (client) => {
-        const { views } = await client.survey();
-        const { id, address } = client.chosenIn(views);
-        const view = views.find(({ members }) => members.some((member) => member.id === id)) as Report;
+        const plan = await planForce(client);
+        const { view, notice } = plan;
         if (view.primary) {
           warn('This view is primary already, so nothing was forced');
           return view;
         }
-        refuseBesidePrimary(views);
-        if (views.length > 1 && flags.member === undefined) {
-          const coordinators = views.map(({ coordinator }) => coordinator).join(', ');
-          throw usageError(`Several views answered. Choose one with --member: ${coordinators}`);
-        }
-        const { voters, notice } = (await votersAfterForcing(client, view)) ?? {};
         warn(`The view [${namesIn(view)}] is not primary. ${view.why}`, RISK, ...(notice ? [notice] : []));
-        if (!flags.yes) await confirm(client.place.cluster);
-        // Whoever was asked may have taken minutes.
-        if (!flags.yes) refuseBesidePrimary((await client.survey()).views);
-        return client.askAt<Report>(address, 'forcePrimary', { memberIds: view.members.map(({ id }) => id), voters });
+        if (!flags.yes) checkConfirmation(client, await askForName(client.place.cluster));
+        return force(client, plan);
       });
       show(flags, report, describeReport);
     });
 }
 
-async function confirm(cluster: string): Promise<void> {
-  warn(`To go on, type the cluster's name, ${cluster}:`);
+async function askForName(cluster: string): Promise<string> {
+  warn(`A script may give --yes. To go on, type the cluster's name, ${cluster}:`);
   const lines = createInterface(process.stdin);
   const { value = '' } = await lines[Symbol.asyncIterator]().next();
   process.stdin.destroy();
-  if (value.trim() !== cluster) throw usageError('Not confirmed, so nothing was forced. A script may give --yes');
+  return value;
 }

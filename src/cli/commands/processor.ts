@@ -6,10 +6,10 @@ import {
   PROCESSOR_ACTIONS,
   type ProcessorAnswer,
 } from '../../client/processor.ts';
+import { readAction } from '../../client/words.ts';
 import type { ProcessorReport } from '../../operator/inventory.ts';
 import type { ProcessorChange } from '../../operator/processors.ts';
 import type { ResultOf } from '../../operator/requests.ts';
-import { readAction } from '../actions.ts';
 import { askCluster } from '../asking.ts';
 import { EXIT } from '../exit.ts';
 import { askingCommand, type Flags } from '../flags.ts';

@@ -1,31 +1,19 @@
 import { type Command, Option } from 'commander';
 import { policyOf } from '../../client/policy.ts';
+import { SINGLETON_ACTIONS, warningAfter } from '../../client/singleton.ts';
+import { readAction } from '../../client/words.ts';
 import type { SingletonReport } from '../../operator/inventory.ts';
 import type { ResultOf } from '../../operator/requests.ts';
-import type { SingletonChange } from '../../operator/singletons.ts';
-import type { Policy } from '../../services/singleton/policy.ts';
 import { KINDS } from '../../services/singleton/records.ts';
-import { type Actions, readAction } from '../actions.ts';
 import { askCluster } from '../asking.ts';
-import { askingCommand, type Flags, wholeNumber } from '../flags.ts';
+import { askingCommand, type Flags } from '../flags.ts';
 import { listed, show, table, warn } from '../output.ts';
 
-const set = (policy: Policy): SingletonChange => ({ action: 'set', policy });
-
-const ACTIONS: Actions<SingletonChange> = {
-  'prefer MEMBER...': (...lists) =>
-    set({ prefer: lists.flatMap((list) => list.split(',')).filter((name) => name.trim()) }),
-  random: () => set({ random: true }),
-  'position N': (text) => set({ position: wholeNumber(text, 'position') }),
-  'quorum N': (text) => ({ action: 'quorum', quorum: wholeNumber(text, 'quorum', 1) }),
-  default: () => ({ action: 'default' }),
-  resign: () => ({ action: 'resign' }),
-};
-
+/** Adds `coterie singleton`. */
 export function addSingleton(program: Command): void {
   askingCommand(program, 'singleton [name] [action...]', {
     summary: 'Show where a singleton runs, or move it',
-    details: `Without a name, it lists them all. Actions: ${Object.keys(ACTIONS).join(' | ')}`,
+    details: `Without a name, it lists them all. Actions: ${Object.keys(SINGLETON_ACTIONS).join(' | ')}`,
     examples: [
       'coterie singleton mailer --cluster orders',
       'coterie singleton mailer prefer node3 node2 --cluster orders',
@@ -36,23 +24,26 @@ export function addSingleton(program: Command): void {
     .action(async (name: string | undefined, words: string[], flags: Flags & { kind?: string }) => {
       if (name === undefined) {
         const all = await askCluster<ResultOf<'singletons'>>(flags, 'singletons');
-        return show(flags, all, ({ singletons }) => (singletons[0] ? singletonTable(singletons) : ['No singletons']));
+        return show(flags, all, ({ singletons }) => (singletons[0] ? describeAll(singletons) : ['No singletons']));
       }
-      const input = { name: name.trim(), kind: flags.kind, change: readAction(ACTIONS, words) };
+      const input = { name: name.trim(), kind: flags.kind, change: readAction(SINGLETON_ACTIONS, words) };
       const singleton = await askCluster<SingletonReport>(flags, 'singleton', input);
-      const absent = singleton.policy.prefer?.filter((member) => !singleton.providers.includes(member)) ?? [];
-      if (input.change?.action === 'set' && absent.length > 0) {
-        warn(`Preferred, but no provider now: ${listed(absent)}`);
-      }
+      const warning = warningAfter(input.change, singleton);
+      if (warning) warn(warning);
       show(flags, singleton, describe);
     });
 }
 
+/** One row for each singleton, election or cron job. */
 export function singletonTable(singletons: readonly SingletonReport[]): string[] {
-  const lines = table([
+  return table([
     ['SINGLETON', 'KIND', 'RUNS ON', 'PROVIDERS', 'POLICY'],
     ...singletons.map((one) => [one.name, one.kind, one.primaryProvider, listed(one.providers), policyOf(one)]),
   ]);
+}
+
+function describeAll(singletons: readonly SingletonReport[]): string[] {
+  const lines = singletonTable(singletons);
   const stopped = singletons.filter(({ state }) => state !== 'running' && state !== 'unknown');
   return [...lines, ...stopped.map(({ kind, name, why }) => `The ${kind} ${name} runs nowhere: ${why}`)];
 }

@@ -1,20 +1,34 @@
 import type { Command } from 'commander';
 import { spreadOf } from '../../client/shards.ts';
+import { type Verdict, verdictOn } from '../../client/verdict.ts';
 import type { Report } from '../../operator/report.ts';
 import type { ShardsReport } from '../../operator/shards.ts';
 import { withClient } from '../asking.ts';
 import { type LockFlags, lockTable, readLocks, withLockFlags } from '../database-locks.ts';
 import { EXIT } from '../exit.ts';
+import { describeFinding, exitCodeFor } from '../findings.ts';
 import { askingCommand } from '../flags.ts';
-import { listed, show, table } from '../output.ts';
+import { andMore, listed, show, table } from '../output.ts';
+import { cronTable } from './cron.ts';
 import { processorTable } from './processor.ts';
 import { singletonTable } from './singleton.ts';
 import { voterTable } from './voters.ts';
 
+/** More would push the first off the screen. The JSON has up to 500. */
+const MAX_PRINTED_FINDINGS = 20;
+
+const STORAGES = {
+  home: 'in the home folder',
+  database: 'in the database',
+  voters: "on the voters' disks",
+  none: 'in memory only',
+};
+
+/** Adds `coterie status`. */
 export function addStatus(program: Command): void {
   const command = askingCommand(program, 'status', {
-    summary: 'Show the view, its members and what they run',
-    details: 'If several views answer, it shows each.',
+    summary: 'Show the members, what they run, and what is amiss',
+    details: 'If several views answer, it shows each. With --member, the exit code says only whether that one may act.',
     examples: ['coterie status --cluster orders', 'coterie status --cluster orders --member node2 --json'],
   });
   withLockFlags(command).action(async (flags: LockFlags) => {
@@ -31,29 +45,40 @@ export function addStatus(program: Command): void {
         views.find(({ answeredBy }) => answeredBy.id === chosen.id) ??
         (await client.askAt<Report>(chosen.address, 'status'));
       const otherViews = views.filter(({ members }) => members[0]?.id !== report.members[0]?.id);
-      return { ...report, otherViews, silent };
+      return { ...report, ...verdictOn([report, ...otherViews], silent), otherViews, silent };
     });
-    show(flags, status, ({ otherViews, silent }) => [
-      ...(otherViews.length > 0 ? [`The cluster is split: ${otherViews.length + 1} views answered.`, ''] : []),
+    // The verdict comes last, where a terminal leaves it in sight.
+    show(flags, status, ({ otherViews }) => [
       ...describeReport(status),
       ...otherViews.flatMap((report) => ['', '-'.repeat(60), '', ...describeReport(report)]),
-      ...(silent.length > 0 ? ['', `Running but in no view, so paused or starting: ${silent.join(', ')}`] : []),
+      '',
+      ...describeVerdict(status),
     ]);
-    if (!status.primary) process.exitCode = EXIT.notPrimary;
+    // As a readiness probe, it must not take every member out of service for one failed job.
+    if (flags.member !== undefined) process.exitCode = status.primary ? EXIT.fine : EXIT.notPrimary;
+    else process.exitCode = exitCodeFor(status.findings);
   });
 }
 
+function describeVerdict({ findings, findingsInAll }: Verdict): string[] {
+  const printed = findings.slice(0, MAX_PRINTED_FINDINGS);
+  return printed[0] ? [...printed.flatMap(describeFinding), ...andMore(printed, findingsInAll)] : ['Nothing is amiss.'];
+}
+
+/** One view, and what runs in it. */
 export function describeReport(report: Report): string[] {
-  const { cluster, view, cause, coordinator, primary, why, help, members, voters, singletons, processors } = report;
-  const { drains, shards } = report;
+  const { cluster, view, cause, coordinator, primary, members, voters, domain, drains } = report;
+  const { crons, cronsInAll, shards, processors } = report;
+  const singletons = report.singletons.filter(({ kind }) => kind !== 'cron');
   const workOf = (id: string) => drains.find(({ memberId }) => memberId === id)?.state ?? '';
   const sections = [
     table([
       ['Cluster', cluster],
       ['View', `${view} (${cause})`],
       ['Coordinator', coordinator],
-      ['Primary', primary ? 'yes' : `NO. ${why}`],
-      ...(primary ? [] : [['To do', help]]),
+      ['Primary', primary ? 'yes' : 'NO'],
+      ['State kept', STORAGES[report.storage.kind]],
+      ...(domain ? [['Domain master', domain.master ?? 'NONE']] : []),
     ]),
     table([
       ['MEMBER', 'ADDRESS', 'ROLES', drains[0] ? 'WORK' : ''],
@@ -61,6 +86,7 @@ export function describeReport(report: Report): string[] {
     ]),
     voters && voterTable(voters),
     singletons[0] && singletonTable(singletons),
+    crons[0] && cronTable(crons, cronsInAll),
     shards[0] && shardsTable(shards),
     processors[0] && processorTable(processors),
   ];
@@ -68,10 +94,8 @@ export function describeReport(report: Report): string[] {
 }
 
 function shardsTable(shards: readonly ShardsReport[]): string[] {
-  const lines = table([
+  return table([
     ['SHARDS', 'OWNED', 'PROVIDERS'],
     ...shards.map((one) => [one.name, `${one.owned} of ${one.count}`, listed(spreadOf(one))]),
   ]);
-  const amiss = shards.filter(({ state }) => state !== 'running' && state !== 'unknown');
-  return [...lines, ...amiss.map(({ name, why }) => `The shards ${name} do not all run: ${why}`)];
 }

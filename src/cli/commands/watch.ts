@@ -8,7 +8,7 @@ import { show } from '../output.ts';
 
 export function addWatch(program: Command): void {
   askingCommand(program, 'watch', {
-    summary: 'Print views and elections as they happen',
+    summary: 'Print views, elections and findings as they happen',
     details: 'With --json, one object on each line.',
     examples: ['coterie watch --cluster orders'],
   }).action(async (flags: Flags) => {
@@ -47,6 +47,8 @@ function describe(event: ClusterEvent): string {
       const { kind, name, primaryProvider, token } = event;
       return `${kind} ${name}: ${primaryProvider === null ? 'nobody' : `${primaryProvider}, token ${token}`}`;
     }
+    case 'finding':
+      return `${event.cleared ? 'over' : event.level.toUpperCase()}: ${event.message}`;
     case 'no-answer':
       return event.message;
   }

@@ -1,6 +1,13 @@
-import { element, heading, name } from './dom.js';
+/** @import { ClusterEvent } from '../../client/timeline.ts' */
+/** @import { Content } from './dom.js' */
+/** @import { Tone } from './parts.js' */
+import { element } from './dom.js';
+import { heading, name, time } from './parts.js';
 
-/** What each cause of a view means, and its colour. */
+/**
+ * What each cause of a view means, and its colour.
+ * @type {Record<Extract<ClusterEvent, { type: 'view' }>['cause'], [string, Tone]>}
+ */
 const CAUSES = {
   start: ['A member started alone', 'plain'],
   join: ['A member joined', 'good'],
@@ -13,15 +20,17 @@ const CAUSES = {
   refresh: ['The same members agreed anew', 'plain'],
 };
 
+/** @type {(event: ClusterEvent) => { tone: Tone, what: Content, detail?: Content }} */
 function describe(event) {
   switch (event.type) {
     case 'view': {
       const [title, tone] = CAUSES[event.cause] ?? ['', 'plain'];
+      /** @type {(verb: string, names: readonly string[]) => Content} */
       const list = (verb, names) => names.length > 0 && [name(names.join(', ')), ` ${verb} · `];
       const size = `${event.members.length} ${event.members.length === 1 ? 'member' : 'members'}`;
       return {
         tone,
-        what: [`View ${event.id} `, element(`span.chip.${tone}`, { title }, event.cause)],
+        what: [`View ${event.id} `, element('span', { class: `chip ${tone}`, title }, event.cause)],
         detail: [list('joined', event.joined), list('gone', event.left), size, !event.primary && ' · not primary'],
       };
     }
@@ -33,25 +42,24 @@ function describe(event) {
           : [kind === 'election' ? ' is led by ' : ' runs on ', name(primaryProvider)];
       return { tone: 'accent', what: [name(event.name), where], detail: [kind, token && ` · token ${token}`] };
     }
+    case 'finding': {
+      const what = [name(event.name), `: ${event.check}`];
+      if (event.cleared) return { tone: 'good', what: [what, ' is over'] };
+      return { tone: event.level === 'problem' ? 'bad' : 'warn', what, detail: name(event.message) };
+    }
     case 'primary':
-      return event.primary
-        ? { tone: 'good', what: 'Primary' }
-        : { tone: 'bad', what: 'Not primary', detail: event.why };
-    default:
+      return event.primary ? { tone: 'good', what: 'Primary' } : { tone: 'bad', what: 'No leader', detail: event.why };
+    case 'no-answer':
       return { tone: 'bad', what: 'No member answers' };
   }
 }
 
+/** @param {readonly ClusterEvent[]} events */
 export function timeline(events) {
   const items = events.toReversed().map((event) => {
     const { tone, what, detail } = describe(event);
-    const date = new Date(event.time);
-    const time = element(
-      'time',
-      { dateTime: event.time, title: date.toLocaleString() },
-      date.toLocaleTimeString('en-GB'),
-    );
-    return element(`li.${tone}`, element('div.what', what), time, element('div.detail', detail));
+    const parts = [element('div', {}, what), time(event.time), element('div', { class: 'detail' }, detail)];
+    return element('li', { class: tone }, parts);
   });
-  return [heading('Timeline'), items.length > 0 ? element('ol', items) : element('p.empty', 'Nothing yet.')];
+  return [heading('Timeline'), items[0] ? element('ol', {}, items) : element('p', { class: 'empty' }, 'Nothing yet.')];
 }

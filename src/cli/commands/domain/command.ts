@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
-import { askingCommand, type Description, plainCommand, wholeNumber } from '../../flags.ts';
+import { wholeNumber } from '../../../client/words.ts';
+import { askingCommand, type Description, plainCommand } from '../../flags.ts';
 import type { DomainFlags } from './reach.ts';
 
 const config = () => import('./config.ts');

@@ -1,9 +1,10 @@
 // The commands about earlier revisions.
+
+import { wholeNumber } from '../../../client/words.ts';
 import { usageError } from '../../../common/errors.ts';
 import { readConfigFile } from '../../../domain/config/config-file.ts';
 import { type Difference, differences } from '../../../domain/config/diff.ts';
 import type { RevisionSummary } from '../../../domain/config/history.ts';
-import { wholeNumber } from '../../flags.ts';
 import { show, table } from '../../output.ts';
 import { type DomainFlags, management } from './reach.ts';
 

@@ -1,7 +1,8 @@
 import type { Command } from 'commander';
+import { wholeNumber } from '../../../client/words.ts';
 import { usageError } from '../../../common/errors.ts';
 import { A_NAME, readName } from '../../../common/names.ts';
-import { type Flags, joiningCommand, wholeNumber } from '../../flags.ts';
+import { type Flags, joiningCommand } from '../../flags.ts';
 import { programEnvironment, readPassed } from './environment.ts';
 
 const DEFAULT_GRACE_MS = 5000;

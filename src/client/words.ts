@@ -1,3 +1,4 @@
+// The words of an action, as an operator types them after a command, or as the console's page sends them.
 import { usageError } from '../common/errors.ts';
 
 /** From the usage of each action of a command, such as `add N`, to what reads its arguments. */
@@ -15,4 +16,12 @@ export function readAction<T>(actions: Actions<T>, [word, ...values]: readonly s
     throw usageError(`The action ${action} is written: ${usage}`);
   }
   throw usageError(`There is no action "${word}". There are: ${Object.keys(actions).join(' | ')}`);
+}
+
+/** Reads digits with an optional sign. `1,5` and `1e3` are refused, as `what` names. */
+export function wholeNumber(text: string | undefined, what: string, least?: number, most?: number): number {
+  const number = /^\s*[+-]?\d+\s*$/.test(text ?? '') ? Number(text) : Number.NaN;
+  if (Number.isSafeInteger(number) && number >= (least ?? -Infinity) && number <= (most ?? Infinity)) return number;
+  const range = least === undefined ? '' : most === undefined ? ` of at least ${least}` : ` from ${least} to ${most}`;
+  throw usageError(`${what} takes a whole number${range}${text === undefined ? '' : `, not "${text}"`}`);
 }
