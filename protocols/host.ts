@@ -26,6 +26,8 @@ export interface Journal {
   append(record: Uint8Array): void;
   /** Replaces all earlier records in one atomic step, and keeps the notes. `records` is read bit by bit, later. */
   rewrite(records: Iterable<Uint8Array>): void;
+  /** As `rewrite`, but first sets the earlier records aside for good, and tells the operator where. */
+  supersede(records: Iterable<Uint8Array>): void;
   /** As `rewrite`, for records that mean the same as those they replace. It holds up no later write. */
   compact(records: Iterable<Uint8Array>): void;
   /** Calls back, in order, once every earlier write is durable; at once if it already is. Never after a failure. */

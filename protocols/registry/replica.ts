@@ -117,6 +117,8 @@ export class Replica {
   adopt(image: Image, state?: Store): void {
     const { patch, ...origin } = image;
     const { from, digest, batches, token } = patch;
+    const foreign = this.journal && origin.founding !== this.origin.founding && this.holdsState;
+    const [oldEnd, oldDigest] = [this.end, this.digest];
     if (state) {
       this.floor = this.token;
       this.store = state;
@@ -133,8 +135,16 @@ export class Replica {
     for (const dropped of this.log.toArray(from - this.base)) this.keptBytes -= costOfBatch(dropped.batch);
     this.log.truncate(from - this.base);
     for (const batch of batches) this.keep(batch, digestAfter(this.digest, batch));
-    if (state) this.journal?.rewrite(this.records());
+    // Another founding's log may be the only copy of its writes, unless the new one goes on from it.
+    if (foreign && this.digestAt(oldEnd) !== oldDigest) this.journal?.supersede(this.records());
+    else if (state) this.journal?.rewrite(this.records());
     else this.journal?.append(encode(['image', image] satisfies DiskRecord));
+  }
+
+  private get holdsState(): boolean {
+    const tail = this.log.toArray(this.applied - this.base);
+    const writes = ({ batch }: { batch: Uint8Array }) => decode<Batch>(batch).submissions.length > 0;
+    return tail.some(writes) || this.store.list('').some(({ owner }) => owner === undefined);
   }
 
   private patchFrom(from: number, token: number): Patch {

@@ -24,6 +24,7 @@ import type { Platform } from './platform.ts';
 import { Post } from './post.ts';
 import { Registry } from './registry.ts';
 import { RegistryCopy } from './registry-copy.ts';
+import { RESTORE_KEY, RESTORING } from './restoring.ts';
 import { Sender, type SendOptions } from './sender.ts';
 import { type State, type Status, storageOf, votersOf, whyNotPrimary } from './status.ts';
 import type { Message, Topic } from './topics.ts';
@@ -129,6 +130,11 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
       awaited: (promise) => this.awaited(promise),
     });
     this.registry = new Registry((operation, wait) => this.#operations.run(operation, wait), this.#copy, this.logger);
+    this.registry.watch(RESTORE_KEY, ({ key, entry }) => {
+      if (key !== RESTORE_KEY) return;
+      if (entry) this.#warn(RESTORING);
+      this.#operations.setRestoring(entry !== undefined);
+    });
     this.admin = new Admin(this, (petition) => this.#connection?.post({ type: 'petition', petition }));
     this.#drain = new Drain(this);
     this.#blocking = new Blocking(this, (command) => this.#connection?.post(command));

@@ -1,7 +1,7 @@
 import type { DownOf } from '../../protocols/events.ts';
 import type { Cancel, Clock } from '../../protocols/host.ts';
 import type { Operation } from '../../protocols/registry/messages.ts';
-import { weightOf } from '../../protocols/registry/requests.ts';
+import { isRead, weightOf } from '../../protocols/registry/requests.ts';
 import {
   type Entry,
   MAX_REGISTRY_BYTES,
@@ -12,6 +12,7 @@ import {
 import { CoterieError } from '../common/errors.ts';
 import { checkWait, onGiveUp } from '../common/wait.ts';
 import type { CallOptions } from './registry.ts';
+import { isRestoreStep, RESTORING } from './restoring.ts';
 
 const MAX_OPERATION_BYTES = 4 * 2 ** 20;
 /** With a full registry beside them, they still fit a heap of 256 MB. */
@@ -28,6 +29,8 @@ interface Pending {
   readonly deadline: number;
   readonly resolve: (result: Result) => void;
   readonly reject: (error: Error) => void;
+  /** A held one is not with the stack. One that is recalled was there when a restore began. */
+  stage: 'held' | 'submitted' | 'recalled';
   disarm?: Cancel;
   gaveUp?: CoterieError;
   /** The parts of a long list that came ahead of its outcome. */
@@ -52,6 +55,7 @@ export class Operations {
   readonly #host: OperationsHost;
   readonly #pending = new Map<number, Pending>();
   #down: ((event: Down) => void) | undefined;
+  #restoring = false;
   #nextId = 0;
   #bytes = 0;
   /** One timer serves all operations with the default time-out, which expire in order. */
@@ -64,7 +68,19 @@ export class Operations {
   /** Operations made before `connect()` have waited for this. */
   start(down: (event: Down) => void): void {
     this.#down = down;
-    for (const [id, { operation, volatile }] of this.#pending) down({ type: 'submit', id, operation, volatile });
+    for (const [id, pending] of this.#pending) this.#submit(id, pending);
+  }
+
+  /** While a restore is unfinished, only its own operations go on. */
+  setRestoring(restoring: boolean): void {
+    this.#restoring = restoring;
+    for (const [id, pending] of this.#pending) {
+      if (!restoring) this.#submit(id, pending);
+      else if (pending.stage === 'submitted' && !isRestoreStep(pending.operation)) {
+        pending.stage = 'recalled';
+        this.#down?.({ type: 'withdraw', id });
+      }
+    }
   }
 
   run(operation: Operation, options: CallOptions | undefined): Promise<Result> {
@@ -85,12 +101,12 @@ export class Operations {
     const volatile = options?.volatile === true;
     const promise = new Promise<Result>((resolve, reject) => {
       const deadline = options?.timeoutMs === undefined ? clock.now() + defaultTimeoutMs : Infinity;
-      const pending: Pending = { operation, volatile, bytes, deadline, resolve, reject };
+      const pending: Pending = { operation, volatile, bytes, deadline, resolve, reject, stage: 'held' };
       this.#pending.set(id, pending);
       if (options) pending.disarm = onGiveUp(clock, options, 'the operation', (error) => this.#giveUp(id, error));
       if (deadline < Infinity) this.#cancelSweep ??= clock.after(defaultTimeoutMs, () => this.#sweep());
     });
-    this.#down?.({ type: 'submit', id, operation, volatile });
+    this.#submit(id, this.#pending.get(id) as Pending);
     this.#host.awaited(promise);
     return promise;
   }
@@ -105,7 +121,24 @@ export class Operations {
 
   settle({ id, result }: Outcome): void {
     const pending = this.#pending.get(id);
-    if (!pending) return;
+    if (!pending || pending.stage === 'held') return;
+    if (pending.stage === 'submitted') return this.#finish(id, pending, result);
+    // A result may come from half a state, and the restore may write over what it wrote.
+    if (result !== 'not-applied' && !isRead(pending.operation)) return this.#finish(id, pending, 'unknown');
+    if (pending.gaveUp) return this.#finish(id, pending, 'not-applied');
+    pending.stage = 'held';
+    pending.listed = [];
+    this.#submit(id, pending);
+  }
+
+  #submit(id: number, pending: Pending): void {
+    const { operation, volatile, stage } = pending;
+    if (!this.#down || stage !== 'held' || (this.#restoring && !isRestoreStep(operation))) return;
+    pending.stage = 'submitted';
+    this.#down({ type: 'submit', id, operation, volatile });
+  }
+
+  #finish(id: number, pending: Pending, result: Outcome['result']): void {
     this.#pending.delete(id);
     this.#bytes -= pending.bytes;
     pending.disarm?.();
@@ -118,7 +151,7 @@ export class Operations {
     const closed = channelClosed();
     for (const [id, pending] of this.#pending) {
       pending.gaveUp = closed;
-      this.settle({ id, result: this.#down ? 'unknown' : 'not-applied' });
+      this.#finish(id, pending, pending.stage === 'held' ? 'not-applied' : 'unknown');
     }
   }
 
@@ -145,13 +178,14 @@ export class Operations {
     const pending = this.#pending.get(id);
     if (!pending) return;
     pending.gaveUp = error;
-    if (this.#down) this.#down({ type: 'withdraw', id });
-    else this.settle({ id, result: 'not-applied' });
+    if (pending.stage === 'held') this.#finish(id, pending, 'not-applied');
+    else this.#down?.({ type: 'withdraw', id });
   }
 
   #errorFor(rejection: Rejection, { operation, gaveUp: cause }: Pending): CoterieError {
     const key = JSON.stringify(operation[1]);
-    const context = () => [cause?.message, cause?.code === 'TIMEOUT' && this.#host.whyNot()].filter(Boolean).join('. ');
+    const whyNot = () => (this.#restoring ? RESTORING : cause?.code === 'TIMEOUT' && this.#host.whyNot());
+    const context = () => [cause?.message, whyNot()].filter(Boolean).join('. ');
     switch (rejection) {
       case 'not-applied':
         return new CoterieError('NOT_APPLIED', `The operation was not applied. ${context()}`, { cause });

@@ -161,6 +161,16 @@ export class Registry {
     };
   }
 
+  /** @internal All entries of this member's copy, with their values still encoded. */
+  stored(): Stored[] {
+    return this.#store.list('');
+  }
+
+  /** @internal For a restore, which writes values that are encoded already. */
+  run(operation: Operation, options: CallOptions): Promise<Result> {
+    return this.#run(operation, options);
+  }
+
   /**
    * Tells the watchers of changes that the copy now shows. The event loop may turn at each `yield`.
    * @internal

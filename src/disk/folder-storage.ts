@@ -63,7 +63,7 @@ export class FolderStorage implements Storage {
   #refuse(
     seq: number,
     fault: string,
-    help = 'Restore the folder from a backup, or delete it to start with no state',
+    help = 'Run `coterie state clear`, and then `coterie restore` with a backup, or start with no state',
   ): never {
     const error = new CoterieError(
       'DISK',

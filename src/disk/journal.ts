@@ -3,14 +3,14 @@ import type { CoterieError } from '../common/errors.ts';
 import { asDiskError } from './errors.ts';
 import { run, type Supervisor, type Task } from './files.ts';
 import { encodeNote, encodeRecord, type Layout } from './format.ts';
-import { appendBatch, type Folder, installDraft, type OpenLog, sealLog, writeDraft } from './log.ts';
+import { appendBatch, type Folder, installDraft, type OpenLog, sealLog, setLogAside, writeDraft } from './log.ts';
 
 /** Bounds the time for which encoding one batch holds the event loop. */
 const BATCH_BYTES = 8 * 1024 * 1024;
 
 // Writes are numbered from 1. `through` is the number of the last write that a step makes durable.
 type Batch = { kind: 'batch'; entries: Uint8Array[]; bytes: number; through: number };
-type Replacement = { kind: 'rewrite' | 'compact'; entries: Iterable<Uint8Array>; through: number };
+type Replacement = { kind: 'rewrite' | 'supersede' | 'compact'; entries: Iterable<Uint8Array>; through: number };
 
 interface Draft {
   step: Replacement;
@@ -83,6 +83,10 @@ export class DiskJournal implements Journal {
     this.#replace('rewrite', records, ++this.#made);
   }
 
+  supersede(records: Iterable<Uint8Array>): void {
+    this.#replace('supersede', records, ++this.#made);
+  }
+
   /** A rewrite whose records mean the same as those that they replace. It is no write, and none waits for it. */
   compact(records: Iterable<Uint8Array>): void {
     this.#replace('compact', records, this.#made);
@@ -152,7 +156,7 @@ export class DiskJournal implements Journal {
     const step = this.#steps[0];
     if (draft?.layout) {
       this.#commit(this.#install(draft, draft.layout), draft.step.through);
-    } else if (step?.kind === 'batch' && draft?.step.kind !== 'rewrite') {
+    } else if (step?.kind === 'batch' && (!draft || draft.step.kind === 'compact')) {
       this.#steps.shift();
       draft?.carried.push(step.entries);
       this.#commit(appendBatch(this.#folder, this.#layout, step.entries), step.through);
@@ -177,7 +181,11 @@ export class DiskJournal implements Journal {
     this.#wake();
   }
 
-  *#install({ carried }: Draft, layout: Layout): Task {
+  *#install({ step, carried }: Draft, layout: Layout): Task {
+    if (step.kind === 'supersede') {
+      const aside = yield* setLogAside(this.#folder);
+      this.#folder.onSetAside?.(aside);
+    }
     yield* installDraft(this.#folder, layout, carried.flat());
     this.#layout = layout;
     this.#draft = undefined;

@@ -17,6 +17,8 @@ import {
 import { migrateNotes } from './migrate.ts';
 
 export const LOG = 'journal';
+/** Holds a folder for each log that was superseded. Only an operator removes them. */
+export const SET_ASIDE = 'superseded';
 const DRAFT = 'journal.new';
 
 export interface Folder {
@@ -30,6 +32,8 @@ export interface Folder {
   chunkBytes: number;
   /** Growth below this never calls for a rewrite. */
   slackBytes: number;
+  /** Called with the name of the folder in which a log has been set aside. */
+  onSetAside?: ((name: string) => void) | undefined;
 }
 
 export interface Owner {
@@ -108,6 +112,16 @@ export function* installDraft({ files, chunkBytes }: Folder, layout: Layout, ent
   yield (done) => files.sync(DRAFT, done);
   yield (done) => files.rename(DRAFT, LOG, done);
   yield (done) => files.syncFolder('.', done);
+}
+
+/** Gives the log a second name, under which it outlives the next draft. Returns the name of that folder. */
+export function* setLogAside(folder: Folder): Task<string> {
+  const { files } = folder;
+  const aside = `${SET_ASIDE}/${randomWord(folder).toString(16).padStart(8, '0')}`;
+  yield (done) => files.makeFolder(aside, done);
+  yield (done) => files.link(LOG, `${aside}/${LOG}`, done);
+  yield (done) => files.syncFolder(aside, done);
+  return aside;
 }
 
 function* writeBatch(files: Files, file: string, layout: Layout, entries: Uint8Array[]): Task {

@@ -3,7 +3,8 @@ import { chmod, readFile, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import type { Journal } from '../../protocols/host.ts';
 import { type CoterieError, hasCode } from '../common/errors.ts';
-import { asDiskError, folderError } from './errors.ts';
+import type { Logger } from '../common/logger.ts';
+import { asDiskError, folderError, reportSetAside } from './errors.ts';
 import { run } from './files.ts';
 import { DiskJournal } from './journal.ts';
 import { lockFolder } from './lock.ts';
@@ -15,6 +16,7 @@ const STICKY = 0o1000;
 
 export interface JournalOptions extends Owner {
   dataDir: string;
+  logger: Logger;
   /** Called once, when a write or sync fails. The folder stays locked until `close`. */
   onFailure(error: CoterieError): void;
 }
@@ -51,7 +53,8 @@ async function lockAndOpen(path: string, options: JournalOptions): Promise<OpenJ
   const unlock = await lockFolder(path);
   const files = new RealFiles(path);
   const release = () => files.close().finally(unlock);
-  const folder: Folder = { path, files, random: () => randomInt(2 ** 32) / 2 ** 32, ...SIZES };
+  const onSetAside = (name: string) => reportSetAside(options.logger, path, name);
+  const folder: Folder = { path, files, onSetAside, random: () => randomInt(2 ** 32) / 2 ** 32, ...SIZES };
   try {
     return closable(new DiskJournal(folder, await readLog(folder, options), options.onFailure), release);
   } catch (error) {

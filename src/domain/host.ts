@@ -10,6 +10,7 @@ import { type DomainConfig, readHash } from './config/config.ts';
 import type { ConfigExport } from './config/config-file.ts';
 import { Follower } from './config/follower.ts';
 import { type Origin, type RevisionSummary, summarize, textAt } from './config/history.ts';
+import { answerBackups } from './content/backup.ts';
 import type { Content } from './content/content-store.ts';
 import { Transfer } from './content/transfer.ts';
 import type { ContentSource } from './content/upload.ts';
@@ -100,6 +101,7 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
     this.#stopAnswering = [
       channel.operator.answer('domain.status', () => this.status()),
       channel.operator.answer('domain.copy', () => this.#ownCopy()),
+      answerBackups(channel, localCopy?.store, (source) => this.upload(source)),
     ];
     this.#started = new Promise((resolve, reject) => {
       this.#settleStart = (error) => (error ? reject(error) : resolve());

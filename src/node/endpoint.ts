@@ -97,10 +97,10 @@ async function refuseRemoteSeeds(seeds: Seeds): Promise<void> {
   if (remote) throw remoteSeed(remote);
 }
 
-async function openDisk({ config: { dataDir }, cluster, name, fail }: Opening, undo: Undo) {
+async function openDisk({ config: { dataDir, logger }, cluster, name, fail }: Opening, undo: Undo) {
   if (dataDir === undefined) return undefined;
   const { openJournal } = await import('../disk/open.ts');
-  const journal = await openJournal({ dataDir, cluster, name, onFailure: fail });
+  const journal = await openJournal({ dataDir, cluster, name, logger, onFailure: fail });
   undo(() => journal.close());
   return journal;
 }

@@ -2,6 +2,7 @@ import type { OperatorCall } from '../channel/operator.ts';
 import { CoterieError } from '../common/errors.ts';
 import { Counter } from '../services/counter.ts';
 import type { AnyChannel } from '../services/service.ts';
+import { beginBackup, nextPage } from './backup.ts';
 import { type CronInput, collectCrons, operateCron } from './cron.ts';
 import { type DrainInput, operateDrain } from './drain.ts';
 import { follow } from './follow.ts';
@@ -11,7 +12,9 @@ import { mapsOf } from './maps.ts';
 import { awaitLease, requirePrimary } from './primary.ts';
 import { operateProcessor, type ProcessorInput } from './processors.ts';
 import { reportOn } from './report.ts';
+import { restoreStep } from './restore.ts';
 import { operateSingleton, type SingletonInput } from './singletons.ts';
+import { describeState } from './state.ts';
 import { operateVoters, type VotersInput } from './voters.ts';
 
 export type Request = (channel: AnyChannel, input: never, call: OperatorCall) => unknown;
@@ -72,6 +75,14 @@ export const requests = {
       value: await (add === undefined ? counter.get({ signal }) : counter.add(add, { signal })),
     };
   }),
+
+  state: (channel, _, { signal }) => describeState(channel, signal),
+
+  backup: primary(beginBackup),
+
+  backupPage: nextPage,
+
+  restore: primary(restoreStep),
 
   voters: (channel, input: VotersInput, { signal }) => operateVoters(channel, input, signal),
 

@@ -22,7 +22,8 @@ export async function serve(
   }
 }
 
-function answer(channel: AnyChannel, question: Question, call: OperatorCall): unknown {
+/** The result of one request, or a promise of it. */
+export function answer(channel: AnyChannel, question: Question, call: OperatorCall): unknown {
   if (typeof question?.request !== 'string') throw new CoterieError('INVALID_ARGUMENT', 'That is not a request');
   const { request, input } = question;
   const standard: Record<string, Request> = requests;

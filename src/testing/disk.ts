@@ -1,6 +1,7 @@
 import type { Journal } from '../../protocols/host.ts';
 import type { CoterieError } from '../common/errors.ts';
-import { asDiskError, folderError } from '../disk/errors.ts';
+import type { Logger } from '../common/logger.ts';
+import { asDiskError, folderError, reportSetAside } from '../disk/errors.ts';
 import { run } from '../disk/files.ts';
 import { DiskJournal } from '../disk/journal.ts';
 import { type Folder, LOG, type Owner, openLog } from '../disk/log.ts';
@@ -12,6 +13,7 @@ export const SIMULATED_SIZES = { sectorBytes: SECTOR_BYTES, chunkBytes: 256, sla
 export interface SimulatedJournalOptions extends Owner {
   /** The timer of the process that opens the journal. */
   after: After;
+  logger: Logger;
   onFailure(error: CoterieError): void;
 }
 
@@ -31,7 +33,8 @@ export class SimulatedDisk {
 
   /** The disk is then locked until `crash`. */
   open(options: SimulatedJournalOptions): Journal {
-    const folder = this.#folder;
+    const { path } = this.#folder;
+    const folder = { ...this.#folder, onSetAside: (name: string) => reportSetAside(options.logger, path, name) };
     if (this.#journal) throw folderError(folder.path, 'is in use by another member');
     let failure: unknown;
     this.files.after = atOnce;

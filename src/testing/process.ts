@@ -252,7 +252,7 @@ export class SimulatedProcess implements Platform {
         onLost: () => fail(new CoterieError('NETWORK', whyAddressLost(this.ip))),
       }),
       keyring: simulatedKeyring(config.secrets ?? ['local'], cluster),
-      journal: this.#disk?.open({ cluster, name, after: this.#stackClock.after, onFailure: fail }),
+      journal: this.#disk?.open({ cluster, name, logger: config.logger, after: this.#stackClock.after, onFailure: fail }),
       random: this.random,
       defer: (job) => void this.#after(0, job),
       send: (address, packet) => this.#holdsAddress && network.send(this, address, Buffer.concat(packet)),

@@ -7,6 +7,7 @@ import { askCluster, withClient } from '../asking.ts';
 import { EXIT } from '../exit.ts';
 import { askingCommand, type Flags } from '../flags.ts';
 import { andMore, listed, show, table } from '../output.ts';
+import { overriding } from '../override.ts';
 
 /** Adds `coterie cron`. */
 export function addCron(program: Command): void {
@@ -25,7 +26,9 @@ export function addCron(program: Command): void {
       const action = readAction(CRON_ACTIONS, words);
       const answer = await withClient(flags, async (client) => {
         const job = await client.ask<CronAnswer>('cron', { name });
-        return action ? actOnCron(client, job, action, { wait: flags.wait }) : job;
+        return action
+          ? actOnCron(action === 'pause' ? overriding(client) : client, job, action, { wait: flags.wait })
+          : job;
       });
       if (answer.run && answer.run.outcome !== 'succeeded') process.exitCode = EXIT.failed;
       show(flags, answer, (job) => (action === 'remove' ? [`Removed ${job.name}`] : describe(job)));

@@ -1,7 +1,7 @@
 // What a cron job keeps in the registry, beside the entries of the singleton that it is. Only the holder of the seat
 // writes the ledger. Any member may write the other entries, which ask something of that holder.
 import type { AnyChannel } from '../service.ts';
-import type { Span } from './spans.ts';
+import { cover, type Span } from './spans.ts';
 
 /** How many attempts a job remembers. */
 export const MAX_HISTORY = 20;
@@ -103,4 +103,12 @@ export function afterAttempt(ledger: Ledger, started: Started, result: Result, a
     history: [...(ledger.history ?? []), ended].slice(-MAX_HISTORY),
     succeededAt: outcome === 'succeeded' ? startedAt : ledger.succeededAt,
   };
+}
+
+/** A ledger from a backup. The old cluster may have run any tick, retry or request since, so none of them runs again. */
+export function afterRestore(ledger: Ledger, requests: number, takenAtMs: number, nowMs: number): Ledger {
+  const unknown = { outcome: 'lost', error: 'It was under way when the backup was taken' } as const;
+  const ended = ledger.running ? afterAttempt(ledger, ledger.running, unknown, 0) : ledger;
+  const spans = cover(ledger.spans, [Math.min(takenAtMs, nowMs), nowMs]);
+  return { ...ended, spans, retry: undefined, served: requests };
 }
