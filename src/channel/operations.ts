@@ -127,7 +127,7 @@ export class Operations {
     if (result !== 'not-applied' && !isRead(pending.operation)) return this.#finish(id, pending, 'unknown');
     if (pending.gaveUp) return this.#finish(id, pending, 'not-applied');
     pending.stage = 'held';
-    pending.listed = [];
+    delete pending.listed;
     this.#submit(id, pending);
   }
 
