@@ -1,7 +1,7 @@
 // What a backup holds of the registry, whether it is taken from a member or from a folder.
 import { decode, encode } from '../../protocols/codec.ts';
+import { type Entry, sizeOf, unpack } from '../../protocols/registry/entry.ts';
 import type { Value } from '../../protocols/registry/messages.ts';
-import { type Entry, sizeOf } from '../../protocols/registry/store.ts';
 import { RESTORE_KEY } from '../channel/restoring.ts';
 import { CoterieError } from '../common/errors.ts';
 
@@ -23,7 +23,7 @@ export function* encodePages(entries: readonly Pick<Entry, 'key' | 'value'>[]): 
   let rows: Row[] = [];
   let bytes = 0;
   for (const [index, { key, value }] of entries.entries()) {
-    rows.push([key, value]);
+    rows.push([key, unpack(value)]);
     bytes += sizeOf(key, value);
     if (bytes < PAGE_BYTES && index < entries.length - 1) continue;
     yield new Uint8Array(encode(rows));

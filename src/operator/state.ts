@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { sizeOf } from '../../protocols/registry/store.ts';
+import { sizeOf } from '../../protocols/registry/entry.ts';
 import { RESTORE_KEY } from '../channel/restoring.ts';
 import { SET_ASIDE } from '../disk/log.ts';
 import { filesOf } from '../disk/service-files.ts';

@@ -1,7 +1,7 @@
 // A domain's part in `coterie backup` and `coterie restore`: its content is in files, and not in the registry.
 import { once } from 'node:events';
 import { PassThrough } from 'node:stream';
-import type { Entry } from '../../../protocols/registry/store.ts';
+import { type Entry, unpack } from '../../../protocols/registry/entry.ts';
 import { CoterieError, usageError } from '../../common/errors.ts';
 import { decodePayload } from '../../common/payload.ts';
 import type { AnyChannel } from '../../services/service.ts';
@@ -28,7 +28,7 @@ export interface ContentWrite extends Content {
 /** Splits the domain's catalogue from the other entries, since a restore makes it anew by uploading. */
 export function catalogueIn(entries: readonly Entry[]) {
   const prefix = KEYS.content('');
-  const decoded = <T>({ value }: Entry) => decodePayload<T>(value as Uint8Array);
+  const decoded = <T>({ value }: Entry) => decodePayload<T>(unpack(value) as Uint8Array);
   const config = entries.find(({ key }) => key === KEYS.config);
   const text = config ? decoded<{ text: string }>(config).text : '';
   const catalogue = entries
