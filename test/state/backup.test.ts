@@ -122,6 +122,20 @@ describe('a restore that is interrupted', () => {
     },
   );
 
+  test('shows a read that was under way nothing but the whole state', async () => {
+    const file = await backUp(await large());
+    const sim = simulate();
+    const [a, b] = await cluster(sim, 'ab');
+    const { pages } = await loadBackup(file);
+    const begun = askOf(a)('restore', { step: 'begin', content: [] });
+    await sim.until(() => a.registry.peek('restore/unfinished'));
+    expect(b.registry.peek('restore/unfinished')).toBeUndefined();
+    const read = invoice(b).get({ timeoutMs: Infinity });
+    await askOf(a)('restore', { step: 'page', attempt: await begun, page: pages[0] });
+    await restoreInto([a], file);
+    expect(await read).toBe(1000);
+  });
+
   test('leaves nothing behind when another file is restored', async () => {
     const [small] = await cluster(simulate(), 'a');
     await invoice(small).set(7);

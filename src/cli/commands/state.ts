@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import type { Command } from 'commander';
+import { readAction } from '../../client/words.ts';
 import { CoterieError, usageError } from '../../common/errors.ts';
 import { inHome } from '../../node/home.ts';
 import { clearHomeState } from '../../node/home-state.ts';
 import type { ResultOf } from '../../operator/requests.ts';
-import { readAction } from '../../client/words.ts';
 import { EXIT } from '../exit.ts';
 import { askingCommand, clusterOf, type Flags } from '../flags.ts';
 import { show, table } from '../output.ts';
