@@ -57,6 +57,7 @@ export type Up =
   | { type: 'lease'; until: number }
   // registry
   | { type: 'applied'; store: StoreReader; changes: readonly Change[]; outcomes: readonly Outcome[] }
+  | { type: 'copying' }
   | { type: 'current' };
 
 /** Events on their way to the network, listed by the layer that takes them. */

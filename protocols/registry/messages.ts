@@ -74,7 +74,13 @@ export interface Image {
   readonly patch: Patch;
 }
 
-/** Each counts only in the view that it was sent for. */
+/** A place in a log, with the digest there. */
+export type Point = readonly [index: number, digest: number];
+
+/** A copy is a snapshot's chunks, then the point that the snapshot was taken at, then batches committed since. */
+export type Part = 'chunk' | 'point' | 'batches';
+
+/** Each counts only in the view that it was sent for, but for those about a copy's parts. */
 export type Message = { readonly view: number } & (
   | { readonly type: 'submit'; readonly submission: Uint8Array }
   | {
@@ -88,9 +94,31 @@ export type Message = { readonly view: number } & (
   | { readonly type: 'saved'; readonly saved: Saved }
   | { readonly type: 'stored'; readonly index: number }
   | { readonly type: 'commit'; readonly committed: number }
-  | { readonly type: 'fetch' }
-  | { readonly type: 'chunk'; readonly chunk: Uint8Array }
-  | { readonly type: 'image'; readonly image: Image }
+  | {
+      readonly type: 'fetch';
+      /** Which of the asker's copies, and which piece of it. */
+      readonly copy: number;
+      readonly piece: number;
+      /** Where the asker's copy is, if it has a whole snapshot. */
+      readonly reached: Point | undefined;
+      /** The asker has all this view's batches from this index on. */
+      readonly heldFrom: number | undefined;
+    }
+  | {
+      readonly type: 'piece';
+      readonly copy: number;
+      readonly piece: number;
+      readonly bytes: Uint8Array;
+      /** The kind of part that this piece completes, if any. */
+      readonly ends: Part | undefined;
+    }
+  | { readonly type: 'image'; readonly copy: number; readonly image: Image }
+  /** The source has given a copy up. */
+  | { readonly type: 'lost'; readonly copy: number }
+  /** Its receiver needs no more of it. */
+  | { readonly type: 'copied'; readonly copy: number }
+  /** To all: some copy is moving. */
+  | { readonly type: 'copying' }
 );
 export type MessageOf<T extends Message['type']> = Extract<Message, { type: T }>;
 

@@ -8,7 +8,10 @@ import { votes } from '../primary/inheritance.ts';
 import type { Configuration, Founding, Verdict } from '../primary/messages.ts';
 import type { Founder, Offer, Plan, Replicator, Succession } from '../primary/replicator.ts';
 import { coordinatorOf, idsOf, NO_VIEW, type Proposal, type View, viewless } from '../view.ts';
+import { Applier } from './applier.ts';
+import { Departure } from './departure.ts';
 import { Diverged, digestAfter, seedDigest } from './digest.ts';
+import { type Copy, Download } from './download.ts';
 import {
   type CatchUp,
   catchUpShape,
@@ -26,22 +29,33 @@ import { handOut, reconcile } from './reconcile.ts';
 import { Replica } from './replica.ts';
 import { Requests } from './requests.ts';
 import { Sequencer } from './sequencer.ts';
-import { type Effects, Store } from './store.ts';
-import { Download, Uploads } from './transfer.ts';
+import { Store } from './store.ts';
+import { Uploads } from './uploads.ts';
 
 /** One small replicated store, which every service is built on. Nothing is shown before it is committed. */
 export class Registry extends Layer implements Replicator<Position, CatchUp> {
   readonly shapes = { position: positionShape, catchUp: catchUpShape };
   private readonly send: Send = (to, message) =>
     this.below.down({ type: 'send', to, topic: TOPIC.registry, body: encode(message) });
-  private readonly replica = new Replica(this.context.self.id, this.context.host.journal);
+  private readonly replica: Replica = new Replica(this.context.self.id, this.context.host.journal, (logged) => {
+    this.uploads.onApplied(logged);
+    this.departure.onApplied(logged.batch);
+  });
   private readonly requests = new Requests(this.context);
-  private readonly uploads = new Uploads(this.replica, this.send);
+  private readonly uploads: Uploads = new Uploads(this.context, this.replica, this.send, () =>
+    this.departure.onCopying(),
+  );
+  private readonly download = new Download(this.send);
   private readonly pace = new Pace(this.context, () => this.below.down({ type: 'reconsider' }));
   private readonly persistence = new Persistence(this.context, this.replica, {
     onSaved: (saved) => this.announceSaved(saved),
     onFenced: (founding) => this.below.down({ type: 'fenced', founding }),
   });
+  private readonly applier = new Applier(this.replica, this.requests, this.persistence, ({ changes, outcomes }) => {
+    this.above.up({ type: 'applied', store: this.replica.store, changes, outcomes });
+    this.departure.check();
+  });
+  private readonly departure: Departure = new Departure(this, { busy: () => this.busy, awaited: () => this.awaited });
   private view: View = viewless(this.context.self);
   /** Absent while the view is not primary. */
   private configuration: Configuration | undefined;
@@ -50,11 +64,9 @@ export class Registry extends Layer implements Replicator<Position, CatchUp> {
   /** How the last attempt gave this member the log. */
   private catchUp: CatchUp | undefined;
   private sequencer: Sequencer | undefined;
-  private download: Download | undefined;
   private issued = this.replica.store.version;
   /** The index of this view's first batch, until that is applied. */
   private opening: number | 'unseen' | 'applied' = 'unseen';
-  private draining = false;
   private congested = false;
 
   private readonly acknowledge = this.context.job(() => {
@@ -71,18 +83,17 @@ export class Registry extends Layer implements Replicator<Position, CatchUp> {
       case 'submit':
         if (event.volatile) this.persistence.outcomes.markVolatile(event.id);
         return this.requests.submit(event.id, event.operation);
-      case 'withdraw': {
-        const outcomes = [...this.requests.withdraw(event.id), ...this.persistence.outcomes.withdraw(event.id)];
-        return this.publish({ changes: [], outcomes });
-      }
+      case 'withdraw':
+        return this.applier.withdraw(event.id);
       case 'drain':
-        this.draining = true;
-        return this.finishDrain();
+        return this.departure.begin();
       case 'leave':
         this.freeze();
+        this.download.end();
+        this.uploads.cancel();
         break;
       case 'start':
-        this.publish({ changes: this.replica.store.changesSince(new Store()), outcomes: [] });
+        this.applier.start();
     }
     super.down(event);
   }
@@ -144,6 +155,12 @@ export class Registry extends Layer implements Replicator<Position, CatchUp> {
     this.opening = 'unseen';
     pace.install(coordinating && !configuration.disks ? idsOf(view.members.slice(1)) : []);
     this.persistence.install(configuration?.founding.id, coordinating);
+    this.uploads.install(view);
+    if (configuration && catchUp?.type === 'patch') {
+      this.download.end();
+      if (!catchUp.awaited) this.uploads.cancel();
+    }
+    this.download.install(view, catchUp?.type === 'fetch' ? catchUp.source : undefined);
     if (superseded) return;
     if (coordinating) {
       invariant(replica.origin.epoch === view.id, 'the coordinator holds the log of its view');
@@ -155,23 +172,50 @@ export class Registry extends Layer implements Replicator<Position, CatchUp> {
         blocked: () => this.congested || !mayAct(),
       });
     }
-    if (catchUp?.type === 'fetch') this.fetch(catchUp.source);
-    else if (configuration && !this.requests.inDoubt) this.resumeRequests();
-    this.finishDrain();
+    if (configuration && !this.download.wanted && !this.requests.inDoubt) this.resumeRequests();
+    this.departure.check();
+  }
+
+  private get busy(): boolean {
+    const { configuration, persistence } = this;
+    if (this.frozen || !configuration) return this.frozen;
+    const lastHolder = (configuration.voters ?? this.view.members).length === 1 && !this.download.wanted;
+    return !this.requests.idle || !persistence.outcomes.empty || (lastHolder && !persistence.settled);
+  }
+
+  /** Where state is kept, only the source of a copy stays. In memory every holder does, as a primary view may need it. */
+  private get awaited(): boolean {
+    const { catchUp, configuration, context } = this;
+    if (!this.uploads.idle) return true;
+    if (catchUp?.type !== 'patch' || !catchUp.awaited || configuration?.disks) return false;
+    return !configuration || !context.host.storage || coordinatorOf(this.view).id === context.self.id;
   }
 
   private freeze(): void {
     this.frozen = true;
     this.sequencer?.close();
     this.sequencer = undefined;
-    this.download = undefined;
-    this.uploads.cancel();
     this.requests.pause();
   }
 
   private onMessage(from: string, message: Message): void {
-    const { view, download } = this;
-    if (this.frozen || message.view !== view.id) return;
+    const current = message.view === this.view.id;
+    switch (message.type) {
+      case 'fetch':
+        // In each new view, the asker asks again.
+        if (current) this.uploads.onFetch(from, message, this.frozen);
+        return this.departure.check();
+      case 'copied':
+        this.uploads.onCopied(from, message.copy);
+        return this.departure.check();
+      case 'piece':
+        return this.download.onPiece(from, message);
+      case 'lost':
+        return this.download.onLost(from, message.copy);
+      case 'copying':
+        return this.departure.onCopying();
+    }
+    if (this.frozen || !current) return;
     switch (message.type) {
       case 'submit':
         return this.sequencer?.submit(from, message.submission);
@@ -182,21 +226,15 @@ export class Registry extends Layer implements Replicator<Position, CatchUp> {
       case 'batch':
       case 'commit':
         return this.sequencer ? undefined : this.follow(message);
-      case 'fetch':
-        this.uploads.onFetch(from, view.id);
-        return this.finishDrain();
-      case 'chunk':
-        download?.state.load(message.chunk);
-        return this.send(from, { type: 'fetch', view: view.id });
       case 'image':
-        return download && this.finishDownload(download, message.image);
+        return this.finishDownload(this.download.onImage(from, message));
     }
   }
 
   private follow(message: MessageOf<'batch' | 'commit'>): void {
     const { replica } = this;
     if (message.type === 'batch' && this.opening === 'unseen') this.opening = message.index;
-    if (this.download) return this.download.hold(message);
+    if (this.download.wanted) return this.download.hold(message);
     // A snapshot may be ahead of the multicasts.
     if (message.type === 'batch' && message.index > replica.end) {
       invariant(message.index === replica.end + 1, 'the log has no gap');
@@ -208,16 +246,8 @@ export class Registry extends Layer implements Replicator<Position, CatchUp> {
   }
 
   private commit(index: number): void {
-    const { replica, persistence } = this;
-    const { changes, outcomes } = replica.commit(index);
-    const { savedVersion } = replica.store.unsaved;
-    const released = persistence.outcomes.release(savedVersion);
-    if (released.length > 0) persistence.onProgress();
-    const final = outcomes.filter(
-      (outcome) => !persistence.outcomes.hold(outcome, this.requests.settle(outcome.id), savedVersion),
-    );
-    this.publish({ changes, outcomes: [...released, ...final] });
-    persistence.onCommit();
+    const { replica } = this;
+    this.applier.commit(index);
     if (this.configuration) this.issued = replica.store.version;
     if (typeof this.opening !== 'number' || replica.applied < this.opening) return;
     this.opening = 'applied';
@@ -240,17 +270,12 @@ export class Registry extends Layer implements Replicator<Position, CatchUp> {
     });
   }
 
-  private fetch(source: string): void {
-    this.download = new Download(source);
-    this.send(source, { type: 'fetch', view: this.view.id });
-  }
-
-  private finishDownload(download: Download, image: Image): void {
-    if (download.overtaken) return this.fetch(download.source);
-    this.download = undefined;
-    this.adopt(image, download.state);
-    for (const message of download.held) this.follow(message);
-    this.commit(download.committed);
+  private finishDownload(copy: Copy | undefined): void {
+    if (!copy) return;
+    this.download.end();
+    this.adopt(copy.image, copy.state);
+    for (const message of copy.held) this.follow(message);
+    this.commit(copy.committed);
     // A member that has come to hold the log votes from the next view on.
     const { name, disk } = this.context.self;
     const disks = this.configuration?.disks;
@@ -260,26 +285,7 @@ export class Registry extends Layer implements Replicator<Position, CatchUp> {
   }
 
   private adopt(image: Image, state: Store | undefined): void {
-    const { store: before, origin } = this.replica;
-    this.replica.adopt(image, state);
-    const outcomes = image.founding === origin.founding ? [] : this.persistence.outcomes.loseTrack();
-    if (state) outcomes.push(...this.requests.loseTrack());
-    if (state || outcomes.length > 0) this.publish({ changes: state?.changesSince(before) ?? [], outcomes });
-  }
-
-  private publish({ changes, outcomes }: Effects): void {
-    this.above.up({ type: 'applied', store: this.replica.store, changes, outcomes });
-    this.finishDrain();
-  }
-
-  /** A leaver sees its own operations through, and stays until those who copy from it can carry on without it. */
-  private finishDrain(): void {
-    if (!this.draining || this.frozen) return;
-    const { catchUp, configuration, persistence } = this;
-    const awaited = catchUp?.type === 'patch' && catchUp.awaited && !configuration?.disks;
-    const unsaved = !persistence.outcomes.empty || (this.view.members.length === 1 && !persistence.settled);
-    if (awaited || !this.uploads.idle || (configuration && (!this.requests.idle || unsaved))) return;
-    this.draining = false;
-    this.below.down({ type: 'drain' });
+    if (state) this.uploads.cancel();
+    this.applier.adopt(image, state);
   }
 }

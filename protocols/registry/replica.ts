@@ -4,7 +4,7 @@ import { invariant } from '../invariant.ts';
 import { Queue } from '../queue.ts';
 import { NO_VIEW } from '../view.ts';
 import { digestAfter, EMPTY_DIGEST, seedDigest } from './digest.ts';
-import type { Batch, Image, Patch, Position } from './messages.ts';
+import type { Batch, Image, Patch, Point, Position } from './messages.ts';
 import { type Effects, Store } from './store.ts';
 
 /** Applied batches are kept up to this much, so that a member that is a little behind needs no snapshot. */
@@ -14,6 +14,12 @@ const BATCH_OVERHEAD_BYTES = 512;
 const INLINE_SNAPSHOT_BYTES = 64 * 1024;
 
 export const costOfBatch = (batch: Uint8Array) => batch.length + BATCH_OVERHEAD_BYTES;
+
+/** A batch, with the digest of the log up to it. */
+export interface Logged {
+  readonly batch: Uint8Array;
+  readonly digest: number;
+}
 
 type DiskRecord =
   | readonly [kind: 'chunk', chunk: Uint8Array]
@@ -28,8 +34,7 @@ export class Replica {
   origin: Omit<Image, 'patch'> = { founding: '', epoch: NO_VIEW };
   /** The highest token heard of, also from state that has been replaced. */
   private floor = 0;
-  /** Each with the digest of the log up to it. */
-  private log = new Queue<{ readonly batch: Uint8Array; readonly digest: number }>();
+  private log = new Queue<Logged>();
   /** The index of the batch before the first that is kept, and the digest there. */
   private base = 0;
   private baseDigest = EMPTY_DIGEST;
@@ -37,11 +42,13 @@ export class Replica {
   private keptBytes = 0;
   private readonly selfId: string;
   private readonly journal: Journal | undefined;
+  private readonly onApplied: ((logged: Logged) => void) | undefined;
 
-  constructor(selfId: string, journal: Journal | undefined) {
+  constructor(selfId: string, journal: Journal | undefined, onApplied?: (logged: Logged) => void) {
     this.selfId = selfId;
     for (const encoded of journal?.replay() ?? []) this.restore(decode(encoded));
     this.journal = journal;
+    this.onApplied = onApplied;
   }
 
   get end(): number {
@@ -75,15 +82,22 @@ export class Replica {
   commit(index: number): Effects {
     const effects: Effects = { changes: [], outcomes: [] };
     for (; this.applied < Math.min(index, this.end); this.applied++) {
-      const { batch } = this.log.at(this.applied - this.base) as { batch: Uint8Array };
-      this.store.apply(decode<Batch>(batch), this.selfId, effects);
+      const logged = this.log.at(this.applied - this.base) as Logged;
+      this.store.apply(decode<Batch>(logged.batch), this.selfId, effects);
+      this.onApplied?.(logged);
     }
     for (; this.keptBytes > HISTORY_BYTES && this.base < this.applied; this.base++) {
-      const { batch, digest } = this.log.shift() as { batch: Uint8Array; digest: number };
+      const { batch, digest } = this.log.shift() as Logged;
       this.keptBytes -= costOfBatch(batch);
       this.baseDigest = digest;
     }
     return effects;
+  }
+
+  /** The batches applied after a point of this log. Undefined if it is of another log, ahead, or too long ago. */
+  appliedSince([index, digest]: Point): Logged[] | undefined {
+    if (index > this.applied || this.digestAt(index) !== digest) return undefined;
+    return this.log.toArray(index - this.base).slice(0, this.applied - index);
   }
 
   /** What brings a member at `other` to this log, if that is little. */

@@ -36,7 +36,7 @@ export type Row = Entry | string;
 
 /** From the stack to the application, in order. Deliveries wait for as long as the application is busy. */
 export type Delivery =
-  | UpOf<'view' | 'refused' | 'drained' | 'left'>
+  | UpOf<'view' | 'refused' | 'copying' | 'drained' | 'left'>
   | { type: 'message'; from: string; topic: number; body: Uint8Array; multicast: boolean }
   /** A lease begins. `cell` is the memory of its `LeaseCell`. */
   | { type: 'lease'; cell: SharedArrayBuffer }

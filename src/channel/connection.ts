@@ -63,10 +63,16 @@ export class Connection {
     this.post({ type: 'start', self });
   }
 
-  /** Resolves once all that was sent has arrived. `whenSent` calls back when nothing waits above the stack. */
-  drain(whenSent: (callback: () => void) => void): Promise<void> {
+  /**
+   * Resolves once all that was sent has arrived, and no copy of the registry needs this member. The time allowed starts
+   * again whenever such a copy moves. `whenSent` calls back when nothing waits above the stack.
+   */
+  async drain(whenSent: (callback: () => void) => void): Promise<void> {
     whenSent(() => this.post({ type: 'drain' }));
-    return this.#reach('drained', DRAIN_TIMEOUTS);
+    while (!this.#reached.has('drained')) {
+      this.#reached.delete('copying');
+      await this.#reach(['drained', 'copying'], DRAIN_TIMEOUTS);
+    }
   }
 
   /** Tells the others that nothing runs here any more. */
@@ -74,7 +80,7 @@ export class Connection {
     if (this.#state !== 'running') return;
     this.post({ type: 'leave' });
     // Those that do not answer are gone or paused, and will see the exit instead.
-    await this.#reach('left', LEAVE_TIMEOUTS).catch(() => {});
+    await this.#reach(['left'], LEAVE_TIMEOUTS).catch(() => {});
   }
 
   /** The stack falls silent, and what it said last is dropped, as that cannot be trusted after a failure. */
@@ -99,9 +105,10 @@ export class Connection {
     });
   }
 
-  #reach(step: 'drained' | 'left', timeouts: number): Promise<void> {
+  #reach(steps: readonly Delivery['type'][], timeouts: number): Promise<void> {
     const timeoutMs = timeouts * this.#timeoutMs;
-    return this.#steps.until(() => this.#reached.has(step), { timeoutMs }, 'finishing what was sent');
+    const reached = () => steps.some((step) => this.#reached.has(step));
+    return this.#steps.until(reached, { timeoutMs }, 'finishing what was sent');
   }
 
   #receive({ notices, deliveries }: Batch): void {
@@ -131,7 +138,9 @@ export class Connection {
 
   #onDelivery(delivery: Delivery): Iterator<void> | void {
     if (delivery.type === 'view') this.post({ type: 'seen', view: delivery.view.id });
-    if (delivery.type !== 'drained' && delivery.type !== 'left') return this.#listener.onDelivery(delivery);
+    if (delivery.type !== 'copying' && delivery.type !== 'drained' && delivery.type !== 'left') {
+      return this.#listener.onDelivery(delivery);
+    }
     this.#reached.add(delivery.type);
     this.#steps.check();
   }

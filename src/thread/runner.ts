@@ -176,6 +176,7 @@ export class StackRunner {
         this.#onView(event.view);
         return backlog.add(event);
       case 'refused':
+      case 'copying':
       case 'drained':
       case 'left':
         return backlog.add(event);

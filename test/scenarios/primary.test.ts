@@ -113,7 +113,7 @@ test('[a] becomes [a,b], and a leaves during the snapshot: b has the whole regis
   const [a] = await stage.cluster('a');
   await Promise.all(upTo(20).map((index) => a.registry.put(`key/${index}`, Buffer.alloc(50_000, index))));
   let closed: Promise<void>;
-  stage.tap.before('b', 'chunk', () => {
+  stage.tap.before('b', 'piece', () => {
     closed = a.close();
   });
   const b = stage.start('b');
