@@ -10,9 +10,7 @@ import { DatabaseStorage } from './storage.ts';
 
 const NEEDED_BY = 'The option database';
 /** A call may have to connect first, which a short failure time-out would not allow for. */
-const LEAST_PATIENCE_MS = 2000;
-/** A write of the state is given this many times as long as one of the lease. */
-const STORAGE_PATIENCE = 2.5;
+const LEAST_PATIENCE_MS = 4000;
 const RETRY_MS = 250;
 
 /** What it takes to open a cluster's database. */
@@ -29,7 +27,7 @@ export interface DatabaseOpening {
 /** Opens the arbiter and the storage of a cluster. Each has its own connections, so no renewal waits behind a write. */
 export async function openDatabase({ database, cluster, failureTimeoutMs, arbiterLeaseMs, signal }: DatabaseOpening) {
   const driver = await loadDriver(NEEDED_BY);
-  const timeoutMs = Math.max(LEAST_PATIENCE_MS, failureTimeoutMs);
+  const timeoutMs = Math.max(LEAST_PATIENCE_MS, 2 * failureTimeoutMs);
   const forLease = new ClusterTables(driver, database, cluster);
   const giveUpAt = systemClock.now() + arbiterLeaseMs;
   for (;;) {
@@ -40,7 +38,7 @@ export async function openDatabase({ database, cluster, failureTimeoutMs, arbite
         forLease.pool.close();
         forState.pool.close();
       };
-      return { arbiter, storage: new DatabaseStorage(forState, { timeoutMs: STORAGE_PATIENCE * timeoutMs }), close };
+      return { arbiter, storage: new DatabaseStorage(forState, { timeoutMs }), close };
     } catch (cause) {
       if (isRefusal(cause) || isMissingDatabase(cause) || signal?.aborted || systemClock.now() >= giveUpAt) {
         forLease.pool.close();

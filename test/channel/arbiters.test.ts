@@ -62,3 +62,26 @@ test('an empty register is waited out, as it may have been emptied under a leade
   await b.ready();
   expect(a.lease).toBeUndefined();
 });
+
+test('a member is ready while it could take over, and live until it has closed', async () => {
+  await using sim = new Simulation();
+  const channel = sim.channel({ ...HOSTS, quorum: 'kubernetes' });
+  const unready = (words: string, live = true) => ({ live, ready: false, why: expect.stringContaining(words) });
+  expect(channel.health()).toEqual(unready('no view yet'));
+  await channel.connect('shop');
+  expect(channel.health()).toEqual(unready('arbiter'));
+  await channel.ready();
+  expect(channel.health()).toEqual({ live: true, ready: true, why: undefined });
+  await channel.drain();
+  expect(channel.health()).toEqual(unready('drained'));
+  await channel.undrain();
+  sim.arbiter.reachedBy = () => false;
+  await sim.until(() => !channel.health().ready);
+  expect(channel.health()).toEqual(unready('arbiter'));
+  await channel.close();
+  expect(channel.health()).toEqual(unready('closed', false));
+
+  const chat = sim.channel({ ...HOSTS, multicast: true });
+  await chat.connect('chat');
+  expect(chat.health().ready).toBe(true);
+});

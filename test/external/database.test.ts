@@ -30,7 +30,7 @@ async function open(connectionString: string, cluster = 'shop') {
   const opened = await openDatabase({
     database: { connectionString },
     cluster,
-    failureTimeoutMs: 20_000,
+    failureTimeoutMs: 8000,
     arbiterLeaseMs: 0,
   });
   onTestFinished(opened.close);
@@ -111,6 +111,20 @@ test('a call does not wait for an earlier one on a link that has gone silent', a
   const first = opened.read().catch(() => 'the first');
   relay.heal();
   expect(await Promise.race([first, opened.read().then(() => 'the second')])).toBe('the second');
+});
+
+test('calls to a slow database do not each open a connection', async () => {
+  const url = await newUrl();
+  const opened = await open(url);
+  const admin = new pg.Client(url);
+  await admin.connect();
+  await admin.query('BEGIN; LOCK TABLE coterie_lease');
+  const reads = Promise.all(Array.from({ length: 6 }, () => opened.read()));
+  const waiting = () => sql(url, 'SELECT FROM pg_locks WHERE NOT granted');
+  await expect.poll(waiting).not.toEqual([]);
+  expect((await waiting()).length).toBeLessThan(6);
+  await admin.end();
+  await reads;
 });
 
 test('what a failed write sent ahead is not loaded, and not left', async () => {

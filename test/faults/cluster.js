@@ -6,14 +6,17 @@ import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { checkers } from 'coterie/testing';
+import { openGateway } from '../support/gateway.js';
 import { INTERFACE, Network } from '../support/hosts.js';
 import { now } from './clock.js';
 import { historyOf } from './history.js';
 
-export const SETTINGS = ['seeds', 'count', 'voters', 'host'];
+export const SETTINGS = ['seeds', 'count', 'voters', 'host', 'database', 'kubernetes'];
 export const NAMES = [...'abcde'];
 const MEMBER = fileURLToPath(new URL('member.js', import.meta.url));
 const PORT = 7800;
+/** In failure time-outs. Some faults then outlast the arbiter's lease, and some do not. */
+const ARBITER_LEASE = 2;
 /** Only a cluster that is stuck takes this long, however busy the machine. */
 const PATIENCE_MS = 120_000;
 
@@ -75,12 +78,22 @@ export class Cluster {
   notes = [];
   folder = mkdtempSync(join(tmpdir(), 'coterie-faults-'));
 
-  constructor({ setting, timeoutMs = 2000, voterCount = 3, multicast = true, sabotage }) {
-    Object.assign(this, { setting, timeoutMs, voterCount, multicast, sabotage });
+  /** How members reach the arbiter, if it is a server. */
+  #access = {};
+  #closeGateway;
+
+  /** `arbiter` is a server from arbiters.js. */
+  constructor({ setting, timeoutMs = 2000, voterCount = 3, multicast = true, sabotage, arbiter }) {
+    Object.assign(this, { setting, timeoutMs, voterCount, multicast, sabotage, arbiter });
   }
 
   async open() {
-    this.network = await Network.create(this.setting === 'host' ? 1 : NAMES.length);
+    this.network = await Network.create(this.setting === 'host' ? 1 : NAMES.length + (this.arbiter ? 1 : 0));
+    if (this.arbiter) {
+      this.arbiterHost = this.network.hosts.at(-1);
+      this.#closeGateway = await openGateway(this.arbiterHost, this.arbiter.port);
+      this.#access = await this.arbiter.prepare();
+    }
     this.startMissing();
   }
 
@@ -110,8 +123,10 @@ export class Cluster {
   start(name) {
     const log = openSync(join(this.folder, `${name}.log`), 'a');
     const options = { ...this.#optionsFor(name), sabotage: this.sabotage };
-    const child = this.hostOf(name).spawn(process.execPath, [MEMBER, JSON.stringify(options)], {
-      env: { PATH: process.env.PATH, COTERIE_HOME: join(this.folder, 'home') },
+    const { wrapper = [], env } = this.#access;
+    const [command, ...args] = [...wrapper, process.execPath, MEMBER, JSON.stringify(options)];
+    const child = this.hostOf(name).spawn(command, args, {
+      env: { PATH: process.env.PATH, COTERIE_HOME: join(this.folder, 'home'), ...env },
       stdio: ['pipe', 'pipe', log],
     });
     closeSync(log);
@@ -145,6 +160,7 @@ export class Cluster {
   async close() {
     await Promise.all(this.processes.map((process) => process.kill()));
     await this.network?.close();
+    this.#closeGateway?.();
   }
 
   /** Writes all records in the order of time, beside the members' error output. Returns the folder. */
@@ -179,10 +195,16 @@ export class Cluster {
 
   #optionsFor(name) {
     const { setting, multicast } = this;
-    const common = { name, failureTimeoutMs: this.timeoutMs, multicast };
+    const common = {
+      name,
+      failureTimeoutMs: this.timeoutMs,
+      arbiterLeaseMs: ARBITER_LEASE * this.timeoutMs,
+      multicast,
+    };
     if (setting === 'host') return common;
     const seeds = setting === 'seeds' || !multicast ? this.network.hosts.map(({ address }) => address) : [];
     const lan = { ...common, bind: INTERFACE, port: PORT, secret: 'the secret of the campaign', seeds };
+    if (this.arbiter) return { ...lan, seeds: [], ...this.#access.options };
     if (setting !== 'voters') return { ...lan, quorum: setting === 'seeds' ? 'seeds' : 3 };
     const voters = NAMES.slice(0, this.voterCount);
     return { ...lan, voters, dataDir: voters.includes(name) ? join(this.folder, name) : undefined };

@@ -48,7 +48,15 @@ export const NETWORK_FAULTS = {
   },
 };
 
-export const FAULTS = { ...PROCESS_FAULTS, ...NETWORK_FAULTS };
+export const ARBITER_FAULTS = {
+  'arbiter-down': ({ arbiterHost }) => arbiterHost.setLink(false),
+  /** They still reach the other members. */
+  'arbiter-cut': ({ network, arbiterHost }, { near }) => network.split(near, [arbiterHost]),
+  /** They reach neither the other members nor the arbiter. */
+  'arbiter-far': ({ network, arbiterHost }, { near, far }) => network.split(near, [...far, arbiterHost]),
+};
+
+export const FAULTS = { ...PROCESS_FAULTS, ...NETWORK_FAULTS, ...ARBITER_FAULTS };
 
 export async function mendNetwork({ network, setting }) {
   if (setting === 'host') return;

@@ -2,6 +2,7 @@
 
 /** The time after its lease in which a holder may still be stopping, as a share of the failure time-out. */
 const MARGIN = 0.2;
+const DURABLE = ['voters', 'host', 'database'];
 
 /** Members that still run count as having come to rest, and must have what was sent before `sentBefore`. */
 export function historyOf({ processes, timeoutMs, setting }, sentBefore = Infinity) {
@@ -17,7 +18,7 @@ export function historyOf({ processes, timeoutMs, setting }, sentBefore = Infini
     terms: started.flatMap((member) => termsOf(member, MARGIN * timeoutMs)),
     operations: started.flatMap(operationsOf),
     foundings: foundingsOf(started),
-    expect: { primary: running, held: ['election', 'singleton'], goodClocks: true, durable: setting === 'voters' },
+    expect: { primary: running, held: ['election', 'singleton'], goodClocks: true, durable: DURABLE.includes(setting) },
   };
 }
 

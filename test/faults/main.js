@@ -1,6 +1,7 @@
 import { loadavg } from 'node:os';
 import { Command, Option } from 'commander';
 import { whyNoHosts } from '../support/hosts.js';
+import { ARBITERS } from './arbiters.js';
 import { SETTINGS } from './cluster.js';
 import { FAULTS } from './faults.js';
 import { positive } from './flags.js';
@@ -23,7 +24,7 @@ const command = new Command('npm run test:faults --')
 const options = command.opts();
 const kindsFor = (setting) => faultsFor(setting).filter((kind) => options.only?.includes(kind) ?? true);
 const settings = options.settings.filter((setting) => kindsFor(setting).length > 0);
-const obstacle = settings.length === 0 ? 'On one host there are only faults of processes' : whyNoHosts();
+const obstacle = settings.length === 0 ? 'None of these faults goes with these settings' : whyNoHosts();
 if (obstacle) command.error(obstacle);
 
 const rounds = (await Promise.all(settings.map(campaign))).flat();
@@ -35,10 +36,15 @@ console.log(`${dealt.length} faults: ${tally.join(', ')}\n${rounds.length - fail
 process.exitCode = failed > 0 ? 1 : 0;
 
 async function campaign(setting) {
+  const arbiter = await ARBITERS[setting]?.();
+  return runRounds(setting, arbiter).finally(() => arbiter?.close());
+}
+
+async function runRounds(setting, arbiter) {
   const results = [];
   for (let seed = options.seed, left = options.faults; left > 0; seed++, left -= FAULTS_PER_ROUND) {
     const faults = Math.min(left, FAULTS_PER_ROUND);
-    const round = await runRound({ ...options, setting, seed, faults, only: kindsFor(setting) });
+    const round = await runRound({ ...options, setting, arbiter, seed, faults, only: kindsFor(setting) });
     const { dealt, history, broken, evidence, recoveriesMs } = round;
     const outcome = broken.length > 0 ? 'FAILED' : 'passed';
     console.log(`${setting}, seed ${seed}: ${outcome} after ${dealt.length} faults, at load ${loadavg()[0]}`);

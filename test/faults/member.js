@@ -72,9 +72,9 @@ async function repeat(step) {
   }
 }
 
-// While its interface is down a process cannot start, and tries again as a supervisor would have it do.
+// While its interface or its database is down a process cannot start, and tries again as a supervisor would have it do.
 while (channel.state === 'new') {
-  await channel.connect('faults').catch(expected('NETWORK', 'CLOSED'));
+  await channel.connect('orders').catch(expected('NETWORK', 'DATABASE', 'CLOSED'));
   if (channel.state === 'new') await sleep(100);
 }
 await Promise.all([takeLock, count, send].map(repeat));

@@ -2,20 +2,24 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { violations } from 'coterie/testing';
 import { Random } from '../../dist/src/testing/random.js';
+import { ARBITERS } from './arbiters.js';
 import { now } from './clock.js';
 import { Cluster, NAMES, SETTINGS } from './cluster.js';
-import { FAULTS, mendNetwork, PROCESS_FAULTS } from './faults.js';
+import { FAULTS, mendNetwork, NETWORK_FAULTS, PROCESS_FAULTS } from './faults.js';
 import { historyOf } from './history.js';
 
 const FAULTS_PER_BURST = 10;
 
-export const faultsFor = (setting) => Object.keys(setting === 'host' ? PROCESS_FAULTS : FAULTS);
+export function faultsFor(setting) {
+  if (setting in ARBITERS) return Object.keys(FAULTS);
+  return Object.keys(setting === 'host' ? PROCESS_FAULTS : { ...PROCESS_FAULTS, ...NETWORK_FAULTS });
+}
 
 /** Resolves to the faults that were dealt, the history, the guarantees that it breaks, and where the evidence is. */
-export async function runRound({ seed, setting, faults, timeoutMs, only = faultsFor(setting), sabotage }) {
+export async function runRound({ seed, setting, faults, timeoutMs, only = faultsFor(setting), sabotage, arbiter }) {
   const random = new Random(seed * SETTINGS.length + SETTINGS.indexOf(setting));
   const multicast = random.chance(0.8);
-  const cluster = new Cluster({ setting, timeoutMs, sabotage, multicast, voterCount: random.pick([3, 5]) });
+  const cluster = new Cluster({ setting, timeoutMs, sabotage, arbiter, multicast, voterCount: random.pick([3, 5]) });
   const [dealt, recoveriesMs] = [[], []];
   let stuck;
   try {
