@@ -8,8 +8,7 @@ const set = (policy: Policy): SingletonChange => ({ action: 'set', policy });
 
 /** Each action's usage, and what makes its change from the text that the operator typed. Bad text throws. */
 export const SINGLETON_ACTIONS: Actions<SingletonChange> = {
-  'prefer MEMBER...': (...lists) =>
-    set({ prefer: lists.flatMap((list) => list.split(',')).filter((name) => name.trim()) }),
+  'prefer MEMBER...': (...prefer) => set({ prefer }),
   random: () => set({ random: true }),
   'position N': (text) => set({ position: wholeNumber(text, 'position') }),
   'quorum N': (text) => ({ action: 'quorum', quorum: wholeNumber(text, 'quorum', 1) }),

@@ -37,8 +37,7 @@ export class Timeline {
     for (const { kind, name, primaryProvider, token } of report.singletons) {
       const key = `${kind}/${name}`;
       const term = { type: 'provider', kind, name, primaryProvider, token } as const;
-      // A token is the coordinator's wall clock in microseconds, or more.
-      if (token !== before.get(key)?.token) events.push(at(Math.min(now, (token ?? Infinity) / 1000), term));
+      if (token !== before.get(key)?.token) events.push(at(now, term));
       this.#terms.set(key, term);
     }
     for (const [key, term] of before) {

@@ -7,7 +7,7 @@ import { KINDS } from '../services/singleton/records.ts';
 import { describeSingleton, placementOf, type SingletonReport, singletonOf } from './inventory.ts';
 
 export type SingletonChange =
-  /** The quorum stays, unless the policy has one. */
+  /** The quorum stays, unless the policy has one. Each of `prefer` may be several names with commas between. */
   { action: 'set'; policy: Policy } | { action: 'quorum'; quorum: number } | { action: 'default' | 'resign' };
 
 export interface SingletonInput {
@@ -20,11 +20,11 @@ export interface SingletonInput {
 /** Makes the change, if there is one, and reports once the service has moved. */
 export async function operateSingleton(channel: AnyChannel, input: SingletonInput, signal: AbortSignal) {
   const { change } = input;
-  const { name, kind, policy } = find(channel, input);
+  const { name, kind, policy, providers } = find(channel, input);
   const placement = () => placementOf(channel, kind, name);
   if (change?.action === 'resign') await resignSingleton(channel, name, { kind, signal });
   else if (change) {
-    await setSingletonPolicy(channel, name, policyAfter(change, policy), { kind, signal });
+    await setSingletonPolicy(channel, name, policyAfter(change, policy, providers), { kind, signal });
     const moved = () => {
       const { open, holder, chosen } = placement();
       return !open && holder?.id === chosen?.id;
@@ -49,12 +49,15 @@ function find(channel: AnyChannel, { name, kind }: SingletonInput): SingletonRep
 }
 
 /** The quorum and the choice of a provider are set apart, so that neither undoes the other. */
-function policyAfter(change: SingletonChange, { custom, ...now }: SharedPolicy): Policy | null {
+function policyAfter(change: SingletonChange, { custom, ...now }: SharedPolicy, providers: string[]): Policy | null {
   switch (change.action) {
     case 'default':
       return null;
-    case 'set':
-      return { quorum: now.quorum, ...change.policy };
+    case 'set': {
+      // A provider's own name may have a comma.
+      const namesIn = (word: string) => (providers.includes(word) ? word : word.split(',').filter((one) => one.trim()));
+      return { quorum: now.quorum, ...change.policy, prefer: change.policy.prefer?.flatMap(namesIn) };
+    }
     case 'quorum':
       if (!custom) return { ...now, quorum: change.quorum };
       throw new CoterieError(

@@ -129,7 +129,7 @@ describe('the timeline', () => {
     const mailer = (token: number) => [{ kind: 'singleton', name: 'mailer', primaryProvider: 'a', token }];
     expect(timeline.eventsOf(update([], mailer(1)))).toMatchObject([{ primaryProvider: 'a' }]);
     expect(timeline.eventsOf(update([], mailer(1)))).toEqual([]);
-    expect(timeline.eventsOf(update([], mailer(2)))).toMatchObject([{ token: 2, time: new Date(0).toISOString() }]);
+    expect(timeline.eventsOf(update([], mailer(2)))).toMatchObject([{ token: 2 }]);
     expect(timeline.eventsOf(update([], [], false))).toMatchObject([{ primary: false }, { primaryProvider: null }]);
     expect([timeline.lost(new Error('gone')), timeline.lost(new Error('gone'))]).toMatchObject([
       [{ type: 'no-answer' }],

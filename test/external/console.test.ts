@@ -100,7 +100,7 @@ test('a quorum leaves the policy alone, as with the command, and a preferred mem
     ['singleton', 'chosen', 'youngest'],
     ['singleton', 'placed', { position: 1, prefer: ['gone'] }],
   ];
-  await cluster.joinAll('ab', { services });
+  await cluster.joinAll(['a, Inc.', 'b'], { services });
   const { dialog, text, column, press, confirm } = await open(cluster);
   await column('singletons', 2).toEqual(['b', 'b']);
   const { token } = await cluster.json('singleton', 'placed');
@@ -118,10 +118,10 @@ test('a quorum leaves the policy alone, as with the command, and a preferred mem
   await press('Policy… placed');
   expect(await dialog.getByRole('textbox').count()).toBe(0);
   const first = dialog.getByLabel('Choice 1');
-  expect(await first.locator('option').allTextContents()).toEqual(['a', 'b', 'gone (no provider now)']);
-  await dialog.getByLabel('Choice 2').selectOption('a');
+  expect(await first.locator('option').allTextContents()).toEqual(['a, Inc.', 'b', 'gone (no provider now)']);
+  await dialog.getByLabel('Choice 2').selectOption('a, Inc.');
   await press('Set policy');
-  await text('#notice').toMatch(/placed runs on a.*quorum 2.*Preferred, but no provider now: gone/);
+  await text('#notice').toMatch(/placed runs on a, Inc.*quorum 2.*Preferred, but no provider now: gone/);
   await confirm('Resign', 'placed');
   await column('singletons', 2).toEqual(['b', 'b']);
   await press('Policy… placed');

@@ -47,7 +47,7 @@ export function setPolicy(singleton) {
   const { prefer = [] } = policy;
   const rule = select(
     [
-      ['prefer', 'Prefer these members, and else the oldest'],
+      ['prefer', 'By preference, else the oldest'],
       ['position', 'By age'],
       ['random', 'At random'],
     ],
@@ -140,10 +140,10 @@ export function configure(processor) {
   const values = { tasks, attempts: maxAttempts, 'retry-delay-ms': retryDelayMs, 'timeout-ms': timeoutMs };
   const setting = select(
     [
-      ['tasks', 'Tasks in the whole cluster; only 1 keeps the order'],
-      ['attempts', 'Attempts for each message, or "unlimited"'],
-      ['retry-delay-ms', 'Milliseconds between attempts'],
-      ['timeout-ms', 'Milliseconds for each attempt, or "unlimited"'],
+      ['tasks', 'Tasks in the whole cluster'],
+      ['attempts', 'Attempts for each message'],
+      ['retry-delay-ms', 'Delay between attempts, in ms'],
+      ['timeout-ms', 'Time for each attempt, in ms'],
     ],
     'tasks',
   );
@@ -151,7 +151,8 @@ export function configure(processor) {
   setting.onchange = () => {
     value.value = String(values[setting.value]);
   };
-  openDialog('Settings of', processor.name, [labelled('Setting', setting), labelled('Value', value)], {
+  const note = text('Only one task keeps messages in order. Attempts and their time may be "unlimited".');
+  openDialog('Settings of', processor.name, [note, labelled('Setting', setting), labelled('Value', value)], {
     Set: () => action('processor', processor, setting.value, value.value),
     'Restore default': () => action('processor', processor, setting.value, 'default'),
   });

@@ -148,7 +148,7 @@ export function processors({ data, whyNot }) {
       ],
     };
   });
-  return section('Processors', ['Name', 'State', 'Workers (tasks)', 'Waiting', ''], rows);
+  return section('Processors', ['Name', 'State', 'Tasks', 'Waiting', ''], rows);
 }
 
 /** @param {Shown<'processors'>} shown */
