@@ -74,10 +74,15 @@ const MAX_DEPARTED = 256;
 /** Not one that stands beside a name already. */
 const ADDRESS = /(the process at )?(?<!\()(\[[^\]\s]+\]:\d+|\b\d+(?:\.\d+){3}:\d+)/gi;
 
+/** The name of the last of these members to have had the address. */
+export function nameAt(address: string, known: readonly Named[]): string | undefined {
+  return known.findLast((member) => member.address === address)?.name;
+}
+
 /** Puts names in a refusal. An address that the operator must compare with a setting stays, beside its name. */
 export function withNames(text: string, known: readonly Named[]): string {
   return text.replace(ADDRESS, (whole, isProcess, address) => {
-    const name = known.findLast((member) => member.address === address)?.name;
+    const name = nameAt(address, known);
     return name === undefined ? whole : isProcess ? name : `${name} (${address})`;
   });
 }

@@ -49,11 +49,13 @@ export function lockFindings(locks: readonly LockReport[]) {
   const check = 'primary';
   if (locks.length === 0)
     return [{ check, level: 'problem', message: NO_LOCKS, help: 'Check the URL and --table.' } as const];
+  // Beside one that is held, a free lock may just be out of use.
+  const ifFree = locks.some(({ state }) => state === 'held') ? 'warning' : 'problem';
   return locks.map(({ clusterName, state, holder }) => {
     const lock = `The lock ${clusterName}`;
     if (state === 'held') return { check, level: 'ok', message: `${lock} is held by ${holder}` } as const;
     const help = 'Start an instance, if one should be running.';
-    if (state === 'free') return { check, level: 'warning', message: `${lock} is free`, help } as const;
+    if (state === 'free') return { check, level: ifFree, message: `${lock} is free`, help } as const;
     return {
       check,
       level: 'problem',

@@ -42,7 +42,7 @@ export function verdictOn(reports: readonly Report[], silent: readonly string[] 
     ofViews.push(warning('silent', message, 'If this lasts, resume or end each.'));
   }
   // One side may know the names at addresses that the other has never met.
-  const known = [...views.flatMap(({ departed }) => departed), ...views.flatMap(({ members }) => members)];
+  const known = knownTo(views);
   const named = (finding: Finding) => ({ ...finding, message: withNames(finding.message, known) });
   const ofCluster = (finding: Finding) => (finding.kind === 'cluster' ? named(finding) : finding);
   const findings = gravestFirst([...ofViews, ...best.findings].map(ofCluster));
@@ -51,6 +51,11 @@ export function verdictOn(reports: readonly Report[], silent: readonly string[] 
     findings,
     findingsInAll: ofViews.length + best.findingsInAll,
   };
+}
+
+/** All members that these reports know of, past ones first. */
+export function knownTo(reports: readonly Report[]) {
+  return [...reports.flatMap(({ departed }) => departed), ...reports.flatMap(({ members }) => members)];
 }
 
 /** Views that share a member were seen on both sides of one change, and are no split. */

@@ -6,10 +6,20 @@ import { diagnose } from '../../src/cli/commands/doctor/diagnose.ts';
 
 const NIC = { name: 'eth0', address: '10.0.0.1', family: 4 };
 
+const NOTHING_AMISS = { findings: [], findingsInAll: 0, departed: [] };
+
 /** A member that is alone in its view, and answers on both ports. */
 function alone(name: string, address: string, report = {}) {
   const self = { id: name, name, address };
-  const tcp = { view: 1, coordinator: name, members: [self], answeredBy: self, primary: true, ...report };
+  const tcp = {
+    view: 1,
+    coordinator: name,
+    members: [self],
+    answeredBy: self,
+    primary: true,
+    ...NOTHING_AMISS,
+    ...report,
+  };
   return { address, udp: true, tcp };
 }
 
@@ -61,7 +71,13 @@ test.each([
 
 test('finds a split, and says why one side is not primary', () => {
   expect(troubles({ visits: [alone('b', OTHER, { primary: false, why: 'It is a minority.' })] })).toEqual([
-    'problem primary: View 1 of b (1) is not primary. It is a minority.',
-    'problem split: The members are in 2 separate views',
+    'problem split: The cluster is split into [a] and [b]. [b] may not act. It is a minority.',
   ]);
+});
+
+test('names a member that says nothing, if another knows it', () => {
+  const b = alone('b', '10.0.0.4:7800', { primary: false, departed: [{ name: 'c', address: OTHER }] });
+  expect(troubles({ visits: [b, ...silentAt('silent').visits] })).toContainEqual(
+    expect.stringMatching(/^problem paused: c at 10.0.0.3:7800 /),
+  );
 });

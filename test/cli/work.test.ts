@@ -30,6 +30,10 @@ test('locks, maps, shards and a drain, as an operator sees them', async () => {
   expect(stdout).toMatch(/\na .* drained\n/);
   expect(stdout).toContain('PROBLEM  The singleton mailer runs nowhere: every provider is drained');
 
+  const [status, doctor] = [await cluster.json('status'), await cluster.run('doctor', '--json')];
+  expect(status.findings).toMatchObject([{ check: 'runs-nowhere' }, { check: 'drained' }]);
+  expect([doctor.code, doctor.json.findings.slice(-2)]).toEqual([1, status.findings]);
+
   expect(await cluster.json('drain', 'a', '--undo')).toEqual({ member: 'a', drained: false, stranded: [] });
   const { code, stderr } = await cluster.run('drain', 'z');
   expect([code, stderr]).toEqual([4, expect.stringContaining('has a member z')]);

@@ -4,7 +4,7 @@ import { type Verdict, verdictOn } from '../../client/verdict.ts';
 import type { Report } from '../../operator/report.ts';
 import type { ShardsReport } from '../../operator/shards.ts';
 import { withClient } from '../asking.ts';
-import { type LockFlags, lockTable, readLocks, withLockFlags } from '../database-locks.ts';
+import { type LockFlags, lockFindings, lockTable, readLocks, withLockFlags } from '../database-locks.ts';
 import { EXIT } from '../exit.ts';
 import { describeFinding, exitCodeFor } from '../findings.ts';
 import { askingCommand } from '../flags.ts';
@@ -34,9 +34,10 @@ export function addStatus(program: Command): void {
   withLockFlags(command).action(async (flags: LockFlags) => {
     const locks = await readLocks(flags);
     if (locks) {
-      if (!locks.some(({ state }) => state === 'held') || locks.some(({ state }) => state === 'silent'))
-        process.exitCode = EXIT.notPrimary;
-      return show(flags, { locks }, () => lockTable(locks));
+      const findings = lockFindings(locks);
+      const amiss = locks[0] ? findings.filter(({ level }) => level !== 'ok') : [];
+      process.exitCode = exitCodeFor(findings);
+      return show(flags, { locks }, () => [...lockTable(locks), ...amiss.flatMap(describeFinding)]);
     }
     const status = await withClient(flags, async (client) => {
       const { views, silent } = await client.survey();

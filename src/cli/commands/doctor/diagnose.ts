@@ -1,4 +1,6 @@
 import { NO_VIEW } from '../../../../protocols/view.ts';
+import { nameAt } from '../../../channel/status.ts';
+import { bestFirst, knownTo, verdictOn } from '../../../client/verdict.ts';
 import type { Report } from '../../../operator/report.ts';
 import type { Examination, Facts } from './examine.ts';
 import { type Finding, ok, problem, warning } from './finding.ts';
@@ -13,7 +15,11 @@ export function diagnose(facts: Examination): Finding[] {
     ...facts.strays.map((stray) => warning('settings', stray, 'Check its spelling.')),
   ];
   if ('badSetting' in facts) return [...host, problem('settings', facts.badSetting)];
-  return [...host, ...networkFindings(facts), ...routeFindings(facts), ...arbiter(facts), ...views(facts)];
+  const reports = facts.visits.flatMap(({ tcp }) => (typeof tcp === 'object' && tcp.view !== NO_VIEW ? [tcp] : []));
+  const known = knownTo(reports);
+  const visits = facts.visits.map((visit) => ({ ...visit, name: nameAt(visit.address, known) }));
+  const named = { ...facts, visits };
+  return [...host, ...networkFindings(named), ...routeFindings(named), ...arbiter(facts), ...cluster(reports)];
 }
 
 function arbiter({ place: { config }, expected: { arbiterError } }: Facts): Finding[] {
@@ -23,16 +29,16 @@ function arbiter({ place: { config }, expected: { arbiterError } }: Facts): Find
   return [ok('arbiter', `${config.database ? 'The database' : 'The API server'} answers`)];
 }
 
-function views({ visits }: Facts): Finding[] {
-  const reports = visits.flatMap(({ tcp }) => (typeof tcp === 'object' && tcp.view !== NO_VIEW ? [tcp] : []));
-  const distinct = [...new Map(reports.map((report) => [report.members[0]?.id, report])).values()];
-  const titleOf = ({ view, coordinator, members }: Report) => `View ${view} of ${coordinator} (${members.length})`;
-  const findings = distinct.map((report) =>
-    report.primary
-      ? ok('primary', `${titleOf(report)} is primary`)
-      : problem('primary', `${titleOf(report)} is not primary. ${report.why}`, report.help),
-  );
-  if (distinct.length < 2) return findings;
-  const help = 'They reach this host, but not each other. Run the doctor on each of their hosts.';
-  return [...findings, problem('split', `The members are in ${distinct.length} separate views`, help)];
+/** What `status` says too. The visits have told of the members that are silent. */
+function cluster(reports: readonly Report[]): Finding[] {
+  const [best] = reports.toSorted(bestFirst);
+  if (!best) return [];
+  const { findings, findingsInAll } = verdictOn(reports);
+  const title = `View ${best.view} of ${best.coordinator} (${best.members.length})`;
+  const leads = best.primary && !findings.some(({ check }) => check === 'two-primaries');
+  return [
+    ...(leads ? [ok('primary', `${title} is primary`)] : []),
+    ...findings,
+    ...(findingsInAll > findings.length ? [warning('more', `There are ${findingsInAll} such findings in all`)] : []),
+  ];
 }

@@ -21,6 +21,8 @@ const MAX_VISITS = 64;
 /** What was tried on one address. */
 export interface Visit {
   readonly address: string;
+  /** Of the member that others know at this address. */
+  readonly name?: string | undefined;
   readonly udp: boolean;
   readonly tcp: Report | NoAnswer['symptom'];
   /** If it answers on TCP. */

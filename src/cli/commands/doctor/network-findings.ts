@@ -113,7 +113,11 @@ function member(visit: Visit, { expected, traffic }: Facts): Finding | undefined
       `Check that its host is up, and still has that address. ${open('UDP and TCP')}`,
     );
   }
-  return warning('absent', `Nothing listens at ${who}`, 'Start that member, or check its bind and port.');
+  return warning(
+    'absent',
+    `Nothing listens ${visit.name ? 'for' : 'at'} ${who}`,
+    'Start that member, or check its bind and port.',
+  );
 }
 
 const isMember = ({ udp, tcp }: Visit) => udp || typeof tcp === 'object';

@@ -16,8 +16,9 @@ export function routeFindings({ visits }: Facts): Finding[] {
 }
 
 /** How findings name a member. */
-export function nameOf({ address, tcp }: Visit): string {
-  return typeof tcp === 'object' ? `${tcp.answeredBy.name} at ${address}` : address;
+export function nameOf({ address, tcp, name }: Visit): string {
+  const known = typeof tcp === 'object' ? tcp.answeredBy.name : name;
+  return known === undefined ? address : `${known} at ${address}`;
 }
 
 function pathSize(visit: Visit): Finding | undefined {
