@@ -1,10 +1,12 @@
 import { Client } from '../client/client.ts';
+import { changing } from '../client/override.ts';
 import type { Place } from '../client/place.ts';
 import { Probe } from '../client/probe.ts';
 import { inHome, localSecret } from '../node/home.ts';
 import { chooseInterface } from '../node/interfaces.ts';
 import { createKeyring } from '../node/keyring.ts';
 import { askingConfig, clusterOf, DEFAULT_TIMEOUT_MS, type Flags } from './flags.ts';
+import { warn } from './output.ts';
 
 export async function placeOf(flags: Flags): Promise<Place> {
   const cluster = clusterOf(flags);
@@ -29,5 +31,5 @@ export async function withClient<T>(flags: Flags, work: (client: Client) => Prom
 
 /** For a command that asks one thing. */
 export function askCluster<Result>(flags: Flags, request: string, input?: unknown): Promise<Result> {
-  return withClient(flags, (client) => client.ask<Result>(request, input));
+  return withClient(flags, (client) => changing(client, warn).ask<Result>(request, input));
 }

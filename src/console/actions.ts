@@ -4,6 +4,7 @@ import { COUNTER_ACTIONS } from '../client/counter.ts';
 import { actOnCron, CRON_ACTIONS, cronStateOf } from '../client/cron.ts';
 import { describeDrain, drainMember } from '../client/drain.ts';
 import { checkConfirmation, force, namesIn, planForce, RISK } from '../client/force.ts';
+import { changing } from '../client/override.ts';
 import { policyOf } from '../client/policy.ts';
 import {
   conditionOf,
@@ -44,24 +45,24 @@ export interface Done {
 }
 
 const COMMANDS = {
-  async singleton(client: Client, { name, kind, words }: Given): Promise<Done> {
+  async singleton({ asker }: Means, { name, kind, words }: Given): Promise<Done> {
     const change = readAction(SINGLETON_ACTIONS, words);
-    const after = await client.ask<SingletonReport>('singleton', { name, kind, change });
+    const after = await asker.ask<SingletonReport>('singleton', { name, kind, change });
     const where = after.primaryProvider === null ? `nowhere: ${after.why}` : `on ${after.primaryProvider}`;
     return { message: `${name} runs ${where}. Its policy: ${policyOf(after)}`, warning: warningAfter(change, after) };
   },
 
-  async counter(client: Client, { name, words }: Given): Promise<Done> {
-    const { value } = await client.ask<ResultOf<'counter'>>('counter', {
+  async counter({ asker }: Means, { name, words }: Given): Promise<Done> {
+    const { value } = await asker.ask<ResultOf<'counter'>>('counter', {
       name,
       add: readAction(COUNTER_ACTIONS, words),
     });
     return { message: `${name} is now ${value}` };
   },
 
-  async processor(client: Client, { name, words }: Given): Promise<Done> {
+  async processor({ asker }: Means, { name, words }: Given): Promise<Done> {
     const change = readAction<ProcessorChange>(PROCESSOR_ACTIONS, words);
-    const after = await client.ask<ProcessorAnswer>('processor', { name, change });
+    const after = await asker.ask<ProcessorAnswer>('processor', { name, change });
     const isMine = ({ id }: { id: string }) => after.retriedIds?.includes(id);
     const sentences = [
       ...describeRetried({ ...after, retried: after.retried.filter(isMine) }),
@@ -74,23 +75,23 @@ const COMMANDS = {
     };
   },
 
-  async cron(client: Client, { name, words, seen }: Given): Promise<Done> {
+  async cron({ asker }: Means, { name, words, seen }: Given): Promise<Done> {
     const action = readAction(CRON_ACTIONS, words);
-    const job = await client.ask<CronAnswer>('cron', { name });
+    const job = await asker.ask<CronAnswer>('cron', { name });
     if (!action) return { message: `${name} is ${cronStateOf(job)}`, history: job.history };
-    const after = await actOnCron(client, job, action, { scheduledAt: seen });
+    const after = await actOnCron(asker, job, action, { scheduledAt: seen });
     const said = { run: `${name} has been asked to run`, abort: 'The run was told to end', remove: `Removed ${name}` };
     return { message: action === 'pause' || action === 'resume' ? `${name} is ${cronStateOf(after)}` : said[action] };
   },
 
-  async drain(client: Client, { name, words }: Given): Promise<Done> {
+  async drain({ client }: Means, { name, words }: Given): Promise<Done> {
     const undo = readAction({ undo: () => true }, words) ?? false;
     const { outcome, warning } = describeDrain(await drainMember(client, name, undo));
     return { message: outcome, warning };
   },
 
   /** With no words, it only tells the plan. */
-  async 'force-primary'(client: Client, { words: [typed], seen }: Given): Promise<Done> {
+  async 'force-primary'({ client }: Means, { words: [typed], seen }: Given): Promise<Done> {
     if (typed !== undefined) checkConfirmation(client, typed);
     const plan = await planForce(client);
     const { view, voters, notice } = plan;
@@ -105,6 +106,12 @@ const COMMANDS = {
   },
 };
 
+interface Means {
+  readonly client: Client;
+  /** For requests to any member. */
+  readonly asker: Pick<Client, 'ask'>;
+}
+
 type Given = Omit<Action, 'command'>;
 
 /** Checks the shape of what a page has sent. */
@@ -117,6 +124,9 @@ export function readActionFrom({ command, name, words, kind, seen }: Record<stri
 }
 
 /** Carries an action out, as the command of that name would. */
-export function perform(client: Client, action: Action): Promise<Done> {
-  return COMMANDS[action.command](client, action);
+export async function perform(client: Client, action: Action): Promise<Done> {
+  const warnings: string[] = [];
+  const asker = changing(client, (warning) => warnings.push(warning));
+  const done = await COMMANDS[action.command]({ client, asker }, action);
+  return { ...done, warning: [done.warning, ...warnings].filter(Boolean).join('. ') || undefined };
 }

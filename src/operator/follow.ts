@@ -15,7 +15,7 @@ const LONGEST_REST_MS = 5000;
 const BUSY_REST_MS = 100;
 
 /** The kinds of registry entries that a report draws on. */
-const REPORTED = [...KINDS, 'shards', 'processor', 'drain', 'domain'];
+const REPORTED = [...KINDS, 'shards', 'processor', 'drain', 'domain', 'restore'];
 
 function updateOn(channel: AnyChannel, report: Report, views: readonly PastView[], everything: boolean) {
   return {

@@ -29,7 +29,7 @@ function troubles({ traffic = {}, visits = [], unresolved = [], unreachable = []
   return diagnose({
     interfaces: [NIC],
     strays,
-    place: { cluster: 'orders', nic: NIC, config: { loopback: false }, multicast: {} },
+    place: { cluster: 'orders', nic: NIC, config: { loopback: false, quorum: { kind: 'count' } }, multicast: {} },
     expected: { living: [], seeds: [], unresolved, unreachable },
     traffic: { receiveBufferBytes: 2 ** 22, echoed: true, byGroup, dropped: new Map(), ...traffic },
     visits: all,

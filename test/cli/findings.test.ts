@@ -1,6 +1,7 @@
 // Each outage is a finding, which the command, the console and the metrics all get from one report.
 import { Registry } from 'prom-client';
 import { describe, expect, test } from 'vitest';
+import { RESTORE_KEY } from '../../src/channel/restoring.ts';
 import { exitCodeFor } from '../../src/cli/findings.ts';
 import { verdictOn } from '../../src/client/verdict.ts';
 import { ClusterStore, Cron, MessageProcessor, Shards, Singleton } from '../../src/index.ts';
@@ -72,6 +73,7 @@ describe('a service', () => {
     ],
     [/^problem runs-nowhere: The processor forwarder/, (a) => processorOn(a, { role: 'nobody' })],
     [/^warning suspended: The processor forwarder is deactivated/, async (a) => (await processorOn(a)).deactivate()],
+    [/^problem restoring: A restore is unfinished/, (a) => a.registry.put(RESTORE_KEY, 1)],
     [/^warning drained: a is drained/, (a) => a.drain()],
   ])('%s', async (expected, arrange) => {
     const sim = simulate();

@@ -1,12 +1,12 @@
 import { existsSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Command } from 'commander';
+import { NOT_KEPT } from '../../client/override.ts';
 import { CoterieError, usageError } from '../../common/errors.ts';
 import type { BackupHead } from '../../disk/backup-file.ts';
 import type { ResultOf } from '../../operator/requests.ts';
 import { askingCommand, clusterOf, type Flags } from '../flags.ts';
-import { show } from '../output.ts';
-import { warnUnlessKept } from '../override.ts';
+import { show, warn } from '../output.ts';
 import { stoppedHome, withMember } from '../reach.ts';
 
 /** Adds `coterie backup` and `coterie restore`. */
@@ -31,7 +31,7 @@ export function addBackup(program: Command): void {
       await restore(ask, backup);
       return ask<ResultOf<'state'>>('state');
     });
-    warnUnlessKept(kind !== 'none');
+    if (kind === 'none') warn(NOT_KEPT);
     const into = kind === 'home' ? path : clusterOf(flags);
     show(flags, { file, ...backup.head }, (head) => [`Restored ${summaryOf(head)} into ${into}`]);
   });

@@ -1,13 +1,13 @@
 import type { Command } from 'commander';
 import { actOnCron, CRON_ACTIONS, cronStateOf } from '../../client/cron.ts';
+import { changing } from '../../client/override.ts';
 import { readAction } from '../../client/words.ts';
 import type { CronAnswer, CronReport, CronSummary } from '../../operator/cron.ts';
 import type { ResultOf } from '../../operator/requests.ts';
 import { askCluster, withClient } from '../asking.ts';
 import { EXIT } from '../exit.ts';
 import { askingCommand, type Flags } from '../flags.ts';
-import { andMore, listed, show, table } from '../output.ts';
-import { overriding } from '../override.ts';
+import { andMore, listed, show, table, warn } from '../output.ts';
 
 /** Adds `coterie cron`. */
 export function addCron(program: Command): void {
@@ -26,9 +26,7 @@ export function addCron(program: Command): void {
       const action = readAction(CRON_ACTIONS, words);
       const answer = await withClient(flags, async (client) => {
         const job = await client.ask<CronAnswer>('cron', { name });
-        return action
-          ? actOnCron(action === 'pause' ? overriding(client) : client, job, action, { wait: flags.wait })
-          : job;
+        return action ? actOnCron(changing(client, warn), job, action, { wait: flags.wait }) : job;
       });
       if (answer.run && answer.run.outcome !== 'succeeded') process.exitCode = EXIT.failed;
       show(flags, answer, (job) => (action === 'remove' ? [`Removed ${job.name}`] : describe(job)));

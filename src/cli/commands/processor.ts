@@ -14,7 +14,6 @@ import { askCluster } from '../asking.ts';
 import { EXIT } from '../exit.ts';
 import { askingCommand, type Flags } from '../flags.ts';
 import { listed, show, table } from '../output.ts';
-import { askToChange } from '../override.ts';
 
 /** Adds `coterie processor`. */
 export function addProcessor(program: Command): void {
@@ -28,8 +27,7 @@ export function addProcessor(program: Command): void {
       return show(flags, all, ({ processors }) => (processors[0] ? processorTable(processors) : ['No processors']));
     }
     const input = { name: name.trim(), change: readAction<ProcessorChange>(PROCESSOR_ACTIONS, words) };
-    const overrides = ['deactivate', 'tasks', 'settings'].includes(input.change?.action ?? '');
-    const answer = await askToChange<ProcessorAnswer>(flags, 'processor', input, overrides);
+    const answer = await askCluster<ProcessorAnswer>(flags, 'processor', input);
     show(flags, answer, describe);
     if (failedAgain(answer)) process.exitCode = EXIT.failed;
   });

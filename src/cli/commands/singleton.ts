@@ -8,7 +8,6 @@ import { KINDS } from '../../services/singleton/records.ts';
 import { askCluster } from '../asking.ts';
 import { askingCommand, type Flags } from '../flags.ts';
 import { listed, show, table, warn } from '../output.ts';
-import { askToChange } from '../override.ts';
 
 /** Adds `coterie singleton`. */
 export function addSingleton(program: Command): void {
@@ -28,8 +27,7 @@ export function addSingleton(program: Command): void {
         return show(flags, all, ({ singletons }) => (singletons[0] ? describeAll(singletons) : ['No singletons']));
       }
       const input = { name: name.trim(), kind: flags.kind, change: readAction(SINGLETON_ACTIONS, words) };
-      const overrides = ['set', 'quorum'].includes(input.change?.action ?? '');
-      const singleton = await askToChange<SingletonReport>(flags, 'singleton', input, overrides);
+      const singleton = await askCluster<SingletonReport>(flags, 'singleton', input);
       const warning = warningAfter(input.change, singleton);
       if (warning) warn(warning);
       show(flags, singleton, describe);

@@ -6,6 +6,7 @@ export const CHECKS = [
   'two-primaries',
   'split',
   'silent',
+  'restoring',
   'voter-missing',
   'drained',
   'failing',

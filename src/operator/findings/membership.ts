@@ -1,3 +1,4 @@
+import { RESTORE_KEY } from '../../channel/restoring.ts';
 import type { AnyChannel } from '../../services/service.ts';
 import { drainsOf } from '../drain.ts';
 import { votersOf } from '../voters.ts';
@@ -13,8 +14,11 @@ export function membershipFindings(channel: AnyChannel): Finding[] {
       `Once it is fit for work, run ${command('drain', member, '--undo')}.`,
     ),
   );
-  if (!primary) {
-    return [about({ kind: 'cluster', name: cluster }).problem('primary', `No leader. ${why}`, help), ...drains];
+  const { problem } = about({ kind: 'cluster', name: cluster });
+  if (!primary) return [problem('primary', `No leader. ${why}`, help), ...drains];
+  if (channel.registry.peek(RESTORE_KEY)) {
+    const again = 'If it was interrupted, run `coterie restore` again.';
+    return [problem('restoring', 'A restore is unfinished, and every service waits for it', again), ...drains];
   }
   const absent = votersOf(channel)?.filter(({ voting }) => !voting) ?? [];
   const voters = absent.map(({ name, present }) =>
