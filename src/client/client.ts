@@ -2,7 +2,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { NO_VIEW } from '../../protocols/view.ts';
 import type { Member } from '../channel/view.ts';
 import { CoterieError, usageError } from '../common/errors.ts';
-import type { Report } from '../operator/report.ts';
+import type { Report, ReportOptions } from '../operator/report.ts';
 import { type AskOptions, ask } from './ask.ts';
 import { expectedAt, type Place } from './place.ts';
 import { type Heard, type Probe, ticks } from './probe.ts';
@@ -42,7 +42,7 @@ export class Client {
 
   /** Asks the member that `--member` names, or else one in the best view. */
   async ask<Result, Item = never>(request: string, input?: unknown, options?: AskOptions<Item>): Promise<Result> {
-    const { views } = await this.survey(options?.signal);
+    const { views } = await this.survey(options?.signal, { brief: true });
     return this.askAt(this.chosenIn(views).address, request, input, options);
   }
 
@@ -62,14 +62,15 @@ export class Client {
     throw new CoterieError('NO_ANSWER', `No view that answered has a member ${wanted}`);
   }
 
-  async survey(signal?: AbortSignal): Promise<Survey> {
+  /** Finds every view that answers. */
+  async survey(signal?: AbortSignal, options: ReportOptions = {}): Promise<Survey> {
     const deadline = performance.now() + this.place.timeoutMs;
     for (;;) {
       const { heard, living, arbiterError } = await this.#listen(
         Math.max(OTHERS_MS, deadline - performance.now()),
         signal,
       );
-      const { reports, failure } = await this.#interview(heard, signal);
+      const { reports, failure } = await this.#interview(heard, options, signal);
       const [best, ...others] = reports.sort(bestFirst);
       if (best) {
         this.#lastSeen = reports.flatMap(({ members }) => members.slice(0, 8).map(({ address }) => address));
@@ -115,7 +116,7 @@ export class Client {
   }
 
   /** Gets one report for each view: from its coordinator if that answered, or else from another member. */
-  async #interview(heard: readonly Heard[], signal: AbortSignal | undefined) {
+  async #interview(heard: readonly Heard[], options: ReportOptions, signal: AbortSignal | undefined) {
     const speakers = new Map<string, string[]>();
     for (const { address, coordinator } of heard) {
       const others = speakers.get(coordinator) ?? [];
@@ -126,7 +127,7 @@ export class Client {
     const interview = async (addresses: string[]) => {
       for (const address of addresses.slice(0, 2)) {
         try {
-          const report = await this.askAt<Report>(address, 'status', undefined, { signal });
+          const report = await this.askAt<Report>(address, 'status', options, { signal });
           if (report.view !== NO_VIEW) reports.set(`${report.members[0]?.id} ${report.view}`, report);
           return;
         } catch (error) {

@@ -34,7 +34,7 @@ export async function follow(client: Client, follower: Follower, signal: AbortSi
     follower.onUpdate(update);
   };
   const look = async (signal: AbortSignal) => {
-    const survey = await client.survey(signal);
+    const survey = await client.survey(signal, { brief: true });
     follower.onSurvey?.(survey);
     return { chosen: client.chosenIn(survey.views), views: survey.views };
   };

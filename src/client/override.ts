@@ -16,7 +16,7 @@ const OVERRIDES: Record<string, readonly string[]> = {
 export function changing(client: Client, warn: (warning: string) => void): Pick<Client, 'ask'> {
   return {
     async ask<Result>(request: string, input?: unknown) {
-      const { views } = await client.survey();
+      const { views } = await client.survey(undefined, { brief: true });
       const result = await client.askAt<Result>(client.chosenIn(views).address, request, input);
       const action = (input as { change?: { action: string } } | undefined)?.change?.action ?? '';
       if (views[0].storage.kind === 'none' && OVERRIDES[request]?.includes(action)) warn(NOT_KEPT);

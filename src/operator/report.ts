@@ -9,12 +9,20 @@ import { collectSingletons, processorsOf, someOf } from './inventory.ts';
 import { shardsOf } from './shards.ts';
 import { votersOf } from './voters.ts';
 
+const NO_CRONS = { crons: [], total: 0, troubled: [] };
+
+/** The input of the request `status`. */
+export interface ReportOptions {
+  /** Leaves out the services and their findings, which may be thousands, for a caller that only looks for views. */
+  brief?: boolean;
+}
+
 /** The cluster as one member sees it, and what is amiss in it. It needs no primary view, and is plain JSON. */
-export async function reportOn(channel: AnyChannel) {
-  const singletons = await collectSingletons(channel);
-  const { crons, total: cronsInAll, troubled } = await collectCrons(channel);
+export async function reportOn(channel: AnyChannel, { brief = false }: ReportOptions = {}) {
+  const singletons = brief ? [] : await collectSingletons(channel);
+  const { crons, total: cronsInAll, troubled } = brief ? NO_CRONS : await collectCrons(channel);
   const { cluster, self, view, primary, reason, why, help, departed, storage } = channel.status();
-  const [shards, processors] = [shardsOf(channel), processorsOf(channel)];
+  const [shards, processors] = brief ? [[], []] : [shardsOf(channel), processorsOf(channel)];
   // Without a lease nothing runs, and the member's copy of what did is out of date.
   const ofServices = primary
     ? [

@@ -11,7 +11,7 @@ import { locksOf } from './locks.ts';
 import { mapsOf } from './maps.ts';
 import { awaitLease, requirePrimary } from './primary.ts';
 import { operateProcessor, type ProcessorInput } from './processors.ts';
-import { reportOn } from './report.ts';
+import { type ReportOptions, reportOn } from './report.ts';
 import { restoreStep } from './restore.ts';
 import { operateSingleton, type SingletonInput } from './singletons.ts';
 import { describeState } from './state.ts';
@@ -29,9 +29,9 @@ function primary<Input, Result>(work: (channel: AnyChannel, input: Input, signal
 
 /** What every member answers. */
 export const requests = {
-  async status(channel, _, { signal }) {
+  async status(channel, options: ReportOptions | null, { signal }) {
     await awaitLease(channel, signal);
-    return reportOn(channel);
+    return reportOn(channel, options ?? {});
   },
 
   follow,

@@ -19,7 +19,7 @@ const never = () => new Promise(() => {});
 const lines = ({ findings }) => findings.map(({ level, check, message }) => `${level} ${check}: ${message}`);
 
 async function verdictOf(sim, ...channels) {
-  const verdict = verdictOn(await sim.run(Promise.all(channels.map(reportOn))));
+  const verdict = verdictOn(await sim.run(Promise.all(channels.map((channel) => reportOn(channel)))));
   return { lines: lines(verdict), code: exitCodeFor(verdict.findings), ...verdict };
 }
 
@@ -73,7 +73,7 @@ describe('a service', () => {
     ],
     [/^problem runs-nowhere: The processor forwarder/, (a) => processorOn(a, { role: 'nobody' })],
     [/^warning suspended: The processor forwarder is deactivated/, async (a) => (await processorOn(a)).deactivate()],
-    [/^problem restoring: A restore is unfinished/, (a) => a.registry.put(RESTORE_KEY, 1)],
+    [/^problem restoring: A restore is unfinished/, (a) => a.registry.compareAndSet(RESTORE_KEY, undefined, 1)],
     [/^warning drained: a is drained/, (a) => a.drain()],
   ])('%s', async (expected, arrange) => {
     const sim = simulate();
