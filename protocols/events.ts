@@ -85,9 +85,9 @@ export type Down =
   // failure
   | { type: 'shun'; id: string }
   | { type: 'await'; proposer: Peer | undefined }
-  // transport
-  | { type: 'send-frame'; to: Peer; frame: Frame }
-  | { type: 'broadcast'; frame: Frame; multicast: boolean; addresses: readonly string[] };
+  // transport: `packetBytes` is a size that the path is known to carry. Without it, a frame goes in the smallest packets
+  | { type: 'send-frame'; to: Peer; frame: Frame; packetBytes?: number }
+  | { type: 'broadcast'; frame: Frame; multicast: boolean; addresses: readonly string[]; packetBytes?: number };
 
 export type UpOf<T extends Up['type']> = Extract<Up, { type: T }>;
 export type DownOf<T extends Down['type']> = Extract<Down, { type: T }>;

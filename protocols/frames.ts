@@ -1,10 +1,18 @@
-import { bytes, flag, integer, list, type Of, oneOf, optional, real, text, variants } from './shape.ts';
+import { bytes, flag, integer, list, type Of, oneOf, optional, real, struct, text, variants } from './shape.ts';
 import { peerShape } from './view.ts';
 
-const lane = oneOf('group', 'direct', 'control');
+/** The kinds of stream. Their order is part of the packet format. */
+export const LANES = ['group', 'direct', 'control'] as const;
+const lane = oneOf(...LANES);
 export type Lane = Of<typeof lane>;
 
+const range = struct({ from: integer, to: integer });
+/** The bytes of a stream from one offset up to another. */
+export type Range = Of<typeof range>;
+
 const FRAMES = {
+  // transport
+  part: { whole: integer, index: integer, count: integer, bytes },
   // discovery
   announce: { view: integer, primary: flag, size: integer, bornMs: real },
   refer: { address: text },
@@ -12,15 +20,44 @@ const FRAMES = {
   ping: { view: integer },
   pong: { view: integer, shun: flag },
   // reliable
-  segment: { view: integer, lane, stream: integer, seq: integer, stable: integer, probe: flag, bytes },
-  ack: { lane, stream: integer, next: integer, missing: list(integer), multicast: flag, full: flag },
+  segment: {
+    view: integer,
+    lane,
+    stream: integer,
+    offset: integer,
+    /** Every reader has all before this. */
+    stable: integer,
+    /** How long a repair may take. */
+    retryMs: integer,
+    /** Acknowledge at once. */
+    ask: flag,
+    probe: flag,
+    bytes,
+  },
+  ack: {
+    lane,
+    stream: integer,
+    /** The first byte that has not come, the one after the last that has, and how many have. */
+    next: integer,
+    end: integer,
+    got: integer,
+    /** How long ago that last one came. */
+    delayMs: integer,
+    missing: list(range),
+    multicast: flag,
+    /** The reader's backlog is full. */
+    full: flag,
+  },
   stable: { view: integer, stable: integer },
-  fetch: { view: integer, origin: text, missing: list(integer) },
-  relay: { view: integer, origin: text, seq: integer, bytes },
+  fetch: { view: integer, origin: text, missing: list(range), small: flag },
+  relay: { view: integer, origin: text, offset: integer, bytes },
+  /** It is padded to fill a packet of `size`. */
+  sounding: { search: integer, sentAt: real, size: integer },
+  echo: { search: integer, sentAt: real, size: integer, multicast: flag },
   // membership
   reconsider: { view: integer },
   complaint: { view: integer, about: text },
-  trial: { member: text, route: list(peerShape) },
+  trial: { member: text, route: list(peerShape), padding: bytes },
   goodbye: {},
   // primary
   renew: { view: integer, sentAt: real },

@@ -108,10 +108,25 @@ export interface Peers {
 }
 
 export interface ExitWatcher {
-  /** How long to put off looking for proof, at the first sign of an exit. */
-  delayMs(): number;
+  /** At the first sign of an exit. The host looks for proof when `prove` is called, which may be at once. */
+  onSign(prove: () => void): void;
   /** Only on proof that the process has ended. */
   onExit(): void;
+}
+
+/** A sealed connection that carries frames one way. */
+export interface Connection {
+  send(frames: Uint8Array): void;
+  /** No callback follows. */
+  close(): void;
+}
+
+/** Connections to the members' TCP ports, for bulk data. How one ends says nothing about the member. */
+export interface Connections {
+  /** `onOpen` comes once large packets have got through to that very member. Neither callback comes within the call. */
+  open(member: Peer, listener: { onOpen(): void; onClose(): void }): Connection;
+  /** Names who takes the frames that others send. */
+  accept(receive: (senderId: string, frames: Uint8Array) => void): void;
 }
 
 /** All that the stack needs from the world. Node provides one, and the simulator another. */
@@ -122,6 +137,8 @@ export interface Host {
   readonly arbiter: Arbiter | undefined;
   /** Only with an arbiter. */
   readonly storage: Storage | undefined;
+  /** Without them, everything goes in datagrams. */
+  readonly connections?: Connections | undefined;
   /** In [0, 1). */
   random(): number;
   /** Runs `job` when the code that is running now has finished, so that what it sends can share packets. */

@@ -1,10 +1,12 @@
 import type { Context, Timer } from '../context.ts';
 import type { Cancel } from '../host.ts';
-import { byId, type Member, type Peer } from '../view.ts';
+import { byId, type Member } from '../view.ts';
 import { watchlist } from './watchlist.ts';
 
 /** In a view up to this size, new watches are too few to slow anything down. */
 const SMALL_VIEW = 8;
+/** This many of the oldest members all watch each other, so that whichever of them is left has proof of the rest. */
+const INNER_CIRCLE = 16;
 /** A generous guess at what each member adds to a view change when all share one busy host. */
 const CHANGE_MS_PER_MEMBER = 10;
 
@@ -19,6 +21,9 @@ export class Exits {
   private readonly suspects: ReadonlySet<string>;
   private readonly onExit: (id: string) => void;
   private readonly watches = new Map<string, Cancel>();
+  /** For each member that seems to have exited, how to look for proof, unless that has begun. */
+  private readonly signs = new Map<string, (() => void) | undefined>();
+  private readonly proveLater: Timer;
   private readonly watchSoon: () => void;
   private readonly watchLater: Timer;
   private members: readonly Member[] = [];
@@ -27,6 +32,7 @@ export class Exits {
     this.context = context;
     this.suspects = suspects;
     this.onExit = onExit;
+    this.proveLater = context.timer(() => this.prove());
     this.watchSoon = context.job(() => this.watch(), 'last');
     this.watchLater = context.timer(() => this.watch());
   }
@@ -44,18 +50,35 @@ export class Exits {
       if (present.has(id)) continue;
       cancel();
       watches.delete(id);
+      this.signs.delete(id);
     }
-    for (const member of watchlist(this.members, context.self.id, this.suspects)) {
-      if (watches.has(member.id)) continue;
-      const onExit = () => context.turn(() => this.onExit(member.id));
-      watches.set(member.id, context.host.watchExit(member, { onExit, delayMs: () => this.turnToProve(member) }));
+    const { self } = context;
+    const oldest = this.members.slice(0, INNER_CIRCLE);
+    const circle = oldest.some(({ id }) => id === self.id) ? oldest : [];
+    for (const member of [...watchlist(this.members, self.id, this.suspects), ...circle]) {
+      const { id } = member;
+      if (watches.has(id) || id === self.id || this.suspects.has(id)) continue;
+      const onExit = context.inTurn(() => this.onExit(id));
+      const onSign = context.inTurn((prove: () => void) => this.onSign(id, prove));
+      watches.set(id, context.host.watchExit(member, { onExit, onSign }));
     }
   }
 
-  /** Only the next proposer needs the proof. Members that share its host would slow it down by seeking their own. */
-  private turnToProve(exited: Peer): number {
-    const { context, members, suspects } = this;
-    const next = members.find(({ id }) => id !== exited.id && !suspects.has(id));
-    return next?.id === context.self.id && !suspects.has(exited.id) ? 0 : changeMs(context, members);
+  /** Only the next proposer needs the proof now. Members that share its host would slow it down by seeking their own. */
+  private onSign(id: string, prove: () => void): void {
+    const { context, members, suspects, signs } = this;
+    signs.set(id, prove);
+    const next = members.find((member) => !signs.has(member.id) && !suspects.has(member.id));
+    const awaited = !suspects.has(id) && members.some((member) => member.id === id);
+    if (next?.id === context.self.id && awaited) this.prove();
+    else if (!this.proveLater.armed) this.proveLater.set(changeMs(context, members));
+  }
+
+  private prove(): void {
+    this.proveLater.cancel();
+    for (const [id, prove] of [...this.signs]) {
+      this.signs.set(id, undefined);
+      prove?.();
+    }
   }
 }

@@ -1,11 +1,10 @@
 import type { Timer } from '../context.ts';
 import type { FrameOf } from '../frames.ts';
-import type { Layer } from '../layer.ts';
 import { MAX_MEMBERS } from '../settings.ts';
 import { NO_VIEW, type Peer } from '../view.ts';
 import type { Inbox } from './inbox.ts';
 import type { Outbox } from './outbox.ts';
-import { inboxFrom, outboxTo } from './pair.ts';
+import { inboxFrom, outboxTo, type Streams } from './pair.ts';
 import { Joiner } from './segments.ts';
 
 const CONTROL_TOPIC = 0;
@@ -25,13 +24,13 @@ interface Stream<Box> {
  * peer that does not answer.
  */
 export class Control {
-  private readonly layer: Layer;
+  private readonly layer: Streams;
   private readonly outgoing = new Map<string, Stream<Outbox>>();
   private readonly incoming = new Map<string, Stream<Inbox>>();
   private readonly sweeper: Timer;
   private streams = 0;
 
-  constructor(layer: Layer) {
+  constructor(layer: Streams) {
     this.layer = layer;
     this.sweeper = layer.context.timer(() => this.sweep());
   }
@@ -41,17 +40,21 @@ export class Control {
     if (!out || this.expired(out)) {
       const stream = this.streams++;
       const stalled = () => this.drop(this.outgoing, peer.id);
-      const box = outboxTo(this.layer, { lane: 'control', peer, stream }, () => NO_VIEW, { stalled, progressed() {} });
+      const box = outboxTo(
+        this.layer,
+        { lane: 'control', peer, stream },
+        { viewId: () => NO_VIEW, stalled, progressed() {} },
+      );
       out = this.keep(this.outgoing, peer.id, { stream, box, usedAt: 0 });
     }
     out.usedAt = this.layer.context.now();
     out.box.push(CONTROL_TOPIC, body);
-    this.incoming.get(peer.id)?.box.ackNow();
+    this.incoming.get(peer.id)?.box.ackIfOwed();
   }
 
   /** The coordinator's first pings are about to go out. */
   onInstall(): void {
-    for (const { box } of this.incoming.values()) box.ackNow();
+    for (const { box } of this.incoming.values()) box.ackIfOwed();
   }
 
   onSegment(segment: FrameOf<'segment'>, peer: Peer): void {

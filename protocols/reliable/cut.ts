@@ -1,6 +1,6 @@
 import { integer, list, type Of, struct, text } from '../shape.ts';
 
-/** How many segments of each sender's multicasts a member has received in its view. Silent senders are left out. */
+/** How many bytes of each sender's multicasts a member has received in its view. Silent senders are left out. */
 export const receivedShape = list(struct({ origin: text, count: integer }));
 export type Received = Of<typeof receivedShape>;
 

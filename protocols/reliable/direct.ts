@@ -1,9 +1,8 @@
 import type { FrameOf } from '../frames.ts';
-import type { Layer } from '../layer.ts';
 import { type Member, NO_VIEW } from '../view.ts';
 import type { Inbox } from './inbox.ts';
 import type { Outbox } from './outbox.ts';
-import { inboxFrom, outboxTo } from './pair.ts';
+import { inboxFrom, outboxTo, type Streams } from './pair.ts';
 import { Joiner, MAX_STREAM_MESSAGE_BYTES } from './segments.ts';
 
 /**
@@ -12,13 +11,13 @@ import { Joiner, MAX_STREAM_MESSAGE_BYTES } from './segments.ts';
  */
 export class Direct {
   readonly outboxes = new Map<string, Outbox>();
-  private readonly layer: Layer;
+  readonly inboxes = new Map<string, Inbox>();
+  private readonly layer: Streams;
   private readonly progressed: (id: string) => void;
-  private readonly inboxes = new Map<string, Inbox>();
   private readonly routes = new Map<string, { lane: 'direct'; peer: Member; stream: number }>();
   private viewId = NO_VIEW;
 
-  constructor(layer: Layer, progressed: (id: string) => void) {
+  constructor(layer: Streams, progressed: (id: string) => void) {
     this.layer = layer;
     this.progressed = progressed;
   }
@@ -42,7 +41,8 @@ export class Direct {
     const route = this.routes.get(id);
     let outbox = this.outboxes.get(id);
     if (outbox || !route) return outbox;
-    outbox = outboxTo(this.layer, route, () => this.viewId, {
+    outbox = outboxTo(this.layer, route, {
+      viewId: () => this.viewId,
       progressed: () => this.progressed(id),
       stalled: () => this.layer.above.up({ type: 'stalled', id }),
     });

@@ -1,14 +1,16 @@
-import type { Timer } from '../context.ts';
 import type { FrameOf } from '../frames.ts';
-import type { Layer } from '../layer.ts';
 import { byId, type Member, type Peer, type View } from '../view.ts';
 import type { Cut, Received } from './cut.ts';
-import { Inbox, MAX_MISSING } from './inbox.ts';
-import { Outbox, type Segment } from './outbox.ts';
+import { Fetcher, relay } from './flush.ts';
+import { Inbox, type Progress } from './inbox.ts';
+import { Outbox } from './outbox.ts';
+import type { Streams } from './pair.ts';
+import { BULK_BYTES, type Path, roomIn } from './path.ts';
+import { PIPE_ROOM_BYTES } from './pipe.ts';
 import type { Reach } from './reach.ts';
+import type { Reader } from './reader.ts';
 import { type Cutter, Joiner, MAX_STREAM_MESSAGE_BYTES } from './segments.ts';
 
-const FETCH_AGAIN_MS = 10;
 /** Less than this is not worth a packet to free it. */
 const WORTH_FREEING_BYTES = 65_536;
 
@@ -16,129 +18,167 @@ const WORTH_FREEING_BYTES = 65_536;
 export class Group {
   readonly outbox: Outbox;
   readonly members: ReadonlyMap<string, Member>;
-  private readonly layer: Layer;
+  /** By sender. */
+  readonly inboxes = new Map<string, Inbox>();
+  private readonly layer: Streams;
   private readonly viewId: number;
   private readonly reach: Reach;
-  private readonly others: readonly Member[];
-  private readonly inboxes = new Map<string, Inbox>();
+  private readonly others: readonly Path[];
   /** Senders heard by multicast since their last acknowledgement. */
   private readonly heard = new Set<string>();
-  private readonly fetcher: Timer;
+  private readonly fetchers = new Map<string, Fetcher>();
   private unfreedBytes = 0;
   private frozen = false;
   private cut: Cut | undefined;
   private onFlushed = () => {};
 
-  constructor(layer: Layer, view: View, waiting: Cutter, reach: Reach, progressed: () => void) {
-    const { context } = layer;
+  constructor(layer: Streams, view: View, waiting: Cutter, reach: Reach, progressed: () => void) {
+    const { context, paths } = layer;
     this.layer = layer;
     this.viewId = view.id;
     this.reach = reach;
     this.members = byId(view.members);
-    this.others = view.members.filter((member) => member.id !== context.self.id);
-    this.fetcher = context.timer(() => this.fetch());
-    const outlet = {
-      transmit: (segment: Segment, to?: Peer) => this.transmit(segment, to),
-      stalled: ({ id }: Peer) => layer.above.up({ type: 'stalled', id }),
-      progressed: () => {
-        this.announceStable();
-        progressed();
+    this.others = view.members.filter(({ id }) => id !== context.self.id).map((member) => paths.to(member));
+    this.outbox = new Outbox(
+      context,
+      this.others,
+      {
+        lane: 'group',
+        stream: view.id,
+        congestion: paths.groupCongestion,
+        viewId: () => view.id,
+        room: (waitingBytes) => this.room(waitingBytes),
+        transmit: (segment, readers) => this.transmit(segment, readers),
+        held: () => paths.backlogged.size > 0,
+        isBacklogged: (id) => paths.backlogged.has(id),
+        stalled: ({ id }) => layer.above.up({ type: 'stalled', id }),
+        progressed: () => {
+          this.announceStable();
+          progressed();
+        },
       },
-    };
-    this.outbox = new Outbox(context, this.others, outlet, waiting);
+      waiting,
+    );
   }
 
   private get multicasting(): boolean {
     return this.layer.context.settings.multicast && this.others.length > 1;
   }
 
-  onSegment(segment: Segment, origin: string, multicast: boolean): void {
+  onSegment(segment: FrameOf<'segment'>, origin: string, multicast: boolean): void {
     if (multicast) this.heard.add(origin);
     this.inbox(origin)?.accept(segment);
-    if (this.cut) this.finishFlush();
+    if (this.cut) this.goOnFlushing(origin);
+  }
+
+  onRelay(frame: FrameOf<'relay'>): void {
+    this.inbox(frame.origin)?.acceptRelayed(frame);
+    if (this.cut) this.goOnFlushing(frame.origin);
   }
 
   onAck(ack: FrameOf<'ack'>, from: Peer): void {
     const progressed = this.outbox.onAck(from.id, ack);
-    if (ack.multicast) this.reach.heard(from);
-    else if (progressed && this.multicasting) this.reach.missed(from);
+    if (ack.multicast) return this.reach.heard(from);
+    if (!progressed || !this.multicasting) return;
+    // Multicast may take a narrower way than the repairs do.
+    if (this.reach.missed(from) && this.unfreedBytes > 0) this.layer.paths.groupSize.doubt();
   }
 
   onStable(stable: number, origin: string): void {
     this.inboxes.get(origin)?.forget(stable);
   }
 
-  onFetch({ origin, missing }: FrameOf<'fetch'>, from: Peer): void {
-    for (const seq of missing.slice(0, MAX_MISSING)) {
-      const bytes = this.inboxes.get(origin)?.kept(seq);
-      if (bytes) this.layer.sendFrame(from, { type: 'relay', view: this.viewId, origin, seq, bytes });
-    }
+  onFetch(fetch: FrameOf<'fetch'>, id: string): void {
+    const [inbox, member] = [this.inboxes.get(fetch.origin), this.members.get(id)];
+    if (inbox && member) relay(this.layer, inbox, member, fetch);
   }
 
   freeze(): Received {
     this.frozen = true;
-    this.cut = undefined;
-    this.fetcher.cancel();
+    this.stopFlushing();
     this.outbox.pause();
     for (const inbox of this.inboxes.values()) inbox.deliverUpTo(inbox.delivered);
     return [...this.inboxes].map(([origin, inbox]) => ({ origin, count: inbox.received }));
   }
 
   flush(cut: Cut, done: () => void): void {
+    this.stopFlushing();
     this.cut = cut;
     this.onFlushed = done;
-    for (const { origin, count } of cut) this.inbox(origin)?.deliverUpTo(count);
-    this.fetch();
+    for (const { origin, count, holder } of cut) {
+      const [inbox, source] = [this.inbox(origin), this.members.get(holder)];
+      inbox?.deliverUpTo(count);
+      if (!inbox || !source || inbox.received >= count) continue;
+      this.fetchers.set(origin, new Fetcher(this.layer, inbox, source, { view: this.viewId, origin, count }));
+    }
+    this.finishFlush();
   }
 
   close(): void {
-    this.fetcher.cancel();
+    this.stopFlushing();
     this.outbox.close();
     for (const inbox of this.inboxes.values()) inbox.close();
   }
 
-  private fetch(): void {
-    for (const { origin, count, holder } of this.cut ?? []) {
-      const missing = this.inbox(origin)?.missing(0, count) ?? [];
-      const source = this.members.get(holder);
-      if (missing.length === 0 || !source) continue;
-      this.layer.sendFrame(source, { type: 'fetch', view: this.viewId, origin, missing });
-      this.fetcher.set(FETCH_AGAIN_MS);
-    }
+  private goOnFlushing(origin: string): void {
+    this.fetchers.get(origin)?.onArrival();
     this.finishFlush();
   }
 
   private finishFlush(): void {
     if (!this.cut?.every(({ origin, count }) => this.inboxes.get(origin)?.delivered === count)) return;
-    this.cut = undefined;
-    this.fetcher.cancel();
+    this.stopFlushing();
     this.onFlushed();
   }
 
-  private transmit(segment: Segment, to: Peer | undefined): void {
-    const { seq, stable, probe, bytes } = segment;
-    const view = this.viewId;
-    const frame = { type: 'segment', view, lane: 'group', stream: view, seq, stable, probe, bytes } as const;
-    if (to) return this.layer.sendFrame(to, frame);
-    this.unfreedBytes += bytes.length;
-    this.sendToAll(frame);
-    this.inbox(this.layer.context.self.id)?.accept(segment);
+  private stopFlushing(): void {
+    this.cut = undefined;
+    for (const fetcher of this.fetchers.values()) fetcher.close();
+    this.fetchers.clear();
+  }
+
+  private room(waitingBytes: number): number {
+    const { others, reach } = this;
+    if (others.length === 0) return PIPE_ROOM_BYTES;
+    if (!this.multicasting) return Math.max(...others.map((path) => path.roomFor(waitingBytes, true)));
+    const { groupSize } = this.layer.paths;
+    if (waitingBytes >= BULK_BYTES) {
+      groupSize.grow();
+      for (const path of reach.unreached.size > 0 ? others : [])
+        if (reach.unreached.has(path.peer.id)) path.size.grow();
+    }
+    return roomIn(groupSize.bytes);
+  }
+
+  private transmit(segment: FrameOf<'segment'>, readers: readonly Reader[]): void {
+    const { layer, multicasting: multicast } = this;
+    const { unreached } = this.reach;
+    const addresses: string[] = [];
+    for (const reader of multicast && unreached.size === 0 ? [] : readers) {
+      const { id, address } = reader.path.peer;
+      if (multicast && !unreached.has(id)) continue;
+      // One packet, sealed once, serves all that take it as it is.
+      if (readers.length > 1 && reader.takesWhole(segment)) addresses.push(address);
+      else reader.send(segment);
+    }
+    if (multicast || addresses.length > 0) {
+      layer.below.down({ type: 'broadcast', frame: segment, multicast, addresses, packetBytes: Infinity });
+    }
+    this.unfreedBytes += segment.bytes.length;
+    this.inbox(layer.context.self.id)?.accept(segment);
   }
 
   /** Later segments say what is stable. After the last of a burst, this does. */
   private announceStable(): void {
     if (!this.outbox.idle || this.unfreedBytes < WORTH_FREEING_BYTES) return;
-    const { stable } = this.outbox;
-    this.unfreedBytes = 0;
-    this.sendToAll({ type: 'stable', view: this.viewId, stable });
-    this.onStable(stable, this.layer.context.self.id);
-  }
-
-  private sendToAll(frame: FrameOf<'segment' | 'stable'>): void {
     const { layer, others, multicasting: multicast } = this;
-    if (others.length === 1) return layer.sendFrame(others[0] as Member, frame);
-    const addresses = multicast ? this.reach.addresses : others.map((member) => member.address);
-    layer.below.down({ type: 'broadcast', frame, multicast, addresses });
+    const { stable } = this.outbox;
+    const addresses = others
+      .filter(({ peer }) => !multicast || this.reach.unreached.has(peer.id))
+      .map(({ peer }) => peer.address);
+    this.unfreedBytes = 0;
+    layer.below.down({ type: 'broadcast', frame: { type: 'stable', view: this.viewId, stable }, multicast, addresses });
+    this.onStable(stable, layer.context.self.id);
   }
 
   private inbox(origin: string): Inbox | undefined {
@@ -148,21 +188,15 @@ export class Group {
 
   private open(from: Member): Inbox {
     const { layer, viewId: stream } = this;
+    const { self } = layer.context;
     const joiner = new Joiner(MAX_STREAM_MESSAGE_BYTES, (topic, body) =>
       layer.above.up({ type: 'message', from, topic, body, multicast: true }),
     );
-    const inbox = new Inbox(layer.context, joiner, (next, missing) => {
-      if (from.id === layer.context.self.id) return;
-      layer.sendFrame(from, {
-        type: 'ack',
-        lane: 'group',
-        stream,
-        next,
-        missing,
-        multicast: this.heard.delete(from.id),
-        full: false,
-      });
-    });
+    const acknowledge = (progress: Progress) => {
+      const [multicast, full] = [this.heard.delete(from.id), layer.paths.backlogged.has(self.id)];
+      layer.sendFrame(from, { type: 'ack', lane: 'group', stream, multicast, full, ...progress });
+    };
+    const inbox = new Inbox(layer.context, joiner, from.id === self.id ? undefined : acknowledge);
     if (this.frozen) inbox.deliverUpTo(0);
     this.inboxes.set(from.id, inbox);
     return inbox;

@@ -1,70 +1,91 @@
 import type { Context, Timer } from '../context.ts';
-import type { FrameOf } from '../frames.ts';
-import { Queue } from '../queue.ts';
-import { HEADER_BYTES, TAG_BYTES } from '../transport/packet.ts';
+import type { FrameOf, Lane } from '../frames.ts';
+import { SMALLEST_PACKET_BYTES } from '../transport/packet.ts';
 import type { Peer } from '../view.ts';
-import { ACK_DELAY_MS, costOf, MAX_MISSING } from './inbox.ts';
+import { type Chunk, Chunks } from './chunks.ts';
+import type { Congestion, Departure } from './congestion.ts';
+import { ACK_DELAY_MS, MAX_AHEAD_BYTES, MAX_MISSING, UNTIMED } from './inbox.ts';
+import { Lowest } from './lowest.ts';
+import { type Path, roomIn } from './path.ts';
+import { Reader } from './reader.ts';
 import { Cutter } from './segments.ts';
 
-/** The most that the other fields of a segment frame take. */
-const FRAME_OVERHEAD_BYTES = 120;
-const FIRST_PROBE_MS = 4 * ACK_DELAY_MS;
+/** What a datagram takes of a receive buffer beside its bytes: the kernel charges for its bookkeeping too. */
+const DATAGRAM_COST_BYTES = 768;
+/** While a gap is being repaired, the sender may run this many windows ahead of it. */
+const WINDOWS_AHEAD = 4;
 /** Longer than the failure time-out, so that heartbeats find a member that is simply silent. */
 const STALLED_TIMEOUTS = 1.25;
+/** After so many probes, a reader that answers and gets no further is losing our larger packets. */
+const PROBES_TO_DOUBT = 3;
+const NO_BYTES = new Uint8Array(0);
 
-export type Segment = Pick<FrameOf<'segment'>, 'seq' | 'stable' | 'probe' | 'bytes'>;
+interface Sent extends Chunk {
+  readonly departure: Departure;
+}
 
+/** One stream, as its outbox sees it. */
 export interface Outlet {
-  /** To one reader, or to all. */
-  transmit(segment: Segment, to?: Peer): void;
+  readonly lane: Lane;
+  readonly stream: number;
+  readonly congestion: Congestion;
+  viewId(): number;
+  /** The size of segment to cut when this much waits. */
+  room(waitingBytes: number): number;
+  /** Sends a new segment to all readers. */
+  transmit(segment: FrameOf<'segment'>, readers: readonly Reader[]): void;
+  /** Whether a reader's backlog is full. Only urgent topics are sent then. */
+  held(): boolean;
+  isBacklogged(id: string): boolean;
   /** More was sent or acknowledged. */
   progressed(): void;
   /** Said again and again while the reader acknowledges nothing. */
   stalled(reader: Peer): void;
 }
 
-interface Reader {
-  readonly peer: Peer;
-  next: number;
-  /** Counted in probe intervals, so a stall of our own adds nothing. */
-  waitedMs: number;
-  moved: boolean;
-}
-
-/** The sending end of a stream. It keeps each segment until every reader has it, and no more than a window of them. */
+/** The sending end of a stream. It sends as fast as the path allows, and keeps each byte until every reader has it. */
 export class Outbox {
-  /** The first segment that some reader may lack. */
-  stable = 0;
+  /** Sends what can go now, later in this turn. */
+  readonly pump: () => void;
   private readonly context: Context;
   private readonly outlet: Outlet;
   private readonly cutter: Cutter;
-  private readonly readers: Map<string, Reader>;
-  private readonly unstable = new Queue<{ bytes: Uint8Array; lacking: number }>();
-  private readonly prober: Timer;
-  private readonly pump: () => void;
-  private inFlight = 0;
-  private probeMs = FIRST_PROBE_MS;
+  private readonly readers: readonly Reader[];
+  private readonly readersById: ReadonlyMap<string, Reader>;
+  /** The slowest reader's `next`, `end` and `got`. */
+  private readonly slowest: Record<'next' | 'end' | 'got', Lowest>;
+  private readonly unstable = new Chunks<Sent>();
+  /** What some reader has neither seen nor missed yet. */
+  private readonly flight = new Chunks<Sent>();
+  private readonly repairing = new Set<Reader>();
+  private readonly pacer: Timer;
+  private readonly ticker: Timer;
+  private tickMs = 0;
+  private sent = 0;
+  private unaskedBytes = 0;
   private paused = false;
-  /** The members whose backlog is full. While there are any, only urgent topics are sent. */
-  private readonly holders = new Set<string>();
-  private readonly asker: Timer;
-  private asking = false;
-  /** Of what waited at `mark()`: the lines that have yet to cut theirs, and the segment after the last that holds any. */
+  private closed = false;
+  /** Of what waited at `mark()`: the lines that have yet to cut theirs, and the offset after the last that holds any. */
   private uncut: (() => boolean)[] = [];
   private markedEnd = 0;
 
-  constructor(context: Context, readers: readonly Peer[], outlet: Outlet, cutter = new Cutter()) {
+  constructor(context: Context, paths: readonly Path[], outlet: Outlet, cutter = new Cutter()) {
+    const { length } = paths;
     this.context = context;
     this.outlet = outlet;
     this.cutter = cutter;
-    this.readers = new Map(readers.map((peer) => [peer.id, { peer, next: 0, waitedMs: 0, moved: true }]));
-    this.prober = context.timer(() => this.probe());
-    this.asker = context.timer(() => {
-      this.asking = this.unstable.length === 0;
-      this.pump();
-    });
+    this.readers = paths.map((path, index) => new Reader(path, index));
+    this.readersById = new Map(this.readers.map((reader) => [reader.path.peer.id, reader]));
+    this.slowest = { next: new Lowest(length), end: new Lowest(length), got: new Lowest(length) };
     this.pump = context.job(() => this.sendWhatFits());
+    this.pacer = context.timer(this.pump);
+    this.ticker = context.timer(() => this.tick());
     if (cutter.bytes > 0) this.pump();
+  }
+
+  /** The first byte that some reader may lack. */
+  get stable(): number {
+    return Math.min(this.sent, this.slowest.next.value);
   }
 
   /** The registry's and total order's messages do not count, or either could hold up a sender for ever. */
@@ -73,7 +94,7 @@ export class Outbox {
   }
 
   get idle(): boolean {
-    return this.cutter.bytes === 0 && this.unstable.length === 0;
+    return this.cutter.bytes === 0 && this.stable === this.sent;
   }
 
   /** Whether every reader has all that was pushed before `mark()`. */
@@ -81,8 +102,26 @@ export class Outbox {
     return this.uncut.length === 0 && this.stable >= this.markedEnd;
   }
 
-  private get next(): number {
-    return this.stable + this.unstable.length;
+  private get flightBytes(): number {
+    return Math.max(0, this.sent - this.slowest.end.value);
+  }
+
+  private get windowIsOpen(): boolean {
+    const { window } = this.outlet.congestion;
+    const { windowBytes } = this.context.settings;
+    const ahead = Math.min(Math.max(windowBytes, WINDOWS_AHEAD * window), MAX_AHEAD_BYTES - 65_536);
+    const packetsFit = this.flight.length * DATAGRAM_COST_BYTES < windowBytes + window;
+    return this.flightBytes < window && packetsFit && this.sent - this.stable < ahead;
+  }
+
+  /** How long a repair may take. A round trip that was once very long must not put repairs off once it is short again. */
+  private get retryMs(): number {
+    return Math.min(this.outlet.congestion.roundTrip.timeoutMs, Math.ceil(2 * this.context.beatMs));
+  }
+
+  /** How long a reader may take to acknowledge. */
+  private get patienceMs(): number {
+    return this.retryMs + ACK_DELAY_MS + 2;
   }
 
   push(topic: number, body: Uint8Array): void {
@@ -99,108 +138,181 @@ export class Outbox {
     this.cutter.discardViewBound();
   }
 
-  hold(full: boolean, id = this.context.self.id): void {
-    if (full) this.holders.add(id);
-    else if (this.holders.delete(id)) this.pump();
-  }
-
   /** Sends nothing new, but still repairs. */
   pause(): void {
     this.paused = true;
   }
 
   close(): void {
-    this.pause();
-    this.prober.cancel();
-    this.asker.cancel();
+    this.paused = this.closed = true;
+    this.pacer.cancel();
+    this.ticker.cancel();
   }
 
   /** Returns whether the reader got further. */
-  onAck(readerId: string, { next, missing, full }: FrameOf<'ack'>): boolean {
-    const reader = this.readers.get(readerId);
-    if (!reader || next > this.next) return false;
-    this.hold(full, readerId);
-    for (const seq of missing.slice(0, MAX_MISSING)) if (seq >= reader.next) this.resend(seq, reader.peer, false);
-    if (next <= reader.next) return false;
-    for (; reader.next < next; reader.next++) {
-      const segment = this.unstable.at(reader.next - this.stable);
-      if (segment) segment.lacking--;
-    }
-    reader.moved = true;
-    reader.waitedMs = 0;
-    this.release();
+  onAck(readerId: string, ack: FrameOf<'ack'>): boolean {
+    const reader = this.readersById.get(readerId);
+    if (!reader || Math.max(ack.next, ack.end, ack.got) > this.sent) return false;
+    const now = this.context.now();
+    const moved = ack.next > reader.next;
+    reader.next = Math.max(reader.next, ack.next);
+    reader.end = Math.max(reader.end, ack.end);
+    reader.answered = true;
+    if (moved || reader.next === this.sent) reader.onProgress(now);
+    for (const { from, to } of ack.missing.slice(0, MAX_MISSING)) reader.request({ from, to: Math.min(to, this.sent) });
+    if (reader.repairs.length > 0) this.repairing.add(reader);
+    this.measure(reader, ack, now);
+    this.unstable.dropTo(this.stable);
     this.pump();
-    return true;
+    return moved;
   }
 
   /** Asks every reader that lags to say now how far it is. */
   hurry(): void {
-    for (const { peer, next } of this.readers.values()) if (next < this.next) this.resend(this.next - 1, peer, true);
+    for (const reader of this.readers) if (reader.next < this.sent) this.probe(reader);
+  }
+
+  private measure({ index }: Reader, ack: FrameOf<'ack'>, now: number): void {
+    const { next, end, got } = this.slowest;
+    const { congestion } = this.outlet;
+    const { flightBytes } = this;
+    const [endBefore, gotBefore] = [end.value, got.value];
+    next.raise(index, ack.next);
+    end.raise(index, ack.end);
+    got.raise(index, ack.got);
+    if (got.value > gotBefore) congestion.onDelivered(got.value - gotBefore, now);
+    const departure = end.value > endBefore ? this.flight.find(end.value - 1)?.departure : undefined;
+    if (!departure) return;
+    // The delay counts from the newest segment that this reader has seen, which another reader may not have.
+    const timed = ack.delayMs < UNTIMED && ack.end === end.value;
+    const tripMs = timed ? Math.max(0, now - departure.sentAt - ack.delayMs) : undefined;
+    this.flight.dropTo(end.value);
+    congestion.onPassed(departure, end.value - endBefore, flightBytes, tripMs, now);
   }
 
   private sendWhatFits(): void {
-    const { windowBytes, maxDatagramBytes } = this.context.settings;
-    const room = maxDatagramBytes - HEADER_BYTES - TAG_BYTES - FRAME_OVERHEAD_BYTES;
-    const { cutter } = this;
-    const held = this.holders.size > 0;
-    if (held && !this.paused && cutter.bytes > 0 && !this.asker.armed) this.asker.set(ACK_DELAY_MS * 2);
-    while (!this.paused && (this.asking || (held ? cutter.urgent : cutter).bytes > 0) && this.inFlight < windowBytes) {
-      // An empty segment asks whether the backlog is still full.
-      const bytes = held ? cutter.cutUrgent(room) : cutter.cut(room);
-      this.asking = false;
-      const seq = this.next;
-      this.unstable.push({ bytes, lacking: this.readers.size });
-      this.inFlight += costOf(bytes);
-      if (this.uncut.length > 0) this.moveMark();
-      this.outlet.transmit({ seq, stable: this.stable, probe: false, bytes });
-      this.release();
+    if (this.closed) return;
+    const { outlet } = this;
+    const now = this.context.now();
+    const blocked = !this.sendRepairs(now) || !this.sendNew(now);
+    outlet.congestion.setBlocked(blocked, now);
+    const waitMs = outlet.congestion.waitMs(now);
+    if (blocked && waitMs > 0 && !this.pacer.armed) this.pacer.set(waitMs);
+    this.watch();
+    outlet.progressed();
+  }
+
+  /** Returns false if the window or the pace keeps some back. */
+  private sendNew(now: number): boolean {
+    const { outlet, cutter, readers } = this;
+    const { congestion } = outlet;
+    const held = outlet.held();
+    const line = held ? cutter.urgent : cutter;
+    let room: number | undefined;
+    while (!this.paused && line.bytes > 0) {
+      if (readers.length > 0 && (!this.windowIsOpen || congestion.waitMs(now) > 0)) return false;
+      room ??= Math.min(outlet.room(line.bytes), Math.floor(congestion.window / 2));
+      const [offset, bytes] = [this.sent, held ? cutter.cutUrgent(room) : cutter.cut(room)];
+      if (readers.length > 0) {
+        const chunk = { offset, bytes, departure: congestion.depart(this.flightBytes, now) };
+        this.unstable.push(chunk);
+        this.flight.push(chunk);
+        congestion.spend(bytes.length, now);
+      }
+      this.sent += bytes.length;
+      this.unaskedBytes += bytes.length + DATAGRAM_COST_BYTES / 4;
+      const marked = this.uncut.length > 0;
+      const ask = marked || this.unaskedBytes >= Math.min(congestion.window, this.context.settings.windowBytes) / 4;
+      if (ask) this.unaskedBytes = 0;
+      if (marked) this.moveMark();
+      outlet.transmit(this.segment(offset, bytes, ask, false), readers);
     }
-    if (!this.paused && this.unstable.length > 0 && !this.prober.armed) this.prober.set(this.probeMs / 2);
-    this.outlet.progressed();
+    return true;
+  }
+
+  /** Returns false if the pace keeps some back. */
+  private sendRepairs(now: number): boolean {
+    const { congestion } = this.outlet;
+    for (const reader of this.repairing) {
+      const { repairs, path } = reader;
+      for (let range = repairs[0]; range; range = repairs[0]) {
+        if (congestion.waitMs(now) > 0) return false;
+        const from = Math.max(range.from, reader.next);
+        const bytes = from < range.to ? this.unstable.read(from, Math.min(range.to, from + path.room)) : undefined;
+        range.from = bytes ? from + bytes.length : range.to;
+        if (range.from >= range.to) repairs.shift();
+        if (!bytes) continue;
+        this.context.counters.retransmissions++;
+        // The rate is that of one reader's path, and each reader loses other packets.
+        congestion.spend(bytes.length / this.readers.length, now);
+        path.sendSegment(this.segment(from, bytes, false, false));
+      }
+      this.repairing.delete(reader);
+    }
+    return true;
+  }
+
+  private segment(offset: number, bytes: Uint8Array, ask: boolean, probe: boolean): FrameOf<'segment'> {
+    const { outlet, stable, retryMs } = this;
+    const { lane, stream } = outlet;
+    return { type: 'segment', view: outlet.viewId(), lane, stream, offset, stable, retryMs, ask, probe, bytes };
   }
 
   private moveMark(): void {
     this.uncut = this.uncut.filter((isCut) => !isCut());
-    this.markedEnd = this.next;
+    this.markedEnd = this.sent;
   }
 
-  private release(): void {
-    for (let first = this.unstable.at(0); first?.lacking === 0; first = this.unstable.at(0)) {
-      this.unstable.shift();
-      this.stable++;
-      this.inFlight -= costOf(first.bytes);
-      if (this.probeMs === FIRST_PROBE_MS) continue;
-      this.probeMs = FIRST_PROBE_MS;
-      this.prober.cancel();
-    }
+  private get waitsForBacklog(): boolean {
+    return !this.paused && this.cutter.ordinary.bytes > 0 && this.outlet.held();
   }
 
-  /** Nothing follows the last segment to show that it was lost, so a reader that stands still gets it again. */
-  private probe(): void {
-    const { beatMs, timeoutMs } = this.context;
-    const intervalMs = this.probeMs / 2;
+  /** Keeps the ticker going while any reader owes an answer. */
+  private watch(): void {
+    const owed = this.stable < this.sent;
+    if (this.closed || !(owed || this.waitsForBacklog)) return;
+    const tickMs = Math.min(owed ? this.patienceMs / 2 : Infinity, this.context.beatMs / 2);
+    if (this.ticker.armed && this.tickMs <= 2 * tickMs) return;
+    this.tickMs = tickMs;
+    this.ticker.set(tickMs);
+  }
+
+  /**
+   * Nothing follows the last segment to show that it was lost, so a reader that stands still is probed. So is one
+   * whose backlog is full, as the word that it has room again may be lost.
+   */
+  private tick(): void {
+    const { context, outlet, patienceMs, waitsForBacklog } = this;
+    const now = context.now();
+    const longestMs = Math.max(ACK_DELAY_MS, context.beatMs / 2);
     const stalled: Peer[] = [];
-    let probed = false;
-    for (const reader of this.readers.values()) {
-      if (reader.next === this.next) continue;
-      if (reader.moved) {
-        reader.moved = false;
-        continue;
-      }
-      probed = true;
-      this.resend(this.next - 1, reader.peer, true);
-      reader.waitedMs += intervalMs;
-      if (reader.waitedMs >= STALLED_TIMEOUTS * timeoutMs) stalled.push(reader.peer);
+    for (const reader of this.readers) {
+      const { peer } = reader.path;
+      const lags = reader.next < this.sent;
+      if (!lags && !(waitsForBacklog && outlet.isBacklogged(peer.id))) continue;
+      if (reader.probes > 0) reader.waitedMs += this.tickMs;
+      if (reader.piping && reader.waitedMs >= 2 * context.beatMs) reader.path.pipe.fail();
+      const sentAt = this.unstable.find(reader.next)?.departure.sentAt;
+      const againMs = lags ? Math.min(patienceMs * 2 ** reader.probes, longestMs) : longestMs;
+      const waitMs = lags && reader.probes === 0 ? patienceMs : againMs;
+      if (now - Math.max(reader.quietSince, sentAt ?? 0) < waitMs) continue;
+      if (reader.probes >= PROBES_TO_DOUBT && reader.answered) reader.path.size.doubt();
+      reader.probes++;
+      reader.answered = false;
+      reader.quietSince = now;
+      this.probe(reader);
+      if (reader.waitedMs >= STALLED_TIMEOUTS * context.timeoutMs) stalled.push(peer);
     }
-    if (probed) this.probeMs = Math.min(2 * this.probeMs, Math.max(beatMs, FIRST_PROBE_MS));
-    if (this.unstable.length > 0) this.prober.set(this.probeMs / 2);
-    for (const peer of stalled) this.outlet.stalled(peer);
+    this.watch();
+    for (const peer of stalled) outlet.stalled(peer);
   }
 
-  private resend(seq: number, to: Peer, probe: boolean): void {
-    const segment = this.unstable.at(seq - this.stable);
-    if (!segment) return;
-    this.context.counters.retransmissions++;
-    this.outlet.transmit({ seq, stable: this.stable, probe, bytes: segment.bytes }, to);
+  /** A probe fits any path. It repeats the stream's last bytes, which are often all that is missing. */
+  private probe(reader: Reader): void {
+    const lastOffset = this.unstable.at(this.unstable.length - 1)?.offset ?? this.sent;
+    const from = Math.max(reader.end, lastOffset, this.sent - roomIn(SMALLEST_PACKET_BYTES));
+    const bytes = this.unstable.read(from, this.sent) ?? NO_BYTES;
+    if (bytes.length > 0) this.context.counters.retransmissions++;
+    reader.send(this.segment(from, bytes, true, true));
   }
 }

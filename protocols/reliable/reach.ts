@@ -8,16 +8,13 @@ const MISSES = 4;
  * its own. Multicast goes on beside that, so its return is noticed.
  */
 export class Reach {
+  /** The ids of those members. */
+  readonly unreached = new Set<string>();
   private readonly context: Context;
   private readonly doubts = new Map<string, { misses: number; since: number }>();
-  private readonly unreached = new Map<string, string>();
 
   constructor(context: Context) {
     this.context = context;
-  }
-
-  get addresses(): string[] {
-    return this.unreached.size === 0 ? [] : [...this.unreached.values()];
   }
 
   heard({ id }: Peer): void {
@@ -25,15 +22,17 @@ export class Reach {
     if (this.unreached.delete(id) && this.unreached.size === 0) this.context.log.info({}, 'Multicast works again');
   }
 
-  missed({ id, address }: Peer): void {
+  /** Returns true while the member has missed several in a row, and has not been given up yet. */
+  missed({ id, address }: Peer): boolean {
     const { context } = this;
     const doubt = this.doubts.get(id) ?? { misses: 0, since: context.now() };
     this.doubts.set(id, doubt);
-    if (++doubt.misses < MISSES || context.now() - doubt.since < context.timeoutMs / 2) return;
+    if (++doubt.misses < MISSES || context.now() - doubt.since < context.timeoutMs / 2) return doubt.misses > 1;
     if (this.unreached.size === 0) {
       context.warnRarely({ address }, 'Multicast does not reach every member, so unicast is used for now');
     }
-    this.unreached.set(id, address);
+    this.unreached.add(id);
+    return false;
   }
 
   retain(members: ReadonlyMap<string, unknown>): void {

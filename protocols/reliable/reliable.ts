@@ -1,11 +1,13 @@
 import { type Down, type DownOf, GROUP_QUEUE, type Up, type UpOf, URGENT_QUEUE } from '../events.ts';
-import type { Frame } from '../frames.ts';
+import type { FrameOf } from '../frames.ts';
 import { Layer } from '../layer.ts';
 import { NO_VIEW, type Peer, type View, viewless } from '../view.ts';
 import { Control } from './control.ts';
 import type { Cut, Flushable, Received } from './cut.ts';
 import { Direct } from './direct.ts';
 import { Group } from './group.ts';
+import { ACK_DELAY_MS } from './inbox.ts';
+import { Paths } from './paths.ts';
 import { Reach } from './reach.ts';
 import { Cutter } from './segments.ts';
 import { isUrgent } from './topics.ts';
@@ -15,22 +17,22 @@ const MESSAGE_OVERHEAD_BYTES = 16;
 
 /** Messages of any size, once each and in their sender's order: to the group, to one member, or to membership. */
 export class Reliable extends Layer implements Flushable {
+  readonly paths: Paths = new Paths(this);
   private viewId = NO_VIEW;
   /** Multicasts that are not yet sent. They outlive a view change, and go out in the next view. */
   private readonly waiting = new Cutter();
   private readonly reach = new Reach(this.context);
-  private readonly control = new Control(this);
+  private readonly control: Control = new Control(this);
   private readonly direct = new Direct(this, (id) => this.progressed(id));
   private group = this.openGroup(viewless(this.context.self));
   private toSelf: DownOf<'send'>[] = [];
   private toSelfBytes = 0;
   private readonly full = new Set<string>();
   private draining = false;
-  private backlogged = false;
 
   private readonly loopBack = this.context.job(() => {
     const { toSelf, context } = this;
-    const held = this.backlogged;
+    const held = this.paths.backlogged.has(context.self.id);
     this.toSelf = held ? toSelf.filter(({ topic }) => !isUrgent(topic)) : [];
     for (const { topic, body } of toSelf) {
       if (held && !isUrgent(topic)) continue;
@@ -52,9 +54,7 @@ export class Reliable extends Layer implements Flushable {
       case 'send-control':
         return this.control.send(event.to, event.body);
       case 'backlog':
-        this.backlogged = event.full;
-        this.group.outbox.hold(event.full);
-        return this.loopBack();
+        return this.setBacklog(event.full);
       case 'drain':
         return this.drain();
       case 'install':
@@ -65,10 +65,6 @@ export class Reliable extends Layer implements Flushable {
 
   override up(event: Up): void {
     if (event.type !== 'frame' || !this.onFrame(event)) super.up(event);
-  }
-
-  override sendFrame(to: Peer, frame: Frame): void {
-    super.sendFrame(to, frame.type === 'ack' && frame.lane !== 'control' ? { ...frame, full: this.backlogged } : frame);
   }
 
   freeze(): Received {
@@ -90,30 +86,62 @@ export class Reliable extends Layer implements Flushable {
         else if (inGroup && frame.stream === viewId) group.onSegment(frame, from.id, multicast);
         return true;
       case 'ack':
-        if (frame.lane === 'control') this.control.onAck(frame, from);
-        else if (frame.lane === 'direct') this.direct.onAck(frame, from.id);
-        else if (inGroup && frame.stream === viewId) group.onAck(frame, from);
+        this.onAck(frame, from);
+        return true;
+      case 'sounding':
+        this.paths.onSounding(frame, from, multicast);
+        return true;
+      case 'echo':
+        this.paths.onEcho(frame, from.id);
         return true;
       case 'stable':
         if (frame.view === viewId) group.onStable(frame.stable, from.id);
         return true;
       case 'fetch':
-        if (inGroup && frame.view === viewId) group.onFetch(frame, from);
+        if (inGroup && frame.view === viewId) group.onFetch(frame, from.id);
         return true;
       case 'relay':
-        if (inGroup && frame.view === viewId) {
-          group.onSegment({ ...frame, stable: 0, probe: false }, frame.origin, false);
-        }
+        if (inGroup && frame.view === viewId) group.onRelay(frame);
         return true;
       default:
         return false;
     }
   }
 
+  private onAck(ack: FrameOf<'ack'>, from: Peer): void {
+    if (ack.lane === 'control') return this.control.onAck(ack, from);
+    if (!this.group.members.has(from.id)) return;
+    this.noteBacklog(from.id, ack.full);
+    if (ack.lane === 'direct') this.direct.onAck(ack, from.id);
+    else if (ack.stream === this.viewId) this.group.onAck(ack, from);
+  }
+
+  /** Senders learn of a full backlog from the next acknowledgement. When it has room again, they are told at once. */
+  private setBacklog(full: boolean): void {
+    if (!this.noteBacklog(this.context.self.id, full)) return;
+    this.loopBack();
+    for (const inbox of [...this.group.inboxes.values(), ...this.direct.inboxes.values()]) inbox.ack();
+  }
+
+  /** Returns whether the member's backlog was full, and no longer is. */
+  private noteBacklog(id: string, full: boolean): boolean {
+    if (full) this.paths.backlogged.add(id);
+    if (full || !this.paths.backlogged.delete(id)) return false;
+    this.group.outbox.pump();
+    this.direct.outboxes.get(id)?.pump();
+    return true;
+  }
+
+  private sendTo(id: string, topic: number, body: Uint8Array): void {
+    this.direct.outbox(id)?.push(topic, body);
+    this.direct.inboxes.get(id)?.ackIfOwed(ACK_DELAY_MS / 2);
+    this.group.inboxes.get(id)?.ackIfOwed(ACK_DELAY_MS / 2);
+  }
+
   private send(message: DownOf<'send'>): void {
     const { to, topic, body } = message;
     if (to === undefined) this.group.outbox.push(topic, body);
-    else if (to !== this.context.self.id) this.direct.outbox(to)?.push(topic, body);
+    else if (to !== this.context.self.id) this.sendTo(to, topic, body);
     else {
       this.toSelf.push(message);
       this.toSelfBytes += body.length + MESSAGE_OVERHEAD_BYTES;
@@ -141,8 +169,8 @@ export class Reliable extends Layer implements Flushable {
     this.viewId = view.id;
     this.group.close();
     this.waiting.rewind();
+    this.paths.install(view.members);
     this.group = this.openGroup(view);
-    this.group.outbox.hold(this.backlogged);
     this.direct.install(view.id, this.group.members);
     for (const outbox of this.outboxes()) outbox.discardViewBound();
     if (this.draining) this.drain();

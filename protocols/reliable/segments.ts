@@ -4,6 +4,7 @@ import { isUrgent, isViewBound } from './topics.ts';
 
 // A stream is cut into segments that each fit a packet. Small messages share a segment and large ones span many,
 // so bundling and fragmenting are one mechanism. Each piece: length (2) | topic, top bit set if more follows (1) | bytes.
+// A segment may be split anywhere when it is sent again, for a path that has narrowed.
 // The pieces of urgent topics go first, even in the middle of another topic's message.
 const PIECE_HEADER_BYTES = 3;
 const MORE = 0x80;
@@ -104,6 +105,7 @@ export class Cutter {
     return end === segment.length ? segment : segment.subarray(0, end);
   }
 
+  /** As `cut`, but the other topics wait. */
   cutUrgent(maxBytes: number): Uint8Array {
     const segment = Buffer.allocUnsafe(Math.min(maxBytes, this.urgent.bytes));
     return segment.subarray(0, this.urgent.fill(segment, 0));
@@ -129,12 +131,16 @@ interface Unfinished {
   bytes: number;
 }
 
-/** Turns consecutive segments back into messages. */
+/** Turns the bytes of a stream back into messages. */
 export class Joiner {
   private readonly urgent: Unfinished = { pieces: [], bytes: 0 };
   private readonly ordinary: Unfinished = { pieces: [], bytes: 0 };
   private readonly maxMessageBytes: number;
   private readonly deliver: Deliver;
+  /** The header of the piece that is being read, as far as it has come, and how much of the piece is to come. */
+  private header = 0;
+  private headerBytes = 0;
+  private left = 0;
 
   constructor(maxMessageBytes: number, deliver: Deliver) {
     this.maxMessageBytes = maxMessageBytes;
@@ -142,30 +148,35 @@ export class Joiner {
   }
 
   get unfinished(): boolean {
-    return this.urgent.bytes + this.ordinary.bytes > 0;
+    return this.urgent.bytes + this.ordinary.bytes + this.headerBytes > 0;
   }
 
-  push(segment: Uint8Array): void {
-    const end = segment.length;
-    for (let at = 0; at + PIECE_HEADER_BYTES <= end; ) {
-      const length = ((segment[at++] as number) << 8) | (segment[at++] as number);
-      const tag = segment[at++] as number;
-      if (at + length > end) return;
-      const piece = segment.subarray(at, at + length);
-      const message = isUrgent(tag & ~MORE) ? this.urgent : this.ordinary;
-      at += length;
-      if (tag < MORE && message.bytes === 0) this.deliver(tag, piece);
-      else this.gather(message, tag, piece);
+  push(bytes: Uint8Array): void {
+    for (let at = 0; at < bytes.length; ) {
+      if (this.headerBytes < PIECE_HEADER_BYTES) {
+        this.header = ((this.header << 8) | (bytes[at++] as number)) & 0xffffff;
+        if (++this.headerBytes < PIECE_HEADER_BYTES) continue;
+        this.left = this.header >> 8;
+      }
+      const topic = this.header & (MORE - 1);
+      const piece = bytes.subarray(at, at + this.left);
+      at += piece.length;
+      this.left -= piece.length;
+      if (this.left === 0) this.headerBytes = 0;
+      const last = this.left === 0 && (this.header & MORE) === 0;
+      const message = isUrgent(topic) ? this.urgent : this.ordinary;
+      if (last && message.bytes === 0) this.deliver(topic, piece);
+      else this.gather(message, topic, piece, last);
     }
   }
 
-  private gather(message: Unfinished, tag: number, piece: Uint8Array): void {
+  private gather(message: Unfinished, topic: number, piece: Uint8Array, last: boolean): void {
     message.bytes += piece.length;
     const fits = message.bytes <= this.maxMessageBytes;
     if (fits && piece.length > 0) message.pieces.push(piece);
-    if (tag >= MORE) return;
+    if (!last) return;
     const pieces = message.pieces.splice(0);
     message.bytes = 0;
-    if (fits) this.deliver(tag, Buffer.concat(pieces));
+    if (fits) this.deliver(topic, Buffer.concat(pieces));
   }
 }

@@ -1,11 +1,11 @@
-import { Packr } from 'msgpackr';
-import { type Frame, frameShape, isUnknownFrame } from '../frames.ts';
-
 // version (1) | cluster tag (4) | sender (16) | recipient (16) | shared (1) | counter (6) | sealed frames | tag (16)
 const PACKET_VERSION = 2;
 export const ID_LENGTH = 16;
 export const HEADER_BYTES = 44;
 export const TAG_BYTES = 16;
+export const PACKET_OVERHEAD_BYTES = HEADER_BYTES + TAG_BYTES;
+/** Every path has to carry this. Only segments, relays and soundings go in larger packets. */
+export const SMALLEST_PACKET_BYTES = 512;
 
 /** The recipient of a packet that any member may read. */
 export const ANYONE = '*'.repeat(ID_LENGTH);
@@ -45,22 +45,4 @@ export function readHeader(packet: Uint8Array): Header | 'malformed' {
     recipient: ids.slice(ID_LENGTH),
     counter: buffer.readUIntBE(38, 6),
   };
-}
-
-const packr = new Packr({ useRecords: false });
-
-export function encodeFrame(frame: Frame): Uint8Array {
-  return packr.pack(frame);
-}
-
-/** The frames of a body that this release knows, or undefined if any is malformed. Their bytes are views into `body`. */
-export function decodeFrames(body: Uint8Array): Frame[] | undefined {
-  try {
-    const values: unknown[] = packr.unpackMultiple(body);
-    if (values.every(frameShape)) return values;
-    const known = values.filter((value) => !isUnknownFrame(value));
-    return known.every(frameShape) ? known : undefined;
-  } catch {
-    return undefined;
-  }
 }

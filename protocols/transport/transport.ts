@@ -1,16 +1,22 @@
+import type { Context } from '../context.ts';
 import type { DropReason } from '../counters.ts';
 import type { Down, DownOf, Up, UpOf } from '../events.ts';
-import type { Frame } from '../frames.ts';
+import type { Frame, FrameOf } from '../frames.ts';
 import type { Cipher } from '../host.ts';
 import { Layer } from '../layer.ts';
 import { idsOf, type Peer } from '../view.ts';
-import { ANYONE, decodeFrames, encodeFrame, HEADER_BYTES, readHeader, TAG_BYTES, writeHeader } from './packet.ts';
+import { decodeFrames, encodeFrame } from './framing.ts';
+import { ANYONE, PACKET_OVERHEAD_BYTES, readHeader, SMALLEST_PACKET_BYTES, writeHeader } from './packet.ts';
+import { Parts } from './parts.ts';
 import { Senders } from './senders.ts';
+
+const SMALLEST_ROOM = SMALLEST_PACKET_BYTES - PACKET_OVERHEAD_BYTES;
 
 interface Bundle {
   readonly to: Peer;
   readonly frames: Uint8Array[];
   bytes: number;
+  room: number;
 }
 
 /** Turns frames into sealed packets, and back. The frames of one turn share packets, so bundling adds no delay. */
@@ -18,7 +24,7 @@ export class Transport extends Layer {
   private readonly cipher = this.context.host.keyring.ciphersOf(this.context.self.id)[0] as Cipher;
   private readonly senders = new Senders(this.context.host.keyring);
   private readonly bundles = new Map<string, Bundle>();
-  private readonly room = this.context.settings.maxDatagramBytes - HEADER_BYTES - TAG_BYTES;
+  private readonly parts = new Parts();
   private sharedCounter = 0;
   private directCounter = 0;
 
@@ -27,8 +33,13 @@ export class Transport extends Layer {
     this.bundles.clear();
   }, 'last');
 
+  constructor(context: Context) {
+    super(context);
+    context.host.connections?.accept(context.inTurn((id, body) => this.receivePiped(id, body)));
+  }
+
   override down(event: Down): void {
-    if (event.type === 'send-frame') this.bundle(event.to, event.frame);
+    if (event.type === 'send-frame') this.send(event);
     else if (event.type === 'broadcast') this.broadcast(event);
     else if (event.type === 'install') this.senders.members = new Set(idsOf(event.view.members));
   }
@@ -61,20 +72,47 @@ export class Transport extends Layer {
     if (!frames) return 'malformed';
     counters.packetsReceived++;
     const from = { id: header.sender, address };
-    for (const frame of frames) this.above.up({ type: 'frame', frame, from, multicast });
+    for (const frame of frames) {
+      const whole = frame.type === 'part' ? this.join(from.id, frame) : frame;
+      if (whole) this.above.up({ type: 'frame', frame: whole, from, multicast });
+    }
     return undefined;
   }
 
-  private bundle(to: Peer, frame: Frame): void {
+  private join(sender: string, part: FrameOf<'part'>): Frame | undefined {
+    const encoded = this.parts.join(sender, part, SMALLEST_ROOM);
+    return encoded && decodeFrames(encoded)?.find(({ type }) => type !== 'part');
+  }
+
+  /** A connection has no address to answer to, so it counts only for the streams between members. */
+  private receivePiped(id: string, body: Uint8Array): void {
+    const { counters, self } = this.context;
+    const frames = id === self.id ? undefined : decodeFrames(body);
+    if (!frames) return void counters.dropped.malformed++;
+    counters.packetsReceived++;
+    for (const frame of frames) {
+      if (frame.type !== 'segment' || frame.lane === 'control') continue;
+      this.above.up({ type: 'frame', frame, from: { id, address: '' }, multicast: false });
+    }
+  }
+
+  private send({ to, frame, packetBytes }: DownOf<'send-frame'>): void {
     const encoded = encodeFrame(frame);
+    const room = Math.max(SMALLEST_ROOM, (packetBytes ?? 0) - PACKET_OVERHEAD_BYTES);
+    if (encoded.length <= room) this.bundle(to, encoded, room);
+    else for (const part of this.parts.split(encoded, SMALLEST_ROOM)) this.bundle(to, part, SMALLEST_ROOM);
+  }
+
+  private bundle(to: Peer, encoded: Uint8Array, room: number): void {
     const open = this.bundles.get(to.id);
-    if (open && open.bytes + encoded.length <= this.room) {
+    if (open && open.bytes + encoded.length <= Math.max(open.room, room)) {
       open.frames.push(encoded);
       open.bytes += encoded.length;
+      open.room = Math.max(open.room, room);
       return;
     }
     if (open) this.transmit(open);
-    this.bundles.set(to.id, { to, frames: [encoded], bytes: encoded.length });
+    this.bundles.set(to.id, { to, frames: [encoded], bytes: encoded.length, room });
     this.flush();
   }
 
@@ -84,9 +122,15 @@ export class Transport extends Layer {
     this.context.host.send(to.address, this.seal(to.id, body));
   }
 
-  private broadcast({ frame, multicast, addresses }: DownOf<'broadcast'>): void {
+  private broadcast({ frame, multicast, addresses, packetBytes }: DownOf<'broadcast'>): void {
+    const encoded = encodeFrame(frame);
+    for (const body of packetBytes === undefined ? this.parts.split(encoded, SMALLEST_ROOM) : [encoded]) {
+      this.transmitToAll(body, multicast, addresses);
+    }
+  }
+
+  private transmitToAll(body: Uint8Array, multicast: boolean, addresses: readonly string[]): void {
     const { host, counters } = this.context;
-    const body = encodeFrame(frame);
     counters.packetsSent += addresses.length + Number(multicast);
     if (multicast) host.multicast(this.seal(ANYONE, body));
     if (addresses.length === 0) return;

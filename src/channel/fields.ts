@@ -158,7 +158,11 @@ export const FIELDS = {
     takes: 'a whole number of milliseconds from 500 to 3600000',
     read: (value) => readInteger(value, 500, 3_600_000),
   },
-  maxDatagramBytes: { takes: 'a whole number from 512 to 65507', read: (value) => readInteger(value, 512, 65_507) },
+  maxDatagramBytes: {
+    variable: 'COTERIE_MAX_DATAGRAM_BYTES',
+    takes: 'a whole number from 512 to 65507',
+    read: (value) => readInteger(value, 512, 65_507),
+  },
   thread: { variable: 'COTERIE_THREAD', takes: 'true or false', read: readFlag },
   maxBlockedMs: {
     variable: 'COTERIE_MAX_BLOCKED_MS',

@@ -37,6 +37,7 @@ export interface ChannelOptions {
   failureTimeoutMs?: number | undefined;
   /** The longest outage of the arbiter that the cluster rides out. */
   arbiterLeaseMs?: number | undefined;
+  /** Packets grow to what each path carries, but no further than this. By default, what fits the interface. */
   maxDatagramBytes?: number | undefined;
   /** With `false`, a crash is noticed only after the failure time-out. */
   exitWatch?: boolean | undefined;

@@ -1,12 +1,6 @@
 import type { Cipher, Keyring } from '../../protocols/host.ts';
-import {
-  ANYONE,
-  encodeFrame,
-  HEADER_BYTES,
-  readHeader,
-  TAG_BYTES,
-  writeHeader,
-} from '../../protocols/transport/packet.ts';
+import { encodeFrame } from '../../protocols/transport/framing.ts';
+import { ANYONE, HEADER_BYTES, readHeader, TAG_BYTES, writeHeader } from '../../protocols/transport/packet.ts';
 import { newId } from '../common/ids.ts';
 import { Datagrams } from '../node/datagrams.ts';
 import type { Nic } from '../node/interfaces.ts';

@@ -33,7 +33,7 @@ export const GAUGES: Record<string, Series> = {
   coterie_draining: { help: '1 while this member takes no work', read: ({ channel }) => Number(channel.draining) },
 };
 
-const counting = (key: Exclude<keyof Counters, 'dropped'>, help: string): Series => ({
+const counting = (key: Exclude<keyof Counters, 'dropped' | 'paths'>, help: string): Series => ({
   help,
   read: ({ channel }) => channel.status().counters[key],
 });

@@ -6,12 +6,14 @@ import { formatAddress, isLoopback, parseAddress } from '../common/addresses.ts'
 import { systemClock } from '../common/clock.ts';
 import { Scope } from '../common/scope.ts';
 import { openArbiter } from './arbiters.ts';
+import { DataConnections } from './data-connections.ts';
 import { Datagrams } from './datagrams.ts';
 import { inHome, localSecret } from './home.ts';
 import { openHomeState } from './home-state.ts';
 import { nodeHost } from './host.ts';
 import { chooseInterface, type Nic } from './interfaces.ts';
 import { createKeyring } from './keyring.ts';
+import { largestDatagramOn } from './link-size.ts';
 import { LocalMembers } from './local-members.ts';
 import { watchNetwork } from './network-watch.ts';
 import { reportOtherHomes } from './other-homes.ts';
@@ -24,7 +26,6 @@ import { TcpListener } from './tcp-listener.ts';
 export const NEEDED_RECEIVE_BUFFER_BYTES = 2 ** 20;
 const MAX_WINDOW_BYTES = 2 * 2 ** 20;
 const MIN_WINDOW_BYTES = 64 * 1024;
-const LINK_DATAGRAM_BYTES = 1400;
 const LOOPBACK_DATAGRAM_BYTES = process.platform === 'darwin' ? 9000 : 60_000;
 
 export interface NodeOpening extends Opening {
@@ -79,13 +80,18 @@ async function assemble(opening: NodeOpening, undo: Undo): Promise<Omit<Endpoint
   if (locals) await inHome(() => locals.enrol({ id, address }));
   if (home) undo(await inHome((path) => reportOtherHomes(path, cluster, id, config.logger)));
 
+  const connections = new DataConnections(keyring, id, nic);
+  listener.onData = (stream) => connections.answer(stream);
+  undo(() => connections.close());
+
   const closing = new Scope();
   undo(() => closing.end());
   const host = nodeHost(
-    { config, nic, keyring, journal, datagrams, locals, home, outside, seeds, fail: opening.fail },
+    { config, nic, keyring, journal, datagrams, connections, locals, home, outside, seeds, fail: opening.fail },
     closing.signal,
   );
-  const maxDatagramBytes = config.maxDatagramBytes ?? (config.loopback ? LOOPBACK_DATAGRAM_BYTES : LINK_DATAGRAM_BYTES);
+  const maxDatagramBytes =
+    config.maxDatagramBytes ?? (config.loopback ? LOOPBACK_DATAGRAM_BYTES : await largestDatagramOn(nic));
   return { host, address, multicast, maxDatagramBytes, windowBytes: windowFor(datagrams.receiveBufferBytes, config) };
 }
 

@@ -28,7 +28,7 @@ export interface Watched {
  * and a proxy that ends makes both, so they count only on a direct connection. Of a member on this host the kernel is
  * asked outright, which proves an exit however the connection ended.
  */
-export function watchExit(watched: Watched, { delayMs, onExit }: ExitWatcher): Cancel {
+export function watchExit(watched: Watched, { onSign, onExit }: ExitWatcher): Cancel {
   const unanswered = setTimeout(watched.onUnreachable, UNREACHABLE_AFTER_RETRIES * watched.retryMs);
   let stream: SealedStream | undefined;
   let timer = setTimeout(attempt, 0);
@@ -75,9 +75,7 @@ export function watchExit(watched: Watched, { delayMs, onExit }: ExitWatcher): C
       if (!direct || cancelled) return;
       confirmingCalls = CONFIRMING_CALLS;
       stream = undefined;
-      const waitMs = delayMs();
-      if (waitMs > 0) timer = setTimeout(retry, waitMs);
-      else retry();
+      onSign(() => cancelled || retry());
       current.socket.destroy();
     });
     current.socket.on('close', () => {

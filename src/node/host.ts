@@ -1,5 +1,5 @@
 import { guardAddress, whyAddressLost } from '../../protocols/discovery/address-guard.ts';
-import type { Cancel, Clock, ExitWatcher, Host, Journal, Keyring, Storage } from '../../protocols/host.ts';
+import type { Cancel, Clock, Connections, ExitWatcher, Host, Journal, Keyring, Storage } from '../../protocols/host.ts';
 import { type LogMethod, rareWarnings } from '../../protocols/log.ts';
 import type { Peer } from '../../protocols/view.ts';
 import type { Config } from '../channel/config.ts';
@@ -22,6 +22,7 @@ export interface Parts {
   readonly keyring: Keyring;
   readonly journal: Journal | undefined;
   readonly datagrams: Datagrams;
+  readonly connections: Connections;
   /** On loopback only. */
   readonly locals: LocalMembers | undefined;
   /** On one host with no other setting. */
@@ -46,6 +47,7 @@ export function nodeHost(parts: Parts, closing: AbortSignal): Host {
     journal,
     arbiter: (home ?? outside)?.arbiter,
     storage: (home ?? outside)?.storage,
+    connections: parts.connections,
     random: Math.random,
     defer: (job) => void setImmediate(job),
     send: (to, packet) => datagrams.send(to, packet),

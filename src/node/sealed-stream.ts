@@ -15,6 +15,8 @@ export class SealedStream {
   readonly socket: Socket;
   /** Replaced as the conversation goes on. */
   onMessage: (message: unknown) => void = () => {};
+  /** Once set, it takes the messages instead, undecoded. */
+  onBytes: ((bytes: Uint8Array) => void) | undefined;
   readonly #keyring: Keyring;
   readonly #id = newId();
   readonly #cipher: Cipher;
@@ -35,6 +37,10 @@ export class SealedStream {
   }
 
   send(message: unknown): void {
+    this.sendBytes(encodePayload(message));
+  }
+
+  sendBytes(bytes: Uint8Array): void {
     const { clusterTag } = this.#keyring;
     const header = writeHeader({
       clusterTag,
@@ -42,7 +48,7 @@ export class SealedStream {
       recipient: this.#peer?.id ?? ANYONE,
       counter: this.#sent++,
     });
-    const frame = Buffer.concat([Buffer.alloc(4), ...this.#cipher.seal(header, encodePayload(message))]);
+    const frame = Buffer.concat([Buffer.alloc(4), ...this.#cipher.seal(header, bytes)]);
     frame.writeUInt32BE(frame.length - 4);
     this.socket.write(frame);
   }
@@ -78,6 +84,10 @@ export class SealedStream {
       if (!body) continue;
       this.#peer = { id: header.sender, cipher };
       this.#fresh = !greeting;
+      if (this.onBytes) {
+        this.onBytes(body);
+        return true;
+      }
       let message: unknown;
       try {
         message = decodePayload(body);

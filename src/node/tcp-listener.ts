@@ -12,12 +12,14 @@ const MAX_UNPROVEN = 256;
 const PROVE_WITHIN_MS = 10_000;
 const KEEP_ALIVE_MS = 30_000;
 
-export type Purpose = 'watch' | 'operator';
+export type Purpose = 'watch' | 'operator' | 'data';
 
 /** How a call got to a member: within this host, straight from another, or through a proxy or NAT. */
 export type Route = 'local' | 'direct' | 'indirect';
 
 export class TcpListener {
+  /** Takes the connections that bring bulk data. */
+  onData = (stream: SealedStream) => stream.reset();
   readonly #server = createServer({ keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS }, (socket) =>
     this.#accept(socket),
   );
@@ -71,11 +73,12 @@ export class TcpListener {
     stream.onMessage = () => {
       stream.send({ id: this.#memberId, ...endsOf(socket) });
       stream.onMessage = (purpose) => {
-        if (purpose !== 'watch' && purpose !== 'operator') return stream.reset();
+        if (purpose !== 'watch' && purpose !== 'operator' && purpose !== 'data') return stream.reset();
         proven();
         stream.onMessage = () => {};
         // A watcher needs nothing but that the connection stays open.
         if (purpose === 'operator') this.#onOperator(stream);
+        else if (purpose === 'data') this.onData(stream);
       };
     };
   }

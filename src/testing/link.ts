@@ -34,6 +34,8 @@ export class Link {
   readonly #bytesPerMs: number;
   readonly #queueBytes: number;
   #freeAt = 0;
+  /** TCP backs off from a full queue, so its records delay datagrams and do not crowd them out. */
+  #datagramsFreeAt = 0;
 
   constructor(faults: LinkFaults) {
     refuseUnknown('A link', faults, Object.keys(RANGES));
@@ -49,14 +51,15 @@ export class Link {
     this.#queueBytes = faults.queueBytes ?? USUAL_QUEUE_BYTES;
   }
 
-  /** Whether an IP packet of this size that comes now is neither too large, nor meets a full queue. */
-  admits(bytes: number, now: number): boolean {
-    return (
-      bytes <= this.mtu && (this.#freeAt <= now || (this.#freeAt - now) * this.#bytesPerMs + bytes <= this.#queueBytes)
-    );
+  /** Queues a datagram, and returns when it comes out at the far end. One that is too large, or finds no room, is lost. */
+  carryDatagram(bytes: number, now: number): number | undefined {
+    const waitingBytes = this.#datagramsFreeAt > now ? (this.#datagramsFreeAt - now) * this.#bytesPerMs + bytes : 0;
+    if (bytes > this.mtu || waitingBytes > this.#queueBytes) return undefined;
+    this.#datagramsFreeAt = Math.max(this.#datagramsFreeAt, now) + bytes / this.#bytesPerMs;
+    return this.carry(bytes, now);
   }
 
-  /** Queues the bytes, and returns when they come out at the far end. */
+  /** As `carryDatagram`, for TCP, which sends again what is lost. */
   carry(bytes: number, now: number): number {
     this.#freeAt = Math.max(this.#freeAt, now) + bytes / this.#bytesPerMs;
     return this.#freeAt + this.delayMs;

@@ -5,6 +5,9 @@ import type { Random } from './random.ts';
 import type { Scheduler } from './scheduler.ts';
 
 const MAX_DELAY_MS = 3_600_000;
+/** A full TCP packet, and what it holds. */
+const TCP_PACKET_BYTES = 1500;
+const TCP_PAYLOAD_BYTES = 1448;
 
 export interface NetworkFaults {
   /** The chance that a packet is lost, for each recipient. */
@@ -17,6 +20,8 @@ export interface NetworkFaults {
   jitterMs: number;
   /** False for a network on which multicast has died. */
   multicast: boolean;
+  /** False for a firewall that keeps bulk data off the members' TCP ports. */
+  tcp: boolean;
 }
 
 /** Those that are given. A test with `loss: 5`, meant as a percentage, would lose every packet. */
@@ -24,11 +29,9 @@ export function readFaults(faults: Partial<NetworkFaults>): Partial<NetworkFault
   const given = Object.entries(faults).filter(([, value]) => value !== undefined);
   for (const [key, value] of given) {
     const most = key.endsWith('Ms') ? MAX_DELAY_MS : 1;
-    const good =
-      key === 'multicast' ? typeof value === 'boolean' : typeof value === 'number' && value >= 0 && value <= most;
-    if (!good) {
-      throw invalid(`The option ${key} takes ${key === 'multicast' ? 'true or false' : `a number from 0 to ${most}`}`);
-    }
+    const flag = key === 'multicast' || key === 'tcp';
+    const good = flag ? typeof value === 'boolean' : typeof value === 'number' && value >= 0 && value <= most;
+    if (!good) throw invalid(`The option ${key} takes ${flag ? 'true or false' : `a number from 0 to ${most}`}`);
   }
   return Object.fromEntries(given);
 }
@@ -42,7 +45,7 @@ export interface SimulatedPacket {
 
 /** Carries packets between simulated hosts, badly if asked to. */
 export class Network {
-  readonly faults: NetworkFaults = { loss: 0, duplication: 0, delayMs: 0.1, jitterMs: 0, multicast: true };
+  readonly faults: NetworkFaults = { loss: 0, duplication: 0, delayMs: 0.1, jitterMs: 0, multicast: true, tcp: true };
   /** By address. */
   readonly listeners = new Map<string, SimulatedProcess>();
   /** Each sees every packet, and drops it by returning false. */
@@ -87,13 +90,42 @@ export class Network {
     });
   }
 
+  /** Whether full TCP packets get from one to the other, and answers get back. */
+  carriesTcp(from: SimulatedProcess, to: SimulatedProcess): boolean {
+    const narrow = [from, to].some(({ ip }) => (this.#links.get(ip)?.in.mtu ?? Infinity) < TCP_PACKET_BYTES);
+    return this.faults.tcp && !narrow && this.reaches(from.ip, to.ip) && this.reaches(to.ip, from.ip);
+  }
+
+  /** Carries a record of a TCP connection, or returns false. It waits in the links' queues, and loss only delays it. */
+  sendRecord(from: SimulatedProcess, to: SimulatedProcess, record: Uint8Array, arrive: () => void): boolean {
+    if (!this.carriesTcp(from, to)) return false;
+    for (let at = 0; at < record.length && this.filters.size > 0; at += TCP_PAYLOAD_BYTES) {
+      const packet = {
+        from: from.name,
+        to: to.name,
+        multicast: false,
+        bytes: record.subarray(at, at + TCP_PAYLOAD_BYTES),
+      };
+      for (const filter of this.filters) if (filter(packet) === false) return false;
+    }
+    const scheduler = this.#scheduler;
+    const [out, into] = [this.#links.get(from.ip)?.out, this.#links.get(to.ip)?.in];
+    const packets = Math.ceil(record.length / TCP_PAYLOAD_BYTES);
+    const bytes = record.length + packets * (TCP_PACKET_BYTES - TCP_PAYLOAD_BYTES);
+    const kept = (1 - this.faults.loss) * (1 - (out?.loss ?? 0)) * (1 - (into?.loss ?? 0));
+    if (kept === 0) return false;
+    const tripMs = 2 * (this.faults.delayMs + (out?.delayMs ?? 0) + (into?.delayMs ?? 0));
+    const repairMs = this.#random.chance(1 - kept ** packets) ? tripMs : 0;
+    scheduler.at((out?.carry(bytes, scheduler.now) ?? scheduler.now) + this.faults.delayMs, () =>
+      scheduler.at((into?.carry(bytes, scheduler.now) ?? scheduler.now) + repairMs, arrive),
+    );
+    return true;
+  }
+
   #cross(link: Link | undefined, { length }: Uint8Array, onward: () => void): void {
     if (!link) return onward();
-    const { now } = this.#scheduler;
-    const bytes = length + IP_OVERHEAD_BYTES;
-    if (!link.admits(bytes, now)) return;
-    const at = link.carry(bytes, now);
-    if (!this.#random.chance(link.loss)) this.#scheduler.at(at, onward);
+    const at = link.carryDatagram(length + IP_OVERHEAD_BYTES, this.#scheduler.now);
+    if (at !== undefined && !this.#random.chance(link.loss)) this.#scheduler.at(at, onward);
   }
 
   #carry(from: SimulatedProcess, to: SimulatedProcess, bytes: Uint8Array, multicast: boolean): void {

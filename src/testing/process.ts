@@ -9,6 +9,7 @@ import { familyOf, formatAddress } from '../common/addresses.ts';
 import { CoterieError } from '../common/errors.ts';
 import { StackRunner } from '../thread/runner.ts';
 import { arbiterIdOf, type Carry, type SimulatedArbiter } from './arbiter.ts';
+import { SimulatedConnections } from './connections.ts';
 import type { SimulatedDisk } from './disk.ts';
 import { simulatedKeyring } from './keyring.ts';
 import type { Network } from './network.ts';
@@ -58,6 +59,7 @@ export class SimulatedProcess implements Platform {
   readonly clock: Clock;
   readonly random: () => number;
   readonly ip: string;
+  readonly connections: SimulatedConnections;
   skewMs: number;
   id = '';
   name = '';
@@ -87,6 +89,7 @@ export class SimulatedProcess implements Platform {
     this.#offsetMs = Math.floor(random.between(0, 1e6));
     this.ip = ip;
     this.skewMs = skewMs;
+    this.connections = new SimulatedConnections(this, world.network, (delayMs, task) => this.#after(delayMs, task));
     this.random = random.next;
     this.#stackClock = {
       // To whoever looks at a crashed process, all its leases are over.
@@ -259,6 +262,7 @@ export class SimulatedProcess implements Platform {
         after: this.#stackClock.after,
         onFailure: fail,
       }),
+      connections: this.connections,
       random: this.random,
       defer: (job) => void this.#after(0, job),
       send: (address, packet) => this.#holdsAddress && network.send(this, address, Buffer.concat(packet)),
@@ -300,7 +304,10 @@ export class SimulatedProcess implements Platform {
     };
     const notify = () => {
       const { delayMs, jitterMs } = network.faults;
-      cancel = this.#after(watcher.delayMs() + 3 * delayMs + random.between(0, jitterMs), () => deliver(CLOSE_RETRIES));
+      const prove = () => {
+        if (target.#watchers.has(notify)) cancel = this.#after(2 * delayMs, () => deliver(CLOSE_RETRIES));
+      };
+      cancel = this.#after(delayMs + random.between(0, jitterMs), () => watcher.onSign(prove));
     };
     target.#watchers.add(notify);
     return () => {

@@ -62,7 +62,7 @@ export class Simulation {
   readonly #disks = new Map<string, Map<string, SimulatedDisk>>();
 
   constructor(options: SimulationOptions = {}) {
-    refuseUnknown('A simulation', options, ['seed', 'loss', 'duplication', 'delayMs', 'jitterMs', 'multicast']);
+    refuseUnknown('A simulation', options, ['seed', 'loss', 'duplication', 'delayMs', 'jitterMs', 'multicast', 'tcp']);
     const { seed = 1, ...faults } = options;
     if (!Number.isSafeInteger(seed)) throw invalid('The option seed takes a whole number');
     this.random = new Random(seed);

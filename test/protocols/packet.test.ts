@@ -5,6 +5,7 @@ import { encode } from '../../protocols/codec.ts';
 import { zeroCounters } from '../../protocols/counters.ts';
 import { frameShape } from '../../protocols/frames.ts';
 import { Stack } from '../../protocols/stack.ts';
+import { decodeFrames, encodeFrame, mapFrame } from '../../protocols/transport/framing.ts';
 import { writeHeader } from '../../protocols/transport/packet.ts';
 import { ReplayWindow } from '../../protocols/transport/replay-window.ts';
 import { Transport } from '../../protocols/transport/transport.ts';
@@ -47,26 +48,45 @@ function endpoint(name: string, { secrets = [SECRET], cluster = 'test' } = {}) {
 
 const bytes = (maxLength: number) => fc.uint8Array({ maxLength, size: 'max' }).map((array) => Buffer.from(array));
 const count = fc.maxSafeNat();
+const offset = fc.integer({ min: -1, max: 2 ** 47 - 1 });
+const missing = fc.array(fc.tuple(offset, offset).map(([from, to]) => ({ from, to })));
+const [flag, lane] = [fc.boolean(), fc.constantFrom('group', 'direct', 'control')];
+const segment = { view: offset, stream: offset, offset, stable: offset, retryMs: fc.nat(65_535), bytes: bytes(1000) };
+const ack = { stream: offset, next: offset, end: offset, got: offset, delayMs: fc.nat(255), missing };
 const frame = fc
   .oneof(
     fc.record({ type: fc.constant('ping'), view: count }),
     fc.record({ type: fc.constant('refer'), address: fc.string({ unit: 'grapheme' }) }),
-    fc.record({ type: fc.constant('fetch'), view: count, origin: fc.string(), missing: fc.array(count) }),
-    fc.record({ type: fc.constant('relay'), view: count, origin: fc.string(), seq: count, bytes: bytes(1000) }),
+    fc.record({ type: fc.constant('fetch'), view: count, origin: fc.string(), missing, small: flag }),
+    fc.record({ type: fc.constant('segment'), lane, ask: flag, probe: flag, ...segment }),
+    fc.record({ type: fc.constant('ack'), lane, multicast: flag, full: flag, ...ack }),
+    fc.record({ type: fc.constant('relay'), view: count, origin: fc.string(), offset, bytes: bytes(1000) }),
   )
   .map((fields) => ({ ...fields }));
 const PING = { type: 'ping', view: 1 };
 
-test('frames arrive as they were sent, in packets that fit the link', () => {
+test('frames arrive as they were sent, in packets that fit the smallest path', () => {
   const property = fc.property(fc.array(frame), (frames) => {
     const [a, b] = [endpoint('a'), endpoint('b')];
     for (const packet of a.packetsTo(b, frames)) {
-      expect(packet.length).toBeLessThanOrEqual(1400);
+      expect(packet.length).toBeLessThanOrEqual(512);
       b.receive(packet);
     }
     expect(b.frames).toEqual(frames);
   });
   fc.assert(property, { ...SEEDED, numRuns: 100 });
+});
+
+test('frames of a later release are skipped, and a malformed one spoils its packet', () => {
+  const ping = encodeFrame(PING);
+  const among = (frame) => decodeFrames(Buffer.concat([ping, frame, ping]));
+  for (const later of [Buffer.from([99, 0, 2, 1, 2]), mapFrame(encode({ type: 'later', view: 'any' }))]) {
+    expect(among(later)).toEqual([PING, PING]);
+  }
+  const short = [1, 2, 3, 4].map((kind) => Buffer.from([kind, 0, 2, 0, 0]));
+  for (const bad of [...short, Buffer.from([99, 1, 0]), mapFrame(encode({ type: 'ping', view: 'any' }))]) {
+    expect(among(bad)).toBeUndefined();
+  }
 });
 
 test('a packet hides what it carries, and never looks the same twice', () => {
@@ -104,8 +124,8 @@ describe('truncated, damaged, replayed or reflected packets are counted and drop
   test('a body that is well sealed but malformed', () => {
     const wrongField = fc
       .tuple(frame, fc.constantFrom('type', 'view', 'missing', 'bytes', 'address'), fc.anything())
-      .map(([good, key, value]) => Buffer.from(encode({ ...good, [key]: value })));
-    const nested = fc.constant(Buffer.alloc(50_000, 0x91));
+      .map(([good, key, value]) => mapFrame(encode({ ...good, [key]: value })));
+    const nested = fc.constant(mapFrame(Buffer.alloc(50_000, 0x91)));
     const property = fc.property(fc.oneof(bytes(40), wrongField, nested), (body) => {
       const [a, b] = [endpoint('a'), endpoint('b')];
       const header = writeHeader({
@@ -116,7 +136,7 @@ describe('truncated, damaged, replayed or reflected packets are counted and drop
       });
       b.receive(Buffer.concat(a.keyring.ciphersOf(a.self.id)[0].seal(header, body)));
       expect(b.frames.every(frameShape)).toBe(true);
-      expect(b.dropped()).toEqual(b.frames.length > 0 ? [] : ['malformed']);
+      expect(b.dropped()).toEqual(decodeFrames(body) ? [] : ['malformed']);
 
       b.receive(a.packetsTo(b, [PING])[0]);
       expect(b.frames.at(-1)).toEqual(PING);

@@ -24,6 +24,7 @@ if (keepAliveMs) {
   subscribe('net.client.socket', ({ socket }) => socket.once('connect', () => socket.setKeepAlive(true, keepAliveMs)));
 }
 
+const carriesData = (socket) => socket.bytesWritten > 1000;
 const calls = [];
 subscribe('net.client.socket', ({ socket }) => calls.push(socket));
 
@@ -46,7 +47,8 @@ process.on('SIGCONT', () => {
 const commands = {
   status: () => channel.status(),
   answeredWatches: () =>
-    calls.filter((socket) => !socket.destroyed && socket.bytesRead > 0 && socket.remotePort).length,
+    calls.filter((socket) => !socket.destroyed && socket.bytesRead > 0 && socket.remotePort && !carriesData(socket))
+      .length,
   lookup,
   isLeader: () => election.isLeader,
   leadsOnWaking: () => leadsOnWaking,

@@ -28,18 +28,18 @@ test('an exit is proved though the watcher stalls just after the close', async (
   const onCall = vi.fn();
   const [listener, port] = [new TcpListener(keyring, 'member', onCall), await freePort()];
   await listener.listen('127.0.0.1', port);
-  const stall = () => {
+  const stall = (prove) => {
     Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 600);
-    return 0;
+    prove();
   };
-  const { onExit } = watch(port, { delayMs: stall });
+  const { onExit } = watch(port, { onSign: stall });
   await expect.poll(() => onCall).toHaveBeenCalled();
   await listener.close();
   await expect.poll(() => onExit).toHaveBeenCalledOnce();
 });
 
 test('a port that only ever refuses proves no exit, and is reported', async () => {
-  const { onExit, onUnreachable } = watch(await freePort(), { delayMs: () => 0 });
+  const { onExit, onUnreachable } = watch(await freePort(), { onSign: (prove) => prove() });
   await expect.poll(() => onUnreachable).toHaveBeenCalledOnce();
   expect(onExit).not.toHaveBeenCalled();
 });

@@ -275,6 +275,7 @@ test('views change while a large total-order message is on its way: copies of it
   const [a, b] = await stage.cluster('ab');
   const inbox = inboxOf(a);
   const BYTES = 4_000_000;
+  stage.sim.link(b, { bitsPerSecond: 200e6 });
   let carried = 0;
   stage.sim.intercept(({ from, bytes }) => {
     if (from === 'b') carried += bytes.length;

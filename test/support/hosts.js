@@ -234,6 +234,23 @@ export class Network {
     await this.bridge.nft(['add rule bridge faults splits ip daddr 224.0.0.0/4 drop']);
   }
 
+  /** Silently drops larger IP packets to and from this host, as a tunnel with no ICMP does. */
+  async narrow({ bridgePort }, mtuBytes) {
+    const rule = (way) => `add rule bridge faults splits ${way} ${bridgePort} ip length > ${mtuBytes} drop`;
+    await this.bridge.nft([rule('iifname'), rule('oifname')]);
+  }
+
+  /** Silently drops all TCP. */
+  async blockTcp() {
+    await this.bridge.nft(['add rule bridge faults splits ip protocol tcp drop']);
+  }
+
+  /** Slows what reaches this host, behind a queue of so many bytes. */
+  async slowDown({ bridgePort }, megabits, queueBytes) {
+    const shaper = `tbf rate ${megabits}mbit burst 16kb limit ${queueBytes}`;
+    await this.bridge.run('tc', `qdisc replace dev ${bridgePort} root ${shaper}`.split(' '));
+  }
+
   /** Ends every split, block and rejection. */
   async heal() {
     const opened = [...this.#rejecting].map((host) => host.nft(['delete table ip rejections']));

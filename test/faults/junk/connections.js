@@ -1,7 +1,7 @@
 // The kinds of connection that are made to a member's TCP port.
 import { connect } from 'node:net';
 import { call } from '../../../dist/src/node/tcp-listener.js';
-import { noiseOf } from './packets.js';
+import { framed, noiseOf } from './packets.js';
 
 const prefix = (length) => Buffer.from(Uint32Array.of(length).buffer).reverse();
 
@@ -29,7 +29,15 @@ export function connectionKinds({ random, keyring, wild }) {
     'framed noise': plain(() => Buffer.concat([prefix(100), noise(100)])),
     'wrong length': plain(() => Buffer.concat([prefix(random.pick([0, 1000, 2 ** 24, 2 ** 32 - 1])), noise(50)])),
     'wild purpose': greeted(wild.anything, () => ''),
-    'noise after greeting': greeted(() => random.pick(['watch', 'operator']), noise),
+    'noise after greeting': greeted(() => random.pick(['watch', 'operator', 'data']), noise),
+    'wild data': ({ host, port }) => {
+      const stream = call(host, port, keyring, 'data', () => {
+        stream.send(random.chance(0.8) ? { id: wild.text() } : wild.anything());
+        for (const bytes of [framed(wild.frame()), framed(wild.frame()), noise()]) stream.sendBytes(bytes);
+        stream.socket.end();
+      });
+      return new Promise((resolve) => stream.socket.once('close', resolve));
+    },
     // A member says when it is ready for a request, and hangs up once it has answered.
     'wild request': ({ host, port }) => {
       const stream = call(host, port, keyring, 'operator', () => {

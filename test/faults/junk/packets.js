@@ -6,8 +6,20 @@ import { messageShapeWith } from '../../../dist/protocols/membership/messages.js
 import { shapesWith } from '../../../dist/protocols/primary/messages.js';
 import { catchUpShape, positionShape } from '../../../dist/protocols/registry/messages.js';
 import { Cutter } from '../../../dist/protocols/reliable/segments.js';
-import { ANYONE, encodeFrame, writeHeader } from '../../../dist/protocols/transport/packet.js';
+import { encodeFrame, mapFrame } from '../../../dist/protocols/transport/framing.js';
+import { ANYONE, writeHeader } from '../../../dist/protocols/transport/packet.js';
 import { newId } from '../../../dist/src/common/ids.js';
+
+const CONTROL_SEGMENT = { type: 'segment', view: -1, lane: 'control', offset: 0, stable: 0, retryMs: 5 };
+
+/** A number that does not fit a frame's own layout goes as msgpack, in which any frame may come. */
+export function framed(frame) {
+  try {
+    return frame.size > 60_000 ? mapFrame(encode(frame)) : encodeFrame(frame);
+  } catch {
+    return mapFrame(encode(frame));
+  }
+}
 
 /** Holds the secret, and is no member. */
 export class Stranger {
@@ -61,7 +73,7 @@ export function packetKinds({ random, keyring, wild, overheard }) {
   const control = (to, body, from = controller) => {
     const cutter = new Cutter();
     cutter.push(0, body);
-    const segment = { type: 'segment', view: -1, lane: 'control', stream: streams++, seq: 0, stable: 0, probe: false };
+    const segment = { ...CONTROL_SEGMENT, stream: streams++ };
     return seal(to, encodeFrame({ ...segment, bytes: cutter.cut(60_000) }), from);
   };
   const nested = Buffer.alloc(20_000, 0x91);
@@ -73,10 +85,10 @@ export function packetKinds({ random, keyring, wild, overheard }) {
     'real header': () => Buffer.concat([random.pick(overheard).subarray(0, 44), noise()]),
     replayed: () => random.pick(overheard),
     mutated: () => mutate(random.pick(overheard)),
-    'sealed noise': (to) => seal(to, random.chance(0.002) ? random.pick([nested, ...boundless]) : noise()),
-    'mutated frame': (to) => seal(to, mutate(encodeFrame(wild.frame()))),
-    'misshapen frame': (to) => seal(to, encodeFrame(wild.misshapen(wild.frame()))),
-    'wild frame': (to) => seal(to, encodeFrame(shaped(frameShape, wild.frame()))),
+    'sealed noise': (to) => seal(to, random.chance(0.002) ? mapFrame(random.pick([nested, ...boundless])) : noise()),
+    'mutated frame': (to) => seal(to, mutate(framed(wild.frame()))),
+    'misshapen frame': (to) => seal(to, mapFrame(encode(wild.misshapen(wild.frame())))),
+    'wild frame': (to) => seal(to, framed(shaped(frameShape, wild.frame()))),
     'mutated control': (to) => control(to, mutate(encode(wild.misshapen(wild.message())))),
     'wild control': (to) => control(to, encode(shaped(messageShape, wild.message()))),
     'idle join'(to) {

@@ -28,20 +28,37 @@ export function wildValues(random, known) {
     refer: () => ({ address: address() }),
     ping: () => ({ view: integer() }),
     pong: () => ({ view: integer(), shun: flag() }),
-    segment: () => ({ view: integer(), ...place(), seq: integer(), stable: integer(), probe: flag(), bytes: bytes() }),
-    ack: () => ({ ...place(), next: integer(), missing: list(integer), multicast: flag() }),
+    part: () => ({ whole: integer(), index: integer(), count: integer(), bytes: bytes() }),
+    segment: () => ({
+      ...place(),
+      ...integers('view', 'offset', 'stable', 'retryMs'),
+      ask: flag(),
+      probe: flag(),
+      bytes: bytes(),
+    }),
+    ack: () => ({
+      ...place(),
+      ...integers('next', 'end', 'got', 'delayMs'),
+      missing: list(range),
+      multicast: flag(),
+      full: flag(),
+    }),
     stable: () => ({ view: integer(), stable: integer() }),
-    fetch: () => ({ view: integer(), origin: text(), missing: list(integer) }),
-    relay: () => ({ view: integer(), origin: text(), seq: integer(), bytes: bytes() }),
+    fetch: () => ({ view: integer(), origin: text(), missing: list(range), small: flag() }),
+    relay: () => ({ view: integer(), origin: text(), offset: integer(), bytes: bytes() }),
+    sounding: () => ({ search: integer(), sentAt: real(), size: integer() }),
+    echo: () => ({ search: integer(), sentAt: real(), size: integer(), multicast: flag() }),
     reconsider: () => ({ view: integer() }),
     complaint: () => ({ view: integer(), about: text() }),
-    trial: () => ({ member: text(), route: list(peer) }),
+    trial: () => ({ member: text(), route: list(peer), padding: bytes() }),
     goodbye: () => ({}),
     renew: () => ({ view: integer(), sentAt: real() }),
     backing: () => ({ view: integer(), sentAt: real(), askedAt: real(), urgent: flag() }),
     grant: () => ({ view: integer(), askedAt: real(), forMs: real() }),
     petition: () => ({ view: integer(), force: flag(), add: optional(text), remove: optional(text) }),
   });
+  const integers = (...names) => Object.fromEntries(names.map((name) => [name, integer()]));
+  const range = () => integers('from', 'to');
   const place = () => ({ lane: lane(), stream: integer() });
 
   const peer = () => ({ id: text(), address: address() });
@@ -127,5 +144,5 @@ export function wildValues(random, known) {
       credentials: { voters: [] },
     };
   };
-  return { frame, message, join, anything, misshapen };
+  return { frame, message, join, text, anything, misshapen };
 }
