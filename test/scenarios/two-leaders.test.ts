@@ -37,7 +37,7 @@ async function deadAttempt(end: 'leaves' | 'exits', cut: (stage: Stage, members)
   await sim.advance(TIMEOUT_MS);
 
   expect(counts).toEqual([1, 2, 3, 4, 5]);
-  expect(stage.broken()).toEqual([]);
+  expect([stage.broken(), stage.recorder.copiesAgree()]).toEqual([[], true]);
   return ballots;
 }
 
