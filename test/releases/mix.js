@@ -70,6 +70,7 @@ async function roll(setting, from, to) {
 
   try {
     for (const name of NAMES) start(name, from);
+    for (let waits = 0; terms.size === 0 && waits < 10; waits++) await sleep(STEP_MS);
     await watch();
     for (const name of 'de') start(name, to);
     await watch();
