@@ -21,7 +21,7 @@ export async function runBatch(verdicts: AsyncIterable<{ broken: string[]; repla
       console.log(`\n${replay}\n  ${broken.join('\n  ')}`);
     }
     if (failed >= MAX_FAILURES || used() >= seconds) break;
-    if (used() - shownAt < (process.stderr.isTTY ? 0.2 : 60)) continue;
+    if (used() - shownAt < (process.stderr.isTTY ? 0.2 : 10)) continue;
     shownAt = used();
     process.stderr.write(process.stderr.isTTY ? `\r${tally()}` : `${tally()}\n`);
   }
