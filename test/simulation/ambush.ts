@@ -64,7 +64,7 @@ export class Ambush extends Run {
     // The first writes are then half-way to their commit.
     await sim.advance(1.5 * sim.network.delayMs);
     this.log(`the shape ${this.#plan.shape}`);
-    SHAPES[this.#plan.shape](this, this.running);
+    await SHAPES[this.#plan.shape](this, this.running);
     await this.#pass(SPLIT_MS, () => false);
     this.log('heal');
     sim.heal();

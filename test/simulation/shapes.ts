@@ -17,7 +17,12 @@ export const SHAPES = {
     run.crash(oldest, false);
     run.start(oldest.self.name);
   },
-  /** The same for the youngest, whose successor cannot reach the oldest. */
+  /** The same with a registry so large that the successor copies it after the view change. */
+  async 'restart-and-copy'(run: Run, members: Channel[]) {
+    await run.sim.run(members[1].registry.put('ballast', Buffer.alloc(70_000)));
+    SHAPES.restart(run, members);
+  },
+  /** The youngest loses power, and its successor cannot reach the oldest. */
   'restart-cut-off'(run: Run, members: Channel[]) {
     const [oldest, youngest] = [members[0], members.at(-1)];
     run.sim.partition([oldest], [youngest]);
