@@ -114,6 +114,8 @@ export class Judge {
     const answer: Weighed = (...result) => (this.asked === asked ? done(...result) : undefined);
     const decide = (roll?: readonly string[]) => {
       if (this.asked !== asked) return;
+      const otherRelease = this.takeover && this.circumstances.otherRelease();
+      if (otherRelease) return answer(otherRelease);
       if (this.takeover && !continues(view)) return this.bid(this.takeover, { ...view, roll }, occasion, answer);
       if (this.takeover || this.forced(view)) return answer(undefined);
       answer(this.circumstances.otherRelease() ?? objectionTo({ ...view, roll }));

@@ -6,8 +6,8 @@ const REMEMBERED_TIMEOUTS = 1.5;
 
 /**
  * A process of this cluster whose release cannot talk to ours takes us for absent. Under `quorum: n` and
- * `quorum: 'seeds'` it may then found, once it has settled. So while one is heard, this side does not act. An arbiter
- * or the voters' disks keep the two apart by themselves.
+ * `quorum: 'seeds'` it may then found, once it has settled; and 0.1 asks no database or Lease. So while one is heard,
+ * this side does not act. The host's kernel or the voters' disks keep the two apart by themselves.
  */
 export class OtherRelease {
   private readonly context: Context;
@@ -32,7 +32,7 @@ export class OtherRelease {
     const { context } = this;
     const { kind } = context.settings.quorum;
     context.warnRarely({ address }, 'A process of this cluster runs a release that this one cannot talk to');
-    if (kind !== 'count' && kind !== 'seeds') return;
+    if (kind !== 'count' && kind !== 'seeds' && kind !== 'arbiter') return;
     this.address = address;
     this.until = context.now() + REMEMBERED_TIMEOUTS * context.timeoutMs;
   }

@@ -1,7 +1,7 @@
 import pg from 'pg';
 import { expect, test } from 'vitest';
 import { configure } from '../../src/channel/config.ts';
-import { Counter } from '../../src/index.ts';
+import { Counter, Layer } from '../../src/index.ts';
 import { Simulation } from '../../src/testing/index.ts';
 
 const HOSTS = { bind: 'eth0', secret: 's'.repeat(32), multicast: false };
@@ -84,4 +84,30 @@ test('a member is ready while it could take over, and live until it has closed',
   const chat = sim.channel({ ...HOSTS, multicast: true });
   await chat.connect('chat');
   expect(chat.health().ready).toBe(true);
+});
+
+test('nobody leads while 0.1.0 is heard, which ignores COTERIE_DATABASE_URL and may lead too', async () => {
+  await using sim = new Simulation();
+  let heard = true;
+  class OldRelease extends Layer {
+    tick = this.context.timer(() => {
+      if (heard) this.above.up({ type: 'other-release', address: '10.0.0.9:7800' });
+      this.tick.set(500);
+    });
+
+    down(event) {
+      if (event.type === 'start') this.tick.set(1);
+      super.down(event);
+    }
+  }
+  const channel = sim.channel({ database: URL, stack: ([transport, ...rest]) => [transport, OldRelease, ...rest] });
+  await channel.connect('shop');
+  await sim.advance(30_000);
+  expect(channel.status().reason).toBe('other-release');
+  heard = false;
+  await channel.ready();
+  heard = true;
+  await sim.until(() => !channel.lease, { timeoutMs: 2000 });
+  heard = false;
+  await channel.ready({ timeoutMs: 30_000 });
 });
