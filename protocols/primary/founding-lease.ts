@@ -70,6 +70,8 @@ export class FoundingLease {
       this.until = takenUntil;
       this.known = undefined;
     }
+    // It was deposed after its report, so the ballot went on in a founding that can never act again.
+    if (founding && founding.id === this.deposed) this.listener.onDeposed();
     this.schedule();
   }
 

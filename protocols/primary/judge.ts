@@ -134,7 +134,14 @@ export class Judge {
     const alone = absent?.length === 0;
     const exclusive = forced || (alone && occasion === 'ballot');
     const members = answers.map(({ member }) => member);
-    takeover.bid({ founding: this.newFounding(answers), members, exclusive }, (result) => {
+    const { asked, layer } = this;
+    const confirm = (reply: (exclusive: boolean) => void) => {
+      if (forced) return reply(this.asked === asked);
+      const onRoll = (again?: readonly string[]) =>
+        reply(this.asked === asked && again !== undefined && absentFrom(again, answers).length === 0);
+      layer.context.host.callRoll(layer.context.inTurn(onRoll));
+    };
+    takeover.bid({ founding: this.newFounding(answers), members, exclusive, confirm }, (result) => {
       if ('founding' in result) done(undefined, result.founding);
       else if (result.lapsing && absent?.length) done(silentOnHost(absent));
       else done(result.lapsing && alone && occasion === 'review' ? undefined : result.refusal);

@@ -95,6 +95,8 @@ export class Leases {
   renew(): void {
     const { primary, layer } = this;
     if (!primary || coordinatorOf(primary.view).id !== layer.context.self.id) return;
+    // The next founding waits out the backings that were reported, and so they must not be renewed meanwhile.
+    if (this.founding.deposed === this.foundingId) return;
     const sentAt = layer.context.now();
     for (const member of primary.view.members.slice(1)) {
       if (!this.abandoned.has(member.id)) layer.sendFrame(member, { type: 'renew', view: primary.view.id, sentAt });

@@ -86,6 +86,8 @@ export class Primary extends Layer implements Part {
   report(proposal: Proposal): FullReport {
     const { context, backings, leases } = this;
     this.judge.cancel();
+    // That proposer may take the arbiter's lease without waiting for ours, and we may never hear that it did.
+    if (coordinatorOf(proposal).id !== context.self.id) this.judge.takeover?.end(undefined);
     this.discountedSinceReport = false;
     leases.abandon(proposal);
     return {
@@ -100,6 +102,7 @@ export class Primary extends Layer implements Part {
   }
 
   reconcile(_: Proposal, answers: readonly Answer<FullReport>[], rule: (ruling: Ruling<Decision>) => void): void {
+    for (const { report } of answers) if (report.deposed) this.leases.founding.depose(report.deposed);
     this.judge.hear(answers, (verdict, catchUpFor) =>
       rule({
         primary: verdict.type === 'primary',

@@ -13,6 +13,13 @@ export interface Bid {
   readonly members: readonly Peer[];
   /** No process of an earlier founding can run outside this ballot, so its lease need not lapse first. */
   readonly exclusive: boolean;
+  /** Whether it is exclusive still. A process may have started, and taken the lease, before the register was read. */
+  confirm(reply: (exclusive: boolean) => void): void;
+}
+
+interface Held {
+  readonly revision: string;
+  readonly claim: Claim;
 }
 
 /** A lease that was taken for a founding that has not been installed yet. */
@@ -43,6 +50,8 @@ export class Takeover {
   /** Since when the register has been seen at this revision. */
   private seen: { revision: string | undefined; at: number } | undefined;
   private busy = false;
+  /** The running bid was made before `end`, so what it takes is given up. */
+  private withdrawn = false;
   private next: (() => void) | undefined;
 
   constructor(context: Context, arbiter: Arbiter, replicator: Replicator) {
@@ -58,6 +67,7 @@ export class Takeover {
       return;
     }
     this.busy = true;
+    this.withdrawn = false;
     const finish = (result: BidResult) => {
       const { next } = this;
       this.busy = false;
@@ -75,13 +85,12 @@ export class Takeover {
     const { taken } = this;
     this.taken = undefined;
     this.next = undefined;
+    this.withdrawn = true;
     // An empty register has no revision to show that it has been written since we last looked.
     if (this.seen?.revision === undefined) this.seen = undefined;
     if (!taken) return undefined;
     if (taken.founding.id === installed?.id) return taken.until;
-    // Nobody has acted under it, since its proposer would have installed the founding first.
-    const free = { stamp: taken.founding.stamp, waitMs: 0, addresses: [] };
-    if (this.context.now() >= taken.clearAt) this.arbiter.swap(taken.revision, free, () => {});
+    this.release(taken);
     return undefined;
   }
 
@@ -90,25 +99,44 @@ export class Takeover {
     arbiter.read(
       context.inTurn((error, held) => {
         if (error) return done(this.unusable('The arbiter', error));
+        if (this.withdrawn) return done(lapsing(undefined));
         const own = held && held.claim.founding === this.taken?.founding.id ? this.taken : undefined;
         this.taken = own;
         const clearAt = own?.clearAt ?? this.lapseOf(held?.revision, held?.claim, bid);
-        if (!own && !bid.exclusive && context.now() < clearAt) return done(held ? lapsing(held.claim) : EMPTY);
-
-        const stamp = Math.max(bid.founding.stamp, (held?.claim.stamp ?? 0) + 1);
-        const founding = own?.founding ?? { ...bid.founding, stamp };
-        const sentAt = context.now();
-        const claim = claimFor(context.settings, founding, bid.members, sentAt < clearAt ? held?.claim.waitMs : 0);
-        const onSwapped = (failure: Error | null, revision: string | undefined) => {
-          if (failure) return done(this.unusable('The arbiter', failure));
-          if (revision === undefined) return done(lapsing(undefined));
-          const until = sentAt + holdMs(context.settings);
-          this.taken = { founding, revision, until, clearAt, restored: own?.restored ?? false };
-          this.restore(this.taken, bid, done);
-        };
-        arbiter.swap(held?.revision, claim, context.inTurn(onSwapped));
+        const claimIf = (may: boolean) =>
+          may && !this.withdrawn ? this.claim(held, clearAt, bid, done) : done(held ? lapsing(held.claim) : EMPTY);
+        if (own || context.now() >= clearAt) claimIf(true);
+        else if (bid.exclusive) bid.confirm(claimIf);
+        else claimIf(false);
       }),
     );
+  }
+
+  private claim(held: Held | undefined, clearAt: number, bid: Bid, done: (result: BidResult) => void): void {
+    const { context, taken: own } = this;
+    const stamp = Math.max(bid.founding.stamp, (held?.claim.stamp ?? 0) + 1);
+    const founding = own?.founding ?? { ...bid.founding, stamp };
+    const sentAt = context.now();
+    const claim = claimFor(context.settings, founding, bid.members, sentAt < clearAt ? held?.claim.waitMs : 0);
+    const onSwapped = (failure: Error | null, revision: string | undefined) => {
+      if (failure) return done(this.unusable('The arbiter', failure));
+      if (revision === undefined) return done(lapsing(undefined));
+      const until = sentAt + holdMs(context.settings);
+      const taken = { founding, revision, until, clearAt, restored: own?.restored ?? false };
+      if (this.withdrawn) {
+        this.release(taken);
+        return done(lapsing(undefined));
+      }
+      this.taken = taken;
+      this.restore(taken, bid, done);
+    };
+    this.arbiter.swap(held?.revision, claim, context.inTurn(onSwapped));
+  }
+
+  /** Nobody has acted under it, since its proposer would have installed the founding first. */
+  private release({ founding, revision, clearAt }: Taken): void {
+    const free = { stamp: founding.stamp, waitMs: 0, addresses: [] };
+    if (this.context.now() >= clearAt) this.arbiter.swap(revision, free, () => {});
   }
 
   /** When the register's present holder has stopped at the latest, if it writes no more. */
@@ -127,9 +155,10 @@ export class Takeover {
       else done({ founding: taken.founding });
     };
     if (taken.restored) return finish();
-    this.replicator.restore({ ...taken.founding, holdsLease: () => context.now() < taken.until }, (error, founding) => {
-      if (error) return done(this.unusable('The stored state', error));
-      Object.assign(taken, { founding, restored: true });
+    const holdsLease = () => this.taken === taken && context.now() < taken.until;
+    this.replicator.restore({ ...taken.founding, holdsLease }, (error, founding) => {
+      if (error && this.taken === taken) return done(this.unusable('The stored state', error));
+      Object.assign(taken, { founding, restored: !error });
       finish();
     });
   }
