@@ -35,6 +35,9 @@ export function electorsInMemory(
     );
     const standby = [...waiting.map(peerOf), ...absent];
     if (voters.length < Math.max(standby.length, minimum)) return undefined;
+    // A host that has restarted must count while it copies the log, or the loss of one other could leave no heir.
+    const copying = fixedHosts ? members.filter((member) => !voting.has(member) && !waiting.includes(member)) : [];
+    standby.push(...copying.slice(0, voters.length - standby.length).map(peerOf));
     return {
       voters: voters.length < members.length ? idsOf(voters) : undefined,
       standby: standby.length > 0 ? standby : undefined,
