@@ -13,11 +13,12 @@ export default defineConfig({
         test: {
           name: 'core',
           include: ['{test,examples}/**/*.test.{ts,js}'],
-          exclude: ['test/external/**'],
+          exclude: ['test/external/**', 'test/package/**'],
           ...patience,
           setupFiles,
         },
       },
+      { test: { name: 'package', include: ['test/package/*.test.ts'], ...patience, setupFiles } },
       { test: { name: 'services', include: ['test/external/**/*.test.ts'], ...patience, setupFiles } },
     ],
   },

@@ -1,16 +1,9 @@
 import { expect, test } from 'vitest';
-import { loadOptional } from '../src/common/optional.ts';
 import { DatabaseLock } from '../src/postgres/index.ts';
 import { RabbitStore } from '../src/rabbitmq/index.ts';
 
 const refusal = (code: string, words: string) =>
   expect.objectContaining({ code, message: expect.stringContaining(words) });
-
-test('a missing optional package is named, with what needs it', () => {
-  expect(() => loadOptional('no-such-driver', 'SomeStore')).toThrow(
-    refusal('MISSING_DEPENDENCY', 'SomeStore needs the package "no-such-driver"'),
-  );
-});
 
 test.each([
   { url: undefined },

@@ -25,6 +25,11 @@ test("every entry point but Nest's loads by import and by require, without the o
   expect(node('-e', script).split('\n')).toEqual(entries.map(() => 'true'));
 });
 
+test('a missing optional package is named, with what needs it', () => {
+  const script = `try { require('coterie/metrics').registerMetrics() } catch (error) { console.log(error.code, error.message) }`;
+  expect(node('-e', script)).toContain('MISSING_DEPENDENCY coterie/metrics needs the package "prom-client"');
+});
+
 test.each(['coterie', 'coterie/domain', 'coterie/postgres', 'coterie/rabbitmq', 'coterie/testing'])(
   'the types of %s need no setting in a project',
   (entry) => {
@@ -61,7 +66,7 @@ test('the package holds only what users need, and publint finds no fault in it',
   const files = readdirSync(installed, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
   const paths = files.map(({ parentPath, name }) => join(parentPath, name).slice(installed.length + 1));
   const needed =
-    /^(dist\/(src|protocols)\/.*\.(js|d\.ts)|src\/console\/page\/.*|package\.json|README\.md|CHANGELOG\.md|LICENSE)$/;
+    /^(dist\/(cjs\/)?(src|protocols)\/.*\.(c?js|d\.c?ts)|dist\/cjs\/package\.json|src\/console\/page\/.*|package\.json|README\.md|CHANGELOG\.md|LICENSE)$/;
   expect(paths.filter((path) => !needed.test(path))).toEqual([]);
   expect((await publint({ pkgDir: installed, pack: false, level: 'suggestion' })).messages).toEqual([]);
 });

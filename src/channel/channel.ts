@@ -129,7 +129,12 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
       whyNot: () => this.status().why ?? '',
       awaited: (promise) => this.awaited(promise),
     });
-    this.registry = new Registry((operation, wait) => this.#operations.run(operation, wait), this.#copy, this.logger);
+    this.registry = new Registry(
+      (operation, wait) => this.#operations.run(operation, wait),
+      this.#copy,
+      () => this.awaited(new Promise((resolve) => platform.defer(resolve))),
+      this.logger,
+    );
     this.registry.watch(RESTORE_KEY, ({ key, entry }) => {
       if (key !== RESTORE_KEY) return;
       if (entry) this.#warn(RESTORING);

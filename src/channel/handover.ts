@@ -55,7 +55,13 @@ export class Handover {
         this.#spentMs = 0;
         return this.#platform.defer(() => this.#run());
       }
-      this.#step();
+      try {
+        this.#step();
+      } catch (error) {
+        // Listeners are guarded, but a logger is not. The process may survive this, and the channel must go on then.
+        this.#platform.defer(() => this.#run());
+        throw error;
+      }
       const after = clock.now();
       this.#spentMs += Math.max(STEP_MS, after - before);
       before = after;

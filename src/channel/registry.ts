@@ -13,8 +13,8 @@ import { Watchers } from './watchers.ts';
 
 const MAX_KEY_LENGTH = 2048;
 const MAX_VALUE_BYTES = 2 ** 20;
-/** Up to this many changes, services learn of all of them before any other code runs. */
-const CHANGES_PER_STEP = 2048;
+/** This many entries or changes are dealt with before any other code runs. */
+const ENTRIES_PER_STEP = 2048;
 
 export interface Entry<T = unknown> {
   readonly key: string;
@@ -57,13 +57,15 @@ type Written = { version: number; removed: number };
 /** The cluster's replicated key-value store. Every asynchronous method is linearizable, reads included. */
 export class Registry {
   readonly #run: Run;
+  readonly #nextTurn: () => Promise<void>;
   readonly #logger: Logger;
   readonly #watchers = new Watchers<{ listener: (change: RegistryChange<never>) => unknown }>();
   readonly #batchWatchers = new Watchers<BatchWatcher>();
   readonly #store: StoreReader;
 
   /** @internal */
-  constructor(run: Run, store: StoreReader, logger: Logger) {
+  constructor(run: Run, store: StoreReader, nextTurn: () => Promise<void>, logger: Logger) {
+    this.#nextTurn = nextTurn;
     this.#store = store;
     this.#run = run;
     this.#logger = logger;
@@ -80,7 +82,11 @@ export class Registry {
 
   /** In the order of their keys. */
   async list<T = unknown>(prefix: string, options?: CallOptions): Promise<Entry<T>[]> {
-    return ((await this.#run(['list', checkKey(prefix)], options)) as Stored[]).map(entryOf<T>);
+    const entries: Entry<T>[] = [];
+    for (const stored of (await this.#run(['list', checkKey(prefix)], options)) as Stored[]) {
+      if (entries.push(entryOf(stored)) % ENTRIES_PER_STEP === 0) await this.#nextTurn();
+    }
+    return entries;
   }
 
   /** Resolves to the new version. */
@@ -182,14 +188,14 @@ export class Registry {
       this.#batchWatchers.visit(change.key, (watcher) => {
         if (!batches.get(watcher)?.push(change)) batches.set(watcher, [change]);
       });
-      if (++count % CHANGES_PER_STEP === 0) yield;
+      if (++count % ENTRIES_PER_STEP === 0) yield;
     }
     // These go first, so that services have dropped what they cached before the application's listeners ask them.
     for (const [watcher, batch] of batches) {
       guarded(this.#logger, 'A registry watcher', () =>
         watcher.listener?.({ [Symbol.iterator]: () => decoded(batch) }),
       );
-      if (changes.length > CHANGES_PER_STEP) yield;
+      if (changes.length > ENTRIES_PER_STEP) yield;
     }
     for (const change of changes) {
       let heard = false;
@@ -197,7 +203,7 @@ export class Registry {
         heard = true;
         guarded(this.#logger, 'A registry watcher', () => listener(changeOf(change)));
       });
-      if (heard || ++count % CHANGES_PER_STEP === 0) yield;
+      if (heard || ++count % ENTRIES_PER_STEP === 0) yield;
     }
   }
 

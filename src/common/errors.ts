@@ -49,7 +49,8 @@ export class CoterieError extends Error {
 }
 
 export function hasCode(error: unknown, ...codes: string[]): boolean {
-  return error instanceof Error && 'code' in error && codes.includes(String(error.code));
+  // Under Jest, Node's own errors come from another realm, and are no instances of Error.
+  return typeof error === 'object' && error !== null && 'code' in error && codes.includes(String(error.code));
 }
 
 export function usageError(message: string): CoterieError {

@@ -1,9 +1,14 @@
-import { createRequire } from 'node:module';
 import type { Logger, LogMethod } from '../../protocols/log.ts';
+import { withBuiltins } from './builtins.ts';
+import { loadPino } from './load-pino.cjs';
 import { invalid } from './options.ts';
 
 export type { Logger };
 
+/** One of a logger's methods. */
+export type Level = keyof Logger;
+
+const METHODS: readonly Level[] = ['debug', 'info', 'warn', 'error'];
 const LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'];
 
 /** Logs to stderr. pino costs 9 MB and most processes never log, so it is loaded with the first line. */
@@ -13,15 +18,19 @@ export function defaultLogger(levelSetting: string | undefined): Logger {
     throw invalid(`COTERIE_LOG_LEVEL takes one of ${LEVELS.join(', ')}`);
   }
   let logger: Logger | undefined;
-  const method = (name: keyof Logger): LogMethod => {
-    if (LEVELS.indexOf(name) < LEVELS.indexOf(level)) return () => {};
+  const isLevelEnabled = (name: Level) => LEVELS.indexOf(name) >= LEVELS.indexOf(level);
+  const method = (name: Level): LogMethod => {
+    if (!isLevelEnabled(name)) return () => {};
     return (fields, message) => {
-      if (!logger) {
-        const { pino }: typeof import('pino') = createRequire(import.meta.url)('pino');
-        logger = pino({ name: 'coterie', level }, process.stderr);
-      }
+      logger ??= withBuiltins(loadPino).pino({ name: 'coterie', level }, process.stderr);
       logger[name](fields, message);
     };
   };
-  return { debug: method('debug'), info: method('info'), warn: method('warn'), error: method('error') };
+  const methods = { debug: method('debug'), info: method('info'), warn: method('warn'), error: method('error') };
+  return Object.assign(methods, { isLevelEnabled });
+}
+
+/** The levels at which a logger writes: all of them, unless it has pino's `isLevelEnabled`. */
+export function levelsOf(logger: Logger & { isLevelEnabled?(level: Level): boolean }): Level[] {
+  return METHODS.filter((level) => logger.isLevelEnabled?.(level) ?? true);
 }

@@ -2,8 +2,8 @@
 /// <reference lib="esnext.disposable" preserve="true" />
 import type { Histogram, Registry } from 'prom-client';
 import { CoterieError } from '../common/errors.ts';
-import { loadOptional } from '../common/optional.ts';
 import type { AnyChannel } from '../services/service.ts';
+import { loadPromClient } from './load-prom-client.cjs';
 import { COUNTERS, GAUGES, type Series } from './series.ts';
 import { SERVICE_GAUGES } from './services.ts';
 import { snapshotOf } from './snapshot.ts';
@@ -23,7 +23,11 @@ const channelsOf = new WeakMap<object, Set<AnyChannel>>();
 
 /** Reports on a channel until it closes, or until the function that this returns is called. */
 export function registerMetrics(channel: AnyChannel, options: MetricsOptions = {}): () => void {
-  const prom = loadOptional<PromClient>('prom-client', 'coterie/metrics');
+  const prom = loadPromClient();
+  if (!prom) {
+    const message = 'coterie/metrics needs the package "prom-client". Install it with: npm install prom-client';
+    throw new CoterieError('MISSING_DEPENDENCY', message);
+  }
   const { registry = prom.register } = options;
   if (typeof channel?.status !== 'function' || typeof registry?.getSingleMetric !== 'function') {
     throw new CoterieError('INVALID_ARGUMENT', 'registerMetrics() takes a Channel, and { registry } from prom-client');

@@ -4,7 +4,7 @@ import { type LogMethod, rareWarnings } from '../../protocols/log.ts';
 import type { Peer } from '../../protocols/view.ts';
 import type { Config } from '../channel/config.ts';
 import { describeSeed, parseAddress } from '../common/addresses.ts';
-import { systemClock } from '../common/clock.ts';
+import { defer, systemClock } from '../common/clock.ts';
 import { CoterieError } from '../common/errors.ts';
 import type { FolderArbiter } from '../disk/folder-arbiter.ts';
 import type { OpenArbiter } from './arbiters.ts';
@@ -49,7 +49,7 @@ export function nodeHost(parts: Parts, closing: AbortSignal): Host {
     storage: (home ?? outside)?.storage,
     connections: parts.connections,
     random: Math.random,
-    defer: (job) => void setImmediate(job),
+    defer,
     send: (to, packet) => datagrams.send(to, packet),
     multicast: (packet) => datagrams.multicast(packet),
     watchExit(member, watcher) {

@@ -35,7 +35,7 @@ export async function follow(channel: AnyChannel, { everything }: { everything: 
   const { clock, operator, registry } = channel;
   let unchanged = new Scope();
   const onChange = () => unchanged.end();
-  const kinds = [...REPORTED, ...(everything ? ['counter', 'lock', 'semaphore', 'map'] : [])];
+  const kinds = [...REPORTED, 'blocked', ...(everything ? ['counter', 'lock', 'semaphore', 'map'] : [])];
   const unwatch = kinds.map((kind) => registry.watchBatches(`${kind}/`, onChange));
   channel.on('view', onChange).on('lease', onChange).on('drain', onChange);
   try {

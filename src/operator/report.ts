@@ -48,6 +48,8 @@ export async function reportOn(channel: AnyChannel, { brief = false }: ReportOpt
     members: view.members,
     departed,
     drains: drainsOf(channel),
+    /** The names of the members whose application is blocked. */
+    blocked: view.members.filter(({ id }) => channel.blocked.has(id)).map(({ name }) => name),
     voters: votersOf(channel),
     storage,
     domain: domainOf(channel),

@@ -29,7 +29,8 @@ export class Pacer {
     this.#due.add(step);
     if (this.#scheduled) return;
     this.#scheduled = true;
-    queueMicrotask(() => this.#run());
+    // Not `queueMicrotask`, which a user's fake timers may replace.
+    void Promise.resolve().then(() => this.#run());
   }
 
   /** Resolves as a step, for work that is written with `await`. */

@@ -1,8 +1,10 @@
+import timers from 'node:timers';
+import { runInThisContext } from 'node:vm';
 import type { Scheduler } from './scheduler.ts';
 
-// Taken now, since a test may replace the globals with fakes.
-const { setImmediate } = globalThis;
-const nextTick = process.nextTick.bind(process);
+// Taken now, since a test may replace them with fakes. Jest may have done so already, but only in its own context.
+const { setImmediate } = timers;
+const nextTick: typeof process.nextTick = runInThisContext('process.nextTick.bind(process)');
 
 /** Now and then the real event loop gets a turn, so that a test's own time-out can fire. */
 const STEPS_PER_TURN = 5000;

@@ -56,7 +56,12 @@ export class CallRelay {
     const stream = this.#streams.get(call);
     if (!stream) return;
     const reply = decodePayload<Reply>(encoded);
-    send(stream, reply);
+    try {
+      send(stream, reply);
+    } catch {
+      // What cannot be encoded costs the operator its call, and not the member its thread.
+      return stream.reset();
+    }
     if (reply.type === 'result' || reply.type === 'error') stream.socket.end();
   }
 }

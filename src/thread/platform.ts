@@ -1,12 +1,14 @@
 import { hostname } from 'node:os';
+import type { Setup } from '../channel/boundary.ts';
 import type { Platform } from '../channel/platform.ts';
-import { systemClock } from '../common/clock.ts';
+import { defer, systemClock } from '../common/clock.ts';
 import { newId } from '../common/ids.ts';
 import { isContainerMain } from '../node/container.ts';
 import { homeFolder } from '../node/home.ts';
 import { stateFolder } from '../node/home-state.ts';
 import { answerCalls } from './answering.ts';
-import { type FromStack, NodeStack } from './node-stack.ts';
+import { launchOnThread } from './cluster-thread.ts';
+import { type FromStack, NodeStack, type ToStack } from './node-stack.ts';
 
 /** Where a real channel runs. */
 export function nodePlatform(): Platform {
@@ -18,12 +20,17 @@ export function nodePlatform(): Platform {
     stateFolder: (cluster) => stateFolder(homeFolder(), cluster),
     random: Math.random,
     newId,
-    defer: (job) => void setImmediate(job),
+    defer,
     launch(setup, receive, channel) {
-      const onCall = answerCalls(channel, (reply) => stack.take(reply));
+      const onCall = answerCalls(channel, (reply) => post(reply));
       const onMessage = (message: FromStack) => ('call' in message ? onCall(message) : receive(message));
-      const stack = new NodeStack(setup, onMessage);
-      return (command) => stack.take(command);
+      const post = (setup.config.thread ? launchOnThread : launchHere)(setup, onMessage);
+      return post;
     },
   };
+}
+
+function launchHere(setup: Setup, receive: (message: FromStack) => void): (message: ToStack) => void {
+  const stack = new NodeStack(setup, receive);
+  return (message) => stack.take(message);
 }

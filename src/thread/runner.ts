@@ -128,7 +128,6 @@ export class StackRunner {
       onFailure: (cause: unknown) => this.fail(stackFailure(cause, config.dataDir)),
       onHungDisk: () => this.fail(new CoterieError('DISK', `The disk has not finished a write in ${HUNG_DISK_MS} ms`)),
     };
-    const probe = () => this.#notify({ type: 'probe', counters: this.#counters });
     this.#running = {
       stack: new Stack(environment, config.layers, (event) => this.#onEvent(event)),
       clock,
@@ -136,7 +135,11 @@ export class StackRunner {
         onIssued: ({ memory }) => this.#backlog.add({ type: 'lease', cell: memory }),
         onRevoked: (why) => this.#notices.push({ type: 'revoked', why }),
       }),
-      watchdog: new Watchdog(host.clock, config, probe, () => this.#reviewApplication()),
+      watchdog: new Watchdog(host.clock, config, {
+        probe: () => this.#notify({ type: 'probe', counters: this.#counters }),
+        onStall: () => void this.#counters.stalls++,
+        review: () => this.#reviewApplication(),
+      }),
     };
     this.#down({ type: 'start' });
   }

@@ -10,25 +10,31 @@ const SHORTEST_TICK_MS = 100;
  */
 export type ApplicationState = 'responsive' | 'behind' | 'blocked' | 'hung';
 
+/** What a watchdog calls. */
+export interface WatchdogOutlet {
+  probe(): void;
+  /** Once for each block. */
+  onStall(): void;
+  /** The state may have changed. */
+  review(): void;
+}
+
 /** Finds out, with one probe at a time, whether the application's event loop turns. */
 export class Watchdog {
   state: ApplicationState = 'responsive';
   readonly #clock: Clock;
   readonly #tickMs: number;
   readonly #maxBlockedMs: number;
-  readonly #probe: () => void;
-  readonly #review: () => void;
+  readonly #outlet: WatchdogOutlet;
   /** Counted in ticks, so that a pause of the whole process adds nothing. Undefined while no probe is out. */
   #waitedMs: number | undefined;
   #cancelTimer: Cancel | undefined;
 
-  /** `review` is called after each tick and each answer. */
-  constructor(clock: Clock, config: Config, probe: () => void, review: () => void) {
+  constructor(clock: Clock, config: Config, outlet: WatchdogOutlet) {
     this.#clock = clock;
     this.#tickMs = Math.max(SHORTEST_TICK_MS, config.failureTimeoutMs / BEATS_PER_TIMEOUT);
     this.#maxBlockedMs = config.maxBlockedMs;
-    this.#probe = probe;
-    this.#review = review;
+    this.#outlet = outlet;
     this.#arm();
   }
 
@@ -36,7 +42,7 @@ export class Watchdog {
   onAnswer(behindMs: number): void {
     this.#waitedMs = undefined;
     this.state = behindMs >= this.#tickMs ? 'behind' : 'responsive';
-    this.#review();
+    this.#outlet.review();
   }
 
   /** For good. */
@@ -52,10 +58,11 @@ export class Watchdog {
     this.#arm();
     if (this.#waitedMs === undefined) {
       this.#waitedMs = 0;
-      return this.#probe();
+      return this.#outlet.probe();
     }
+    if (this.#waitedMs === 0) this.#outlet.onStall();
     this.#waitedMs += this.#tickMs;
     this.state = this.#waitedMs >= this.#maxBlockedMs ? 'hung' : 'blocked';
-    this.#review();
+    this.#outlet.review();
   }
 }

@@ -206,7 +206,13 @@ test('a blip of nearly the whole lease changes nothing', async () => {
   await group.prime();
   // The test moves the clock, so the outcome does not depend on the machine's speed.
   const leaseMs = 1_000_000;
-  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance', 'Date'] });
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'Date'] });
+  // Coterie's clock is out of the reach of fake timers.
+  using _now = vi.spyOn(systemClock, 'now').mockImplementation(() => Date.now());
+  using _after = vi.spyOn(systemClock, 'after').mockImplementation((delayMs, callback) => {
+    const timer = setTimeout(callback, Math.max(1, Math.ceil(delayMs)));
+    return () => clearTimeout(timer);
+  });
   try {
     const master = group.open({ url: relayedUrl, leaseMs });
     const term = await group.acquire(master);

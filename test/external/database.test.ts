@@ -76,6 +76,22 @@ test('state outlives all members, whether they have a URL, a pooler or a pool', 
   expect(await nextInvoice(pool)).toBe(3);
 });
 
+test("the arbiter's lease is renewed while the application blocks", async () => {
+  const pool = new pg.Pool({ connectionString: await newUrl() });
+  const channel = member(pool, { arbiterLeaseMs: 2000 });
+  await channel.connect('shop');
+  await channel.ready();
+  const { lease } = channel;
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5000);
+  expect(lease.valid).toBe(true);
+});
+
+test('a pool with a function for its password runs without the thread', async () => {
+  const { password, pathname } = new URL(await newUrl());
+  const options = { host: '127.0.0.1', port: server.port, user: 'admin', database: pathname.slice(1) };
+  expect(await nextInvoice(new pg.Pool({ ...options, password: () => password }))).toBe(1);
+});
+
 test('writes are batched, and the log is compacted', async () => {
   const url = await newUrl();
   const channel = member(url, { arbiterLeaseMs: 2000 });

@@ -1,5 +1,6 @@
 // A member for tests to steer. It reads commands from stdin, and writes answers and events to stdout, as JSON lines.
 // Its argument holds the channel's options; the environment is read as usual.
+import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { Socket } from 'node:dgram';
 import { subscribe } from 'node:diagnostics_channel';
@@ -24,11 +25,8 @@ if (keepAliveMs) {
   subscribe('net.client.socket', ({ socket }) => socket.once('connect', () => socket.setKeepAlive(true, keepAliveMs)));
 }
 
-const carriesData = (socket) => socket.bytesWritten > 1000;
-const calls = [];
-subscribe('net.client.socket', ({ socket }) => calls.push(socket));
-
-const channel = new Channel(options);
+// The changes above reach only the sockets of this thread.
+const channel = new Channel(receiveBufferBytes || keepAliveMs ? { ...options, thread: false } : options);
 const election = new LeaderElection(channel);
 const counter = new Counter(channel, 'jobs', { volatile: !channel.durable });
 const map = new ReplicatedMap(channel, 'settings', { volatile: !channel.durable });
@@ -46,9 +44,13 @@ process.on('SIGCONT', () => {
 
 const commands = {
   status: () => channel.status(),
-  answeredWatches: () =>
-    calls.filter((socket) => !socket.destroyed && socket.bytesRead > 0 && socket.remotePort && !carriesData(socket))
-      .length,
+  answeredWatches() {
+    const outgoing = `( sport != :${channel.self.address.split(':').at(-1)} )`;
+    const sockets = execFileSync('ss', ['-HOtinp', 'state', 'established', outgoing], { encoding: 'utf8' }).split('\n');
+    const answered = sockets.filter((line) => line.includes(`pid=${process.pid},`) && line.includes('bytes_received'));
+    // A connection that has sent more carries data, and is no watch.
+    return answered.filter((line) => Number(/bytes_sent:(\d+)/.exec(line)?.[1]) <= 1000).length;
+  },
   lookup,
   isLeader: () => election.isLeader,
   leadsOnWaking: () => leadsOnWaking,

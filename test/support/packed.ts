@@ -18,7 +18,7 @@ export function packed({ peers = [] }: { peers?: string[] } = {}) {
   beforeAll(() => {
     mkdirSync(installed, { recursive: true });
     execFileSync('tar', ['-xzf', pack(join(project, 'source')), '-C', installed, '--strip-components=1']);
-    for (const name of [...Object.keys(manifest.dependencies), ...peers]) {
+    for (const name of [...Object.keys(manifest.dependencies), '@types/node', ...peers]) {
       const link = join(project, 'node_modules', name);
       mkdirSync(dirname(link), { recursive: true });
       symlinkSync(join(root, 'node_modules', name), link, 'junction');
@@ -56,6 +56,10 @@ function pack(folder: string) {
   writeFileSync(join(folder, 'package.json'), JSON.stringify({ ...manifest, scripts: {} }));
   for (const path of manifest.files.filter((path) => existsSync(join(root, path))))
     cpSync(join(root, path), join(folder, path), { recursive: true });
+  // After `tsc` alone, the rest of the build is still to do.
+  if (readFileSync(join(folder, 'dist/src/thread/code.js'), 'utf8').includes('import.meta.url.endsWith')) {
+    execFileSync(process.execPath, [join(root, 'build.js'), join(folder, 'dist')]);
+  }
   const flags = ['--offline', '--silent', '--no-update-notifier', '--cache', join(folder, '.cache')];
   return join(folder, execFileSync('npm', ['pack', ...flags], { cwd: folder, encoding: 'utf8' }).trim());
 }

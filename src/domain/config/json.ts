@@ -1,8 +1,9 @@
 // JSON.parse rounds long numbers and drops the first of two equal keys in silence, and it names no line. So the
 // tokens are checked first.
-import { createRequire } from 'node:module';
+
 import type { Node, ParseError } from 'jsonc-parser';
 import { MAX_DEPTH, MAX_VALUES, tooLarge } from './config.ts';
+import { loadParser } from './load-parsers.cjs';
 import { alteredNumber, EMPTY, FOREIGN_COMMENT, lineAt, mistakeIn, type Parsed, type Refuse } from './syntax.ts';
 
 const DIALECT = { allowTrailingComma: true, disallowComments: true };
@@ -93,5 +94,3 @@ function childOf(node: Node | undefined, key: string): Node | undefined {
   if (node?.type === 'array') return node.children?.[Number(key)];
   return node?.children?.find((property) => property.children?.[0]?.value === key)?.children?.[1];
 }
-
-const loadParser = (): typeof import('jsonc-parser') => createRequire(import.meta.url)('jsonc-parser');

@@ -1,6 +1,7 @@
-import { createRequire } from 'node:module';
 import type { Alias, Document, Scalar, YAMLMap } from 'yaml';
+import { withBuiltins } from '../../common/builtins.ts';
 import type { DomainConfig } from './config.ts';
+import { requireYaml } from './load-parsers.cjs';
 import {
   alteredNumber,
   EMPTY,
@@ -117,4 +118,4 @@ function valueIn(document: Document, refuse: Refuse): unknown {
   }
 }
 
-const loadYaml = (): typeof import('yaml') => createRequire(import.meta.url)('yaml');
+const loadYaml = () => withBuiltins(requireYaml);

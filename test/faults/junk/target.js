@@ -5,7 +5,8 @@ import { Channel, Counter } from 'coterie';
 const lines = [];
 const keep = (_, message) => lines.push(message);
 const logger = { debug() {}, info: keep, warn: keep, error: (fields, message) => keep(console.error(fields), message) };
-const channel = new Channel({ ...JSON.parse(process.argv[2]), logger });
+// A leak shows only in the heap of the thread that measures it.
+const channel = new Channel({ ...JSON.parse(process.argv[2]), logger, thread: false });
 const counter = new Counter(channel, 'jobs', { volatile: !channel.durable });
 let [increments, lapses] = [0, 0];
 

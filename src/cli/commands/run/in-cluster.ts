@@ -20,7 +20,8 @@ type RightOf = (term: Term) => Right;
 export async function runInCluster(wrapper: Wrapper, flags: RunFlags): Promise<void> {
   const cluster = clusterOf(flags);
   const sockets = trackListeningSockets();
-  const channel = new Channel({ ...channelOptions(flags), guest: flags.once });
+  // The guard must inherit the sockets, which are tracked on this thread. The work runs in another process anyway.
+  const channel = new Channel({ ...channelOptions(flags), guest: flags.once, thread: false });
   const rightOf: RightOf = ({ signal }) => {
     const { lease } = channel;
     const noticeMs = channel.failureTimeoutMs * NOTICE_SHARE;
