@@ -5,6 +5,7 @@ import { domainFindings, domainOf } from './findings/domain.ts';
 import { gravestFirst } from './findings/finding.ts';
 import { membershipFindings } from './findings/membership.ts';
 import { cronFindings, processorFindings, shardsFindings, singletonFindings } from './findings/services.ts';
+import { stateFindings } from './findings/state.ts';
 import { collectSingletons, processorsOf, someOf } from './inventory.ts';
 import { shardsOf } from './shards.ts';
 import { votersOf } from './voters.ts';
@@ -32,7 +33,14 @@ export async function reportOn(channel: AnyChannel, { brief = false }: ReportOpt
         ...processors.flatMap(processorFindings),
       ]
     : [];
-  const findings = someOf(gravestFirst([...membershipFindings(channel), ...domainFindings(channel), ...ofServices]));
+  const findings = someOf(
+    gravestFirst([
+      ...membershipFindings(channel),
+      ...stateFindings(channel),
+      ...domainFindings(channel),
+      ...ofServices,
+    ]),
+  );
   return {
     cluster,
     primary,

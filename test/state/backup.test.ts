@@ -116,7 +116,7 @@ describe('a restore that is interrupted', () => {
       expect(await early).toMatch(/NOT_APPLIED|OUTCOME_UNKNOWN/);
       const waiting = invoice(members[2]).increment({ timeoutMs: Infinity });
       expect(await askOf(members[0])('state')).toMatchObject({ restoring: true });
-      expect(await askOf(members[0])('status')).toMatchObject({ primary: true });
+      expect(await askOf(members[0])('status')).toMatchObject({ primary: true, findings: [{ check: 'restoring' }] });
       await restoreInto(members, file);
       expect([await waiting, (await members[1].registry.list('large/')).length]).toEqual([1001, 4]);
     },

@@ -8,6 +8,7 @@ export const CHECKS = [
   'silent',
   'restoring',
   'voter-missing',
+  'restoring',
   'drained',
   'failing',
   'below-quorum',
