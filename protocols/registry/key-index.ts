@@ -1,12 +1,12 @@
 /** A page that grows past this many keys is split, so that an insertion moves only a few. */
 const PAGE_KEYS = 512;
 
-/** How many of `count` ordered keys come before `key`. */
-function rank(count: number, keyAt: (index: number) => string | undefined, key: string): number {
+/** By bisection: how many of the first `count` indices pass a test that, once failed, fails for all later ones. */
+function countWhile(count: number, passes: (index: number) => boolean | undefined): number {
   let [low, high] = [0, count];
   while (low < high) {
     const middle = (low + high) >>> 1;
-    if ((keyAt(middle) as string) < key) low = middle + 1;
+    if (passes(middle)) low = middle + 1;
     else high = middle;
   }
   return low;
@@ -19,15 +19,21 @@ export class KeyIndex {
 
   /** In their order. */
   startingWith(prefix: string): string[] {
-    const keys: string[] = [];
+    const runs: string[][] = [];
     for (let [number, at] = this.find(prefix); number < this.pages.length; number++, at = 0) {
-      for (const page = this.pages[number] as string[]; at < page.length; at++) {
-        const key = page[at] as string;
-        if (!key.startsWith(prefix)) return keys;
-        keys.push(key);
-      }
+      const rest = (this.pages[number] as string[]).slice(at);
+      const whole = rest.at(-1)?.startsWith(prefix);
+      runs.push(
+        whole
+          ? rest
+          : rest.slice(
+              0,
+              countWhile(rest.length, (index) => rest[index]?.startsWith(prefix)),
+            ),
+      );
+      if (!whole) break;
     }
-    return keys;
+    return ([] as string[]).concat(...runs);
   }
 
   /** Adds the key, or removes it. */
@@ -46,8 +52,8 @@ export class KeyIndex {
   /** Where the key is, or would go. */
   private find(key: string): [page: number, at: number] {
     const { pages } = this;
-    const number = rank(pages.length - 1, (index) => pages[index]?.at(-1), key);
+    const number = countWhile(pages.length - 1, (index) => (pages[index]?.at(-1) as string) < key);
     const page = pages[number] ?? [];
-    return [number, rank(page.length, (index) => page[index], key)];
+    return [number, countWhile(page.length, (index) => (page[index] as string) < key)];
   }
 }

@@ -27,7 +27,7 @@ export interface Batch {
   /** No version that it gives out is lower. */
   readonly stamp: number;
   /** Only in the batch that opens a view. Entries that others own are removed. */
-  readonly members: readonly string[] | undefined;
+  readonly members?: readonly string[] | undefined;
   /** With a storage: how far it is known to reach. */
   readonly saved?: Saved | undefined;
   /** What each entry counts for beside its key and value. The batch says so, that every release refuses the same. */

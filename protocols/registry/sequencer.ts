@@ -148,9 +148,13 @@ export class Sequencer {
       submissions.push(submission);
       bytes += submission[1].length;
     }
-    const members = this.opened ? undefined : idsOf(this.view.members);
-    const saved = this.savedIsNews ? this.saved : undefined;
-    const batch: Batch = { stamp: this.stamp, members, saved, overhead: ENTRY_OVERHEAD_BYTES, submissions };
+    const batch: Batch = {
+      stamp: this.stamp,
+      overhead: ENTRY_OVERHEAD_BYTES,
+      submissions,
+      ...(!this.opened && { members: idsOf(this.view.members) }),
+      ...(this.savedIsNews && { saved: this.saved }),
+    };
     this.opened = true;
     this.savedIsNews = false;
     return new Uint8Array(encode(batch));

@@ -61,7 +61,9 @@ export class Unsaved {
   }
 
   keysSince(version: number): string[] {
-    return [...this.keys].flatMap(([key, changed]) => (changed > version ? [key] : []));
+    const keys: string[] = [];
+    for (const [key, changed] of this.keys) if (changed > version) keys.push(key);
+    return keys;
   }
 
   /** The version that the storage must reach before all that the operation wrote or saw is in it; 0 if it has. */

@@ -24,6 +24,11 @@ export class RegistryCopy implements StoreReader {
     return keys.sort().flatMap((key) => this.get(key) ?? []);
   }
 
+  /** The keys of the entries that `list` would give. */
+  keys(prefix: string): string[] {
+    return this.#shown ? this.list(prefix).map(({ key }) => key) : this.#keys.startingWith(prefix);
+  }
+
   /** Writes rows that do not show until the next `commit`. */
   stage(rows: readonly Row[]): void {
     this.#shown ??= new Map();

@@ -1,7 +1,7 @@
 import { inspect } from 'node:util';
 import { unpack } from '../../protocols/registry/entry.ts';
 import type { Condition, Operation, Value, Write } from '../../protocols/registry/messages.ts';
-import type { Change, Result, Entry as Stored, StoreReader } from '../../protocols/registry/store.ts';
+import type { Change, Result, Entry as Stored } from '../../protocols/registry/store.ts';
 import { guarded } from '../common/emitter.ts';
 import { CoterieError } from '../common/errors.ts';
 import type { Logger } from '../common/logger.ts';
@@ -9,6 +9,7 @@ import { refuseUnknown } from '../common/options.ts';
 import { decodePayload, encodePayload } from '../common/payload.ts';
 import type { WaitOptions } from '../common/wait.ts';
 import { waitOf } from '../common/wait.ts';
+import type { RegistryCopy } from './registry-copy.ts';
 import { Watchers } from './watchers.ts';
 
 const MAX_KEY_LENGTH = 2048;
@@ -61,10 +62,10 @@ export class Registry {
   readonly #logger: Logger;
   readonly #watchers = new Watchers<{ listener: (change: RegistryChange<never>) => unknown }>();
   readonly #batchWatchers = new Watchers<BatchWatcher>();
-  readonly #store: StoreReader;
+  readonly #store: RegistryCopy;
 
   /** @internal */
-  constructor(run: Run, store: StoreReader, nextTurn: () => Promise<void>, logger: Logger) {
+  constructor(run: Run, store: RegistryCopy, nextTurn: () => Promise<void>, logger: Logger) {
     this.#nextTurn = nextTurn;
     this.#store = store;
     this.#run = run;
@@ -143,7 +144,7 @@ export class Registry {
 
   /** The keys that `peekAll` would give, without the cost of decoding their values. */
   peekKeys(prefix: string): string[] {
-    return this.#store.list(prefix).map(({ key }) => key);
+    return this.#store.keys(prefix);
   }
 
   /**

@@ -2,8 +2,8 @@ import type { CallOptions } from '../../channel/registry.ts';
 import { sleep } from '../../common/wait.ts';
 import type { AnyChannel } from '../service.ts';
 
-/** Decoding this many small values takes some tens of milliseconds. */
-const ENTRIES_PER_TURN = 10_000;
+/** Decoding this many small values takes under 20 ms. */
+const ENTRIES_PER_TURN = 2000;
 
 /** Visits the entries under a prefix as they were at one instant, in the order of their keys. */
 export async function visitAll<V>(
