@@ -6,8 +6,6 @@ import type { LinkFaults } from '../../src/testing/index.ts';
 import type { RandomRun as Run } from './random-run.ts';
 import { expected, label } from './recorder.ts';
 
-const NARROW_LINKS = true;
-
 const namesOf = (channels: Channel[]) => channels.map(({ self }) => self.name).join('');
 
 /** The faults that end a process whose host comes back. */
@@ -76,10 +74,10 @@ export const FAULTS: Record<string, (run: Run) => unknown> = {
   },
   slowLink(run) {
     const { random } = run.sim;
-    if (NARROW_LINKS) link(run, { bitsPerSecond: random.pick([2e5, 1e7]), queueBytes: random.pick([8192, 262_144]) });
+    link(run, { bitsPerSecond: random.pick([2e5, 1e7]), queueBytes: random.pick([8192, 262_144]) });
   },
   smallMtu(run) {
-    if (NARROW_LINKS) link(run, { mtu: run.sim.random.pick([576, 1280]) });
+    link(run, { mtu: run.sim.random.pick([576, 1280]) });
   },
   slowDisk(run) {
     const [victim, slowMs] = [run.victim(), run.sim.random.pick([20, 300, 3000])];
