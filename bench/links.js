@@ -57,7 +57,8 @@ for (const link of LINKS) {
   const [megabits, tripMs, queueKiB, loss, megabytes] = link;
   const name = `${megabits} Mbit, ${tripMs} ms, ${queueKiB} KiB queue${loss ? `, ${100 * loss}% loss` : ''}; ${megabytes} MB`;
   for (const [way, how] of Object.entries(WAYS)) {
-    // The simulator's TCP does not slow down under loss, as a real one does.
-    if (`${name} ${way}`.includes(only) && !(loss && how.tcp)) line([name, way, ...(await measure(link, how))]);
+    // The simulator's TCP does not slow down under loss or for want of buffers, as a real one does.
+    const unreal = how.tcp && (loss > 0 || megabits * tripMs > 20_000);
+    if (`${name} ${way}`.includes(only) && !unreal) line([name, way, ...(await measure(link, how))]);
   }
 }
