@@ -1,17 +1,17 @@
 import { spawnSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
-import { chart } from '../bench/chart.js';
-import { planRun } from '../bench/run.js';
-import { median, p99 } from '../bench/statistics.js';
-import { systems } from '../bench/systems.js';
-import { tables } from '../bench/tables.js';
-import { judge } from '../bench/targets.js';
+import { chart } from '../bench/chart.ts';
+import { planRun } from '../bench/run.ts';
+import { median, p99 } from '../bench/statistics.ts';
+import { systems } from '../bench/systems.ts';
+import { tables } from '../bench/tables.ts';
+import { judge } from '../bench/targets.ts';
 
 const result = (system, median, failures = []) => ({ system, trials: 20, median, p99: median * 2, failures });
 const row = (results, more = {}) => ({ id: 'kill', group: 'failover', title: 'Kill', unit: 'ms', results, ...more });
 const node = (file, ...args) =>
-  spawnSync(process.execPath, [fileURLToPath(new URL(`../bench/${file}`, import.meta.url)), ...args], {
+  spawnSync(process.execPath, ['--import=tsx', fileURLToPath(new URL(`../bench/${file}`, import.meta.url)), ...args], {
     encoding: 'utf8',
   });
 
@@ -61,7 +61,7 @@ test('a peer refuses to start off a test host', () => {
 });
 
 test('an unknown row is refused, with the choices', () => {
-  const { status, stderr } = node('main.js', '--rows', 'kil');
+  const { status, stderr } = node('main.ts', '--rows', 'kil');
   expect(status).toBe(1);
   expect(stderr).toMatch(/--rows.*some of:.*kill/);
 });

@@ -1,11 +1,14 @@
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.net.NetworkInterface;
+import java.nio.file.*;
+import java.security.KeyStore;
 import java.util.*;
 import java.util.concurrent.*;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.logging.Level;
 import java.util.logging.Logger;
+import javax.crypto.spec.SecretKeySpec;
 import org.jgroups.*;
 import org.jgroups.blocks.MessageDispatcher;
 import org.jgroups.blocks.RequestOptions;
@@ -16,7 +19,8 @@ import org.jgroups.util.MessageBatch;
 
 /**
  * The twin of coterie.js, with the commands and events of serve.js.
- * Arguments: name, cluster, service, a stack file from the JGroups jar, then any number of PROTOCOL:property=value.
+ * Arguments: name, cluster, service, a stack file from the JGroups jar, then any number of PROTOCOL:property=value,
+ * `encrypt` and `raft=MEMBERS`.
  */
 public class JGroupsDriver implements Receiver {
     static final String TEST_INTERFACE = "testhost0";
@@ -27,6 +31,7 @@ public class JGroupsDriver implements Receiver {
     final String cluster;
     final JChannel channel;
     MessageDispatcher dispatcher;
+    org.jgroups.raft.blocks.CounterService raftCounters;
     AsyncCounter counter;
     boolean leads;
     long delivered; // one sender, whose messages JGroups delivers on one thread at a time
@@ -56,9 +61,15 @@ public class JGroupsDriver implements Receiver {
         cluster = args[1];
         String service = args[2];
         var stack = ConfiguratorFactory.getStackConfigurator(args[3]);
-        for (int i = 4; i < args.length; i++) override(stack, args[i].split("[:=]", 3));
-        if (service.equals("counter")) stack.getProtocolStack().add(new ProtocolConfiguration("COUNTER"));
+        boolean raft = false;
+        for (String setting : Arrays.copyOfRange(args, 4, args.length)) {
+            if (setting.equals("encrypt")) encrypt(stack.getProtocolStack());
+            else if (setting.startsWith("raft=")) raft = addRaft(stack.getProtocolStack(), args[0], setting.substring(5));
+            else override(stack, setting.split("[:=]", 3));
+        }
+        if (service.equals("counter") && !raft) stack.getProtocolStack().add(new ProtocolConfiguration("COUNTER"));
         channel = new JChannel(stack).name(args[0]);
+        if (raft) raftCounters = new org.jgroups.raft.blocks.CounterService(channel).allowDirtyReads(false);
         if (service.equals("rpc")) {
             dispatcher = new MessageDispatcher(channel, JGroupsDriver::echo).setReceiver(this);
         } else {
@@ -75,6 +86,36 @@ public class JGroupsDriver implements Receiver {
         throw new IllegalArgumentException("The stack has no " + setting[0]);
     }
 
+    static ProtocolConfiguration protocol(String name, Map<String, String> properties) {
+        return new ProtocolConfiguration(name, new HashMap<>(properties));
+    }
+
+    /** AES-256-GCM, as Coterie has, just below the layer that repairs multicasts. */
+    static void encrypt(List<ProtocolConfiguration> protocols) throws Exception {
+        char[] password = "benchmark".toCharArray();
+        var keys = KeyStore.getInstance("JCEKS");
+        keys.load(null, password);
+        keys.setKeyEntry("key", new SecretKeySpec(new byte[32], "AES"), password, null);
+        Path file = Files.createTempFile(Path.of(System.getenv("COTERIE_HOME")), "keys", null);
+        try (var out = Files.newOutputStream(file)) {
+            keys.store(out, password);
+        }
+        int at = 0;
+        while (!protocols.get(at).getProtocolName().contains("NAKACK")) at++;
+        protocols.add(at, protocol("SYM_ENCRYPT", Map.of(
+            "keystore_name", file.toString(), "keystore_type", "JCEKS", "store_password", "benchmark", "alias", "key",
+            "sym_algorithm", "AES/GCM/NoPadding", "sym_iv_length", "12")));
+    }
+
+    /** Its log is in memory, as Coterie's is in these rows. */
+    static boolean addRaft(List<ProtocolConfiguration> protocols, String name, String members) {
+        protocols.add(protocol("raft.ELECTION", Map.of()));
+        protocols.add(protocol("raft.RAFT", Map.of(
+            "members", members, "raft_id", name, "log_class", "org.jgroups.protocols.raft.InMemoryLog")));
+        protocols.add(protocol("raft.REDIRECT", Map.of()));
+        return true;
+    }
+
     static Object echo(Message request) {
         return Arrays.copyOfRange(request.getArray(), request.getOffset(), request.getOffset() + request.getLength());
     }
@@ -89,7 +130,7 @@ public class JGroupsDriver implements Receiver {
             Object result = null;
             switch (words[0]) {
                 case "connect" -> channel.connect(cluster);
-                case "ready" -> {}
+                case "ready" -> awaitRaftLeader();
                 case "leave" -> channel.disconnect();
                 case "multicast" -> result = multicast(numbers[0], numbers[1]);
                 case "request" -> result = request(numbers[0], numbers[1]);
@@ -98,6 +139,11 @@ public class JGroupsDriver implements Receiver {
             }
             report("done", now(), "startedAt", startedAt, "result", result);
         }
+    }
+
+    void awaitRaftLeader() throws Exception {
+        org.jgroups.protocols.raft.RAFT raft = channel.getProtocolStack().findProtocol(org.jgroups.protocols.raft.RAFT.class);
+        for (int tries = 0; raft != null && raft.leader() == null && tries < 1000; tries++) Thread.sleep(10);
     }
 
     @Override
@@ -148,6 +194,7 @@ public class JGroupsDriver implements Receiver {
     }
 
     long increment(int inFlight, int durationMs) throws Exception {
+        if (counter == null && raftCounters != null) counter = raftCounters.getOrCreateCounter("bench", 0).async();
         if (counter == null) {
             counter = new CounterService(channel).getOrCreateAsyncCounter("bench", 0).toCompletableFuture().get();
         }

@@ -19,7 +19,21 @@ channel.on('message', ({ payload }) => {
 
 if (service === 'election') new coterie.LeaderElection(channel).on('elected', () => report('elected'));
 const rpc = service === 'rpc' && new coterie.Rpc(channel, 'bench', { echo: (payload) => payload });
-const counter = service === 'counter' && new coterie.Counter(channel, 'bench', { volatile: !channel.voters });
+const counter = service === 'counter' && new coterie.Counter(channel, 'bench', { volatile: !channel.durable });
+
+const ballast = [];
+let written = 0;
+
+/** Resolves with the number of calls that were made. */
+async function repeat(inFlight, durationMs, call) {
+  const deadline = performance.now() + durationMs;
+  let done = 0;
+  const work = async () => {
+    for (; performance.now() < deadline; done++) await call();
+  };
+  await Promise.all(Array.from({ length: inFlight }, work));
+  return done;
+}
 
 await serve({
   connect: async () => void (await channel.connect(cluster)),
@@ -40,14 +54,15 @@ await serve({
     return timeEach(count, () => rpc.call(channel.view.coordinator, 'echo', payload));
   },
 
-  async increment(inFlight, durationMs) {
-    const deadline = performance.now() + durationMs;
-    let done = 0;
-    const work = async () => {
-      for (; performance.now() < deadline; done++) await counter.increment();
-    };
-    await Promise.all(Array.from({ length: inFlight }, work));
-    return done;
+  increment: (inFlight, durationMs) => repeat(inFlight, durationMs, () => counter.increment()),
+
+  put(inFlight, durationMs, keys, bytes) {
+    const value = Buffer.alloc(bytes);
+    return repeat(inFlight, durationMs, () => channel.registry.put(`bench/keys/${written++ % keys}`, value));
+  },
+
+  ballast(mebibytes) {
+    for (let filled = 0; filled < mebibytes; filled++) ballast.push(new Array(2 ** 17).fill(0.5));
   },
 
   memory() {

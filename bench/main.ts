@@ -1,20 +1,21 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { Command, InvalidArgumentError } from 'commander';
-import { chart } from './chart.js';
-import { fetchJGroups } from './jgroups.js';
-import { run } from './run.js';
-import { scenarios } from './scenarios.js';
-import { systems } from './systems.js';
-import { tables } from './tables.js';
+import { chart } from './chart.ts';
+import { fetchJGroups } from './jgroups.ts';
+import { run } from './run.ts';
+import { scenarios } from './scenarios.ts';
+import { systems } from './systems.ts';
+import { tables } from './tables.ts';
+import type { Options, Result, SystemResult } from './types.ts';
 
-const someOf = (choices) => (text) => {
+const someOf = (choices: string[]) => (text: string) => {
   const names = text.toLowerCase().match(/[^\s,]+/g) ?? [];
   if (names.length > 0 && names.every((name) => choices.includes(name))) return [...new Set(names)];
   throw new InvalidArgumentError(`It takes some of: ${[...new Set(choices)].join(', ')}.`);
 };
 
-const between = (least, most) => (text) => {
+const between = (least: number, most: number) => (text: string) => {
   if (/^\s*\d+\s*$/.test(text) && Number(text) >= least && Number(text) <= most) return Number(text);
   throw new InvalidArgumentError(`It takes a whole number from ${least} to ${most}.`);
 };
@@ -36,25 +37,26 @@ const program = new Command('npm run bench --')
     60_000,
   )
   .option('--soak-seconds <seconds>', 'length of the soak row', between(1, 86_400), 600)
+  .option('--database <url>', 'a PostgreSQL database for the rows on it; with --hosts, through a Unix socket')
   .option('--profile <folder>', 'write a CPU profile of each Coterie member that is not killed')
   .option('--verbose', 'show what the members log')
   .option('--json', 'print the result as JSON, in place of the tables')
   .option('--save <file>', 'also write the JSON to a file')
   .option('--chart <file>', 'also write the SVG chart')
   .option('--from <file>', 'measure nothing, and use a saved result')
-  .option('--fetch', 'download JGroups with Maven and compile its driver')
+  .option('--fetch', 'download JGroups and jgroups-raft with Maven and compile its driver')
   .parse();
 
-function progress(text) {
+function progress(text: string): void {
   if (process.stderr.isTTY) process.stderr.write(`\r\x1b[K${text}`);
 }
 
-function log(text) {
+function log(text: string): void {
   progress('');
   console.error(text);
 }
 
-function load(file) {
+function load(file: string): Result {
   const result = JSON.parse(readFileSync(file, 'utf8'));
   if (!result?.machine || !Array.isArray(result.rows)) throw new Error(`${file} is not a result from --save`);
   return result;
@@ -62,31 +64,32 @@ function load(file) {
 
 function list() {
   for (const { id, group, systems } of scenarios) {
-    console.log(id.padEnd(16) + group.padEnd(10) + Object.keys(systems).join(', '));
+    console.log(id.padEnd(24) + group.padEnd(10) + Object.keys(systems).join(', '));
   }
 }
 
-async function bench(options) {
+async function bench(options: Options): Promise<void> {
   const result = options.from ? load(options.from) : await run(options, { progress, log });
   const json = JSON.stringify(result, null, 2);
   console.log(options.json ? json : tables(result));
   if (options.save) writeFileSync(options.save, `${json}\n`);
   if (options.chart) writeFileSync(options.chart, chart(result));
   // A missed target is a finding, and so is a peer's occasional failure. Only a run that did not work is an error.
-  const broken = ({ system, trials, failures }) => trials === 0 || (failures.length > 0 && !systems[system].peer);
+  const broken = ({ system, trials, failures }: SystemResult) =>
+    trials === 0 || (failures.length > 0 && !systems[system]?.peer);
   if (!options.from && result.rows.some((row) => row.results.some(broken))) process.exitCode = 1;
 }
 
 // Unlike death by signal, an exit runs the handlers that end the members.
-for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) {
   process.on(signal, () => process.exit(128 + constants.signals[signal]));
 }
 
 try {
-  const options = program.opts();
+  const options = program.opts<Options>();
   if (options.fetch) fetchJGroups();
   else if (options.list) list();
   else await bench(options);
 } catch (error) {
-  program.error(`error: ${error.message}`);
+  program.error(`error: ${(error as Error).message}`);
 }

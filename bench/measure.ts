@@ -1,22 +1,26 @@
 // Runs one batch of rows on its systems.
-import { Cluster } from './cluster.js';
+import { Cluster } from './cluster.ts';
 import { now } from './drivers/serve.js';
-import { median, p99 } from './statistics.js';
+import { median, p99 } from './statistics.ts';
+import type { Outcome, Plan, RunningPlan, SystemResult } from './types.ts';
+
+type Progress = (text: string) => void;
 
 const MAX_FAILURES = 2;
 const MAX_SAVED_SAMPLES = 1000;
 
 /** Clusters that one row has warmed up and left for the next, by system. */
-const warm = new Map();
+const warm = new Map<string, Cluster>();
 
 /** The trials of one system. They share a cluster, which is replaced after a failure. */
 class Series {
-  #outcomes = [];
-  #failures = [];
-  #details;
-  #cluster;
+  readonly plan: RunningPlan;
+  readonly #outcomes: Outcome[] = [];
+  readonly #failures: string[] = [];
+  #details: object | undefined;
+  #cluster: Cluster | undefined;
 
-  constructor(plan, progress) {
+  constructor(plan: Plan & { home: string }, progress: Progress) {
     this.plan = {
       ...plan,
       progress: (text) => progress(`${plan.system}, ${text}`),
@@ -46,7 +50,7 @@ class Series {
   }
 
   /** Resolves with a cluster that is ready for a trial, or with nothing after noting the failure. */
-  async open() {
+  async open(): Promise<Cluster | undefined> {
     const { plan } = this;
     const cluster = warm.get(plan.system) ?? new Cluster(plan);
     const isWarm = warm.delete(plan.system);
@@ -58,43 +62,46 @@ class Series {
       if (plan.warmUp) await this.#warmUp(cluster, isWarm ? plan.warmUpMs / 4 : plan.warmUpMs);
       return cluster;
     } catch (error) {
-      this.#failures.push(error.message);
+      this.#failures.push((error as Error).message);
       await cluster.close();
+      return undefined;
     }
   }
 
   /** Resolves with whether the trial gave a result. */
-  async trial(cluster) {
+  async trial(cluster: Cluster): Promise<boolean> {
     try {
       this.#outcomes.push(await this.plan.trial(cluster));
       return true;
     } catch (error) {
-      this.#failures.push(error.message);
+      this.#failures.push((error as Error).message);
       return false;
     }
   }
 
-  result({ system, figure, higherIsBetter }) {
+  result({ system, figure, higherIsBetter }: Plan): SystemResult {
     const trials = this.#outcomes.length;
-    const samples = this.#outcomes.flatMap((outcome) => (figure ? outcome[figure] : outcome));
+    const samples = this.#outcomes.flatMap((outcome) =>
+      typeof outcome === 'number' || Array.isArray(outcome) ? outcome : (outcome[figure ?? ''] ?? []),
+    );
     const summary = trials > 0 && { median: median(samples), p99: p99(samples, higherIsBetter) };
     const saved = samples.length <= MAX_SAVED_SAMPLES && { samples };
     return { system, trials, ...summary, ...saved, failures: this.#failures, details: this.#details };
   }
 
-  async #warmUp(cluster, durationMs) {
+  async #warmUp(cluster: Cluster, durationMs: number) {
     this.plan.progress('warming up');
     for (const deadline = now() + durationMs; now() < deadline; ) await this.plan.trial(cluster);
   }
 }
 
 /** Takes a plan for each row and system, and returns their results in the same order. */
-export async function measure(plans, progress) {
-  const key = ({ system, service, trial }) => `${system} ${service} ${trial.name}`;
+export async function measure(plans: (Plan & { home: string })[], progress: Progress): Promise<SystemResult[]> {
+  const key = ({ system, service, trial }: Plan) => `${system} ${service} ${trial.name}`;
   const seriesOf = new Map(plans.map((plan) => [key(plan), new Series(plan, progress)]));
   const all = [...seriesOf.values()];
 
-  const waiting = [];
+  const waiting: [Series, Cluster | undefined][] = [];
   for (const series of all.filter(({ plan }) => plan.sideBySide)) {
     for (let count = 0; count < series.plan.trials; count++) waiting.push([series, await series.open()]);
   }
@@ -111,5 +118,5 @@ export async function measure(plans, progress) {
 
   if (waiting.length > 0) progress('waiting for the trials that run side by side');
   await Promise.all(background);
-  return plans.map((plan) => seriesOf.get(key(plan)).result(plan));
+  return plans.flatMap((plan) => seriesOf.get(key(plan))?.result(plan) ?? []);
 }

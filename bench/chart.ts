@@ -1,7 +1,9 @@
 // The failover rows as an SVG. It has no background, and only middle tones that read on a light or a dark page.
-import { bestIn, COLUMNS, quantity } from './tables.js';
+import { bestIn, quantity } from './tables.ts';
+import type { Result, Row } from './types.ts';
 
-const ROWS = ['kill', 'elected', 'leave', 'join', 'first-leader', 'merge'];
+const ROWS = ['kill', 'elected', 'leave', 'join', 'lead-from-start', 'merge'];
+const CHARTED = ['Coterie', 'JGroups tuned', 'JGroups stock', 'node-discover'];
 const TEXT = '#737b86';
 const OURS = '#1f7fe0';
 const THEIRS = '#8c949e';
@@ -10,11 +12,14 @@ const LABEL_WIDTH = 110;
 const BAR_WIDTH = 215;
 const LINE_HEIGHT = 21;
 
-const escaped = (words) => words.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
-const text = (x, y, words, attributes = '') => `<text x="${x}" y="${y}" ${attributes}>${escaped(words)}</text>`;
+const escaped = (words: string) => words.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
+const text = (x: number, y: number, words: string, attributes = '') =>
+  `<text x="${x}" y="${y}" ${attributes}>${escaped(words)}</text>`;
 
-function panel(row) {
-  const bars = COLUMNS.map((column) => ({ column, value: bestIn(row, column)?.median })).filter(({ value }) => value);
+function panel(row: Row): string[] {
+  const bars = CHARTED.map((column) => ({ column, value: bestIn(row, column)?.median ?? 0 })).filter(
+    ({ value }) => value,
+  );
   const longest = Math.max(...bars.map(({ value }) => value));
   const lines = bars.flatMap(({ column, value }, index) => {
     const y = (index + 1) * LINE_HEIGHT;
@@ -30,7 +35,7 @@ function panel(row) {
   return [text(0, 0, row.title, 'font-size="15" font-weight="600"'), ...lines];
 }
 
-export function chart({ rows }) {
+export function chart({ rows }: Result): string {
   const panels = rows.filter((row) => ROWS.includes(row.id) && row.results.some(({ trials }) => trials > 0));
   if (panels.length === 0) throw new Error(`The chart needs one of these rows: ${ROWS.join(', ')}`);
   const panelHeight = 5.5 * LINE_HEIGHT;

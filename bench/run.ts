@@ -3,53 +3,62 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import os from 'node:os';
 import { join } from 'node:path';
 import { whyNoHosts } from '../test/support/hosts.js';
-import { compileDriver, JGROUPS_VERSION, javaVersion } from './jgroups.js';
-import { measure } from './measure.js';
-import { scenarios } from './scenarios.js';
-import { systems } from './systems.js';
-import { judge } from './targets.js';
+import { compileDriver, JGROUPS_VERSION, javaVersion } from './jgroups.ts';
+import { measure } from './measure.ts';
+import { scenarios } from './scenarios.ts';
+import { systems } from './systems.ts';
+import { judge } from './targets.ts';
+import type { Options, Plan, Result, Row, Scenario, Target } from './types.ts';
 
-// On two cores, three JVMs under load take some 15 s to compile their way to full speed.
-const FULL = { warmUpMs: 2000, javaWarmUpMs: 18_000, idleMs: 8000 };
-const QUICK = { warmUpMs: 200, javaWarmUpMs: 200, idleMs: 500, trials: 3 };
+// On two cores, three JVMs under load take some 15 s to compile their way to full speed. Node gets as long.
+const FULL = { warmUpMs: 18_000, idleMs: 8000, trials: undefined };
+const QUICK = { warmUpMs: 200, idleMs: 500, trials: 3 };
+const NEEDS = { hosts: '--hosts', linux: 'Linux', database: '--database' };
 
-const groupBy = (items, field) =>
-  [...new Set(items.map((item) => item[field]))].map((value) => items.filter((item) => item[field] === value));
+const groupBy = (plans: Plan[], field: 'id' | 'batch') =>
+  [...new Set(plans.map((plan) => plan[field]))].map((value) => plans.filter((plan) => plan[field] === value));
 
-const canShareCluster = (a, b) =>
-  a.group === 'load' && b.group === 'load' && a.system === b.system && a.service === b.service && !a.profile;
+const SHARED = ['group', 'system', 'service', 'state', 'size', 'multicast', 'datagramBytes', 'prepare'] as const;
+const canShareCluster = (a: Plan, b: Plan) =>
+  a.warmUp && b.warmUp && !a.profile && SHARED.every((key) => a[key] === b[key]);
+
+const isPeer = (name: string) => systems[name]?.peer;
 
 /** Returns the settings of the run, its batches with a plan for each row and system, and what cannot run here. */
-export function planRun(options) {
+export function planRun(options: Options) {
   const pace = options.quick ? QUICK : FULL;
-  const names = options.systems ?? Object.keys(systems).filter((name) => options.peers || !systems[name].peer);
-  const named = ({ id, group }) => options.rows.includes(id) || options.rows.includes(group);
+  const names = options.systems ?? Object.keys(systems).filter((name) => options.peers || !isPeer(name));
+  const named = ({ id, group }: Scenario) => options.rows?.includes(id) || options.rows?.includes(group);
   const wanted = scenarios.filter(options.rows ? named : (row) => !row.onRequest && (row.quick || !options.quick));
   const settings = {
     onHosts:
       Boolean(options.hosts) ||
-      names.some((name) => systems[name].peer) ||
+      names.some(isPeer) ||
       wanted.some(({ id, needs }) => needs === 'hosts' && options.rows?.includes(id)),
     warmUpMs: options.warmUpMs ?? pace.warmUpMs,
-    javaWarmUpMs: options.warmUpMs ?? pace.javaWarmUpMs,
     idleMs: pace.idleMs,
     soakMs: options.soakSeconds * 1000,
   };
-  const available = { hosts: settings.onHosts, linux: process.platform === 'linux' };
+  const available = { hosts: settings.onHosts, linux: process.platform === 'linux', database: options.database };
   const skipped = wanted.filter(({ needs }) => needs && !available[needs]);
 
-  const plan = (scenario, system) => {
+  const plan = (scenario: Scenario, system: string): Plan => {
     const own = { ...scenario, ...scenario.systems[system] };
     const trials = options.trials ?? pace.trials ?? own.trials;
     return {
       ...own,
       ...settings,
       system,
-      warmUpMs: systems[system].java ? settings.javaWarmUpMs : settings.warmUpMs,
+      database: options.database,
       // Rows that take long by design never get more trials than they ask for.
       trials: own.trials <= 3 ? Math.min(own.trials, trials) : trials,
-      datagramBytes: own.sameDatagrams && settings.onHosts ? options.datagramBytes : undefined,
-      profile: system === 'coterie' && options.profile && join(options.profile, scenario.id),
+      datagramBytes:
+        own.sameDatagrams === true
+          ? settings.onHosts
+            ? options.datagramBytes
+            : undefined
+          : own.sameDatagrams || undefined,
+      profile: system.startsWith('coterie') && options.profile ? join(options.profile, scenario.id, system) : undefined,
       verbose: options.verbose,
     };
   };
@@ -64,18 +73,21 @@ export function planRun(options) {
   return { settings: { ...settings, datagramBytes: options.datagramBytes }, work, skipped };
 }
 
-export async function run(options, { progress, log }) {
+export async function run(
+  options: Options,
+  { progress, log }: Record<'progress' | 'log', (text: string) => void>,
+): Promise<Result> {
   const { settings, work, skipped } = planRun(options);
   const obstacle = settings.onHosts && whyNoHosts();
   if (obstacle) throw new Error(obstacle);
-  const usesJava = work.flat().some(({ system }) => systems[system].java);
+  const usesJava = work.flat().some(({ system }) => systems[system]?.java);
   if (usesJava) compileDriver();
-  for (const { id, needs } of skipped) log(`Skipping ${id}, which needs ${needs === 'hosts' ? '--hosts' : 'Linux'}`);
+  for (const { id, needs } of skipped) log(`Skipping ${id}, which needs ${needs && NEEDS[needs]}`);
 
   const home = mkdtempSync(join(os.tmpdir(), 'coterie-'));
   process.on('exit', () => rmSync(home, { recursive: true, force: true }));
 
-  const rows = [];
+  const rows: Row<Target>[] = [];
   for (const [index, plans] of work.entries()) {
     const step = `[${index + 1}/${work.length}] ${[...new Set(plans.map(({ id }) => id))].join(', ')}`;
     const startedAt = performance.now();
@@ -87,8 +99,9 @@ export async function run(options, { progress, log }) {
     for (const { system, failures } of results) {
       if (failures.length > 0) log(`A trial of ${system} failed: ${failures[0]}`);
     }
-    for (const [{ id, group, title, unit, higherIsBetter = false, targets }] of groupBy(plans, 'id')) {
-      const own = results.filter((_, position) => plans[position].id === id);
+    for (const [first] of groupBy(plans, 'id')) {
+      const { id, group, title, unit, higherIsBetter = false, targets } = first as Plan;
+      const own = results.filter((_, position) => plans[position]?.id === id);
       rows.push({ id, group, title, unit, higherIsBetter, results: own, targets });
     }
   }
