@@ -140,6 +140,8 @@ export class Leases {
   private earn(sentAt: number): boolean {
     const until = sentAt + this.leaseMs;
     if (until <= this.earnedUntil || this.otherRelease.near) return false;
+    // A leaver has told of a later view. That its members would be heirs of that one says nothing of this one.
+    if (this.history.last !== this.primary?.record) return false;
     const members = [this.layer.context.self];
     for (const backer of this.backers.values()) if (backer.sentAt >= sentAt) members.push(backer.member);
     if (!this.history.wouldStayPrimary(presenceOf(members), members.length)) return false;
