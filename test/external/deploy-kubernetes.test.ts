@@ -176,6 +176,10 @@ test('a Deployment goes through a lost node, a cut-off node whose pod is deleted
 
   // Within its lease the cluster even fails over. Past it, it stops until the server is back.
   const heir = leader === third ? fourth : third;
+  // A kill looks like silence until the exit watch has connected, and been greeted.
+  const watching = () => heir.host.run('ss', ['-Htni', 'state', 'established', 'dst', `${leader.host.address}:7800`]);
+  await expect.poll(watching, { interval: 200 }).toMatch(/data_segs_out:[2-9]/);
+  await expect.poll(() => heir.probe('readiness'), { interval: 200 }).toBe(200);
   server.setPaused(true);
   await leader.stop('SIGKILL');
   await settled([heir]);
