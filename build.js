@@ -1,12 +1,11 @@
 // What follows `tsc` in a build: it embeds the cluster thread's code, and writes a CommonJS copy for Jest.
 // Usage: node build.js [DIST]
-import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { build } from 'esbuild';
 
 const root = import.meta.dirname;
 const dist = resolve(process.argv[2] ?? join(root, 'dist'));
-const manifest = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 
 /** Without its addon, msgpackr reads long strings with a TextDecoder, which would drop a key's byte order mark. */
 const PRELUDE = `const require = (name) => process.getBuiltinModule(name);
@@ -64,7 +63,9 @@ async function writeCommonJs() {
     format: 'cjs',
     supported: { 'dynamic-import': false },
   });
-  for (const path of files.filter((path) => /\.(d\.c?ts|cjs)$/.test(path)))
-    cpSync(join(dist, path), join(outdir, path));
-  writeFileSync(join(outdir, 'package.json'), JSON.stringify({ type: 'commonjs', imports: manifest.imports }));
+  for (const path of files.filter((path) => /\.(d\.c?ts|cjs)$/.test(path))) {
+    // The copy is a package scope of its own, where the `imports` of package.json do not apply.
+    writeFileSync(join(outdir, path), readFileSync(join(dist, path), 'utf8').replaceAll("require('#", "require('"));
+  }
+  writeFileSync(join(outdir, 'package.json'), '{ "type": "commonjs" }\n');
 }
