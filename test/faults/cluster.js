@@ -198,6 +198,8 @@ export class Cluster {
     const common = {
       name,
       failureTimeoutMs: this.timeoutMs,
+      // The longest blocks outlast it.
+      maxBlockedMs: this.timeoutMs,
       arbiterLeaseMs: ARBITER_LEASE * this.timeoutMs,
       multicast,
     };
