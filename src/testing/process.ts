@@ -61,6 +61,8 @@ export class SimulatedProcess implements Platform {
   readonly ip: string;
   readonly connections: SimulatedConnections;
   skewMs: number;
+  /** Whether its stack runs on while its application is busy. By default, as its options would have it on Node. */
+  threaded: boolean | undefined;
   id = '';
   name = '';
   address = '';
@@ -76,7 +78,6 @@ export class SimulatedProcess implements Platform {
   #pausedUntil = 0;
   #holdsAddress = true;
   #busyUntil = 0;
-  #threaded = true;
   /** What the stack has posted to a busy application. */
   readonly #unread: (() => void)[] = [];
   #backlog: (() => void)[] = [];
@@ -129,7 +130,7 @@ export class SimulatedProcess implements Platform {
   }
 
   launch(setup: Setup, receive: (batch: Batch) => void): (command: Command) => void {
-    this.#threaded = setup.config.thread;
+    this.threaded ??= setup.config.thread;
     const runner = new StackRunner(
       setup,
       (opening) => this.#open(opening),
@@ -144,7 +145,7 @@ export class SimulatedProcess implements Platform {
 
   /** Without the cluster thread, a busy application holds up its stack too. */
   keepBusy(forMs: number): void {
-    if (this.#threaded) this.#busyUntil = Math.max(this.#busyUntil, this.#world.scheduler.now + forMs);
+    if (this.threaded) this.#busyUntil = Math.max(this.#busyUntil, this.#world.scheduler.now + forMs);
     else this.pause(forMs);
   }
 

@@ -95,7 +95,10 @@ export class Simulation {
     const tenant = this.#tenants.get(usual);
     const ip = tenant && this.isRunning(tenant) ? this.#host(Symbol()) : usual;
     const process = new SimulatedProcess(this.#world, ip, clock);
-    const channel = new SimulatedChannel<T>({ ...options, logger: options.logger ?? SILENT }, process);
+    // Here no class has to cross to another thread, so layers that only observe can go with `thread: true`.
+    if (options.stack && options.thread === true) process.threaded = true;
+    const thread = process.threaded ? undefined : options.thread;
+    const channel = new SimulatedChannel<T>({ ...options, thread, logger: options.logger ?? SILENT }, process);
     if (channel.dataDir !== undefined) simulateFilesOf(channel, this.#diskAt(ip, channel.dataDir).files);
     this.#made.set(channel, { process, options, clock });
     this.#tenants.set(ip, channel);

@@ -27,7 +27,7 @@ export const FAULTS: Record<string, (run: Run) => unknown> = {
   },
   leave(run) {
     const victim = run.victim();
-    if (run.sim.isPaused(victim)) return;
+    if (run.isStill(victim)) return;
     if (victim.state === 'connected') for (const _ of 'few') run.workload.send(victim);
     run.leave(victim);
   },
@@ -44,6 +44,12 @@ export const FAULTS: Record<string, (run: Run) => unknown> = {
     const [victim, forMs] = [run.victim(), run.sim.random.pick([300, 1600, 2100, 5000])];
     run.log(`${label(victim.self)} pauses for ${forMs}`);
     run.sim.pause(victim, forMs);
+  },
+  /** The longest outlasts maxBlockedMs. */
+  busy(run) {
+    const [victim, forMs] = [run.victim(), run.sim.random.pick([300, 1600, 3000, 7000])];
+    run.log(`${label(victim.self)} is busy for ${forMs}`);
+    run.sim.busy(victim, forMs);
   },
   split(run) {
     const [left, right] = run.sides();
@@ -158,7 +164,7 @@ function link(run: Run, faults: LinkFaults) {
 }
 
 function end(run: Run, victim: Channel, abruptly: boolean) {
-  if (abruptly || run.sim.isPaused(victim)) run.crash(victim, run.sim.random.chance(0.5));
+  if (abruptly || run.isStill(victim)) run.crash(victim, run.sim.random.chance(0.5));
   else run.leave(victim);
 }
 

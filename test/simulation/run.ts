@@ -50,7 +50,7 @@ export abstract class Run {
   }
 
   get able() {
-    return this.running.filter((channel) => channel.state === 'connected' && !this.sim.isPaused(channel));
+    return this.running.filter((channel) => channel.state === 'connected' && !this.isStill(channel));
   }
 
   /** Resolves to the guarantees that the run broke. */
@@ -67,11 +67,21 @@ export abstract class Run {
     }
   }
 
+  /** Whether its application can do nothing now. */
+  isStill(channel: Channel) {
+    return this.sim.isPaused(channel) || this.sim.isBusy(channel);
+  }
+
   start(name: string) {
     const { sim, probe } = this;
     const { stack = (layers) => layers } = this.options;
     const skewMs = this.goodClocks ? 0 : sim.random.between(-1e6, 1e6);
-    const options = { ...this.deployment.optionsFor(name), stack: (layers) => probe.stack(stack(layers)) };
+    const options = {
+      ...this.deployment.optionsFor(name),
+      thread: true,
+      maxBlockedMs: 3500,
+      stack: (layers) => probe.stack(stack(layers)),
+    };
     this.adopt(name, sim.channel(options, { rate: sim.random.between(0.995, 1.005), skewMs }));
   }
 
@@ -157,7 +167,7 @@ export abstract class Run {
     Object.assign(sim.network, { loss: 0, duplication: 0, multicast: true, jitterMs: 0 });
     this.dns.mend();
     this.mend();
-    await sim.until(() => this.running.every((channel) => channel.state !== 'closing' && !sim.isPaused(channel)));
+    await sim.until(() => this.running.every((channel) => channel.state !== 'closing' && !this.isStill(channel)));
     this.workload.calm();
     this.startMissing();
   }
