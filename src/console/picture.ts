@@ -35,6 +35,7 @@ export function pictureOf({ report, counters, locks, maps }: Update, survey: Sur
       leads: leads.get(member.id) ?? [],
       isMaster: domain?.masterId === member.id,
       isVoter: voters?.some(({ name }) => name === member.name) === true,
+      isBlocked: report.blocked.includes(member.name),
       drain: drains.find(({ memberId }) => memberId === member.id)?.state,
     })),
     absentVoters: voters?.flatMap(({ name, present }) => (present ? [] : name)) ?? [],

@@ -23,8 +23,15 @@ function alone(name: string, address: string, report = {}) {
   return { address, udp: true, tcp };
 }
 
-function troubles({ traffic = {}, visits = [], unresolved = [], unreachable = [], strays = [] }) {
-  const all = [alone('a', '10.0.0.2:7800'), ...visits];
+function troubles({
+  first = alone('a', '10.0.0.2:7800'),
+  traffic = {},
+  visits = [],
+  unresolved = [],
+  unreachable = [],
+  strays = [],
+}) {
+  const all = [first, ...visits];
   const byGroup = new Set(all.map(({ address }) => address));
   return diagnose({
     interfaces: [NIC],
@@ -64,6 +71,7 @@ test.each([
   [/^warning version: 10.0.0.3:7800 /, { traffic: { dropped: new Map([[OTHER, 'version']]) } }],
   [/^problem secret: .* another secret or cluster name/, silentAt('rejected')],
   [/^problem unreachable: 10.0.0.3:7800 /, silentAt('unreachable')],
+  [/^warning blocked: .* 10.0.0.3:7800 /, { visits: [{ address: OTHER, udp: true, tcp: 'blocked' }] }],
   [/^warning absent: .* 10.0.0.3:7800/, silentAt('refused')],
 ])('finds %s', (finding, facts) => {
   expect(troubles(facts)).toEqual([expect.stringMatching(finding)]);
@@ -79,5 +87,11 @@ test('names a member that says nothing, if another knows it', () => {
   const b = alone('b', '10.0.0.4:7800', { primary: false, departed: [{ name: 'c', address: OTHER }] });
   expect(troubles({ visits: [b, ...silentAt('silent').visits] })).toContainEqual(
     expect.stringMatching(/^problem paused: c at 10.0.0.3:7800 /),
+  );
+});
+
+test('does not say that all is well when the only member is blocked', () => {
+  expect(troubles({ first: { address: OTHER, udp: true, tcp: 'blocked' } })).toContain(
+    'problem nobody: No member is free to answer',
   );
 });

@@ -1,4 +1,5 @@
 // Each outage is a finding, which the command, the console and the metrics all get from one report.
+import { readFileSync } from 'node:fs';
 import { Registry } from 'prom-client';
 import { describe, expect, test } from 'vitest';
 import { RESTORE_KEY } from '../../src/channel/restoring.ts';
@@ -6,7 +7,7 @@ import { exitCodeFor } from '../../src/cli/findings.ts';
 import { verdictOn } from '../../src/client/verdict.ts';
 import { ClusterStore, Cron, MessageProcessor, Shards, Singleton } from '../../src/index.ts';
 import { registerMetrics } from '../../src/metrics/index.ts';
-import { command } from '../../src/operator/findings/finding.ts';
+import { CHECKS, command } from '../../src/operator/findings/finding.ts';
 import { reportOn } from '../../src/operator/report.ts';
 import { Fleet } from '../domain/support.ts';
 import { CLUSTER, cluster, LAN, primary, recordingLogger, simulate, together } from '../support/cluster.ts';
@@ -121,6 +122,16 @@ describe('a service', () => {
 });
 
 describe('the members', () => {
+  test('tell of one whose application is blocked, for as long as it is', async () => {
+    const sim = simulate();
+    const [a, b] = await cluster(sim, 'ab', quiet);
+    sim.busy(a, 10_000);
+    await sim.advance(5000);
+    expect((await verdictOf(sim, b)).lines).toEqual([expect.stringMatching(/^warning blocked: The application on a /)]);
+    await sim.advance(6000);
+    expect((await verdictOf(sim, b)).lines).toEqual([]);
+  });
+
   test('of a split are named, and so are those that the small side lacks', async () => {
     const sim = simulate();
     const [a, b, c] = await cluster(sim, 'abc', () => ({ ...LAN, ...quiet(), quorum: 1 }));
@@ -187,4 +198,9 @@ describe('the members', () => {
 
 test('a command in a finding can be pasted into a shell', () => {
   expect(command('cron', "it's $HOME", 'run')).toBe("`coterie cron 'it'\\''s $HOME' run`");
+});
+
+test('the docs list every finding', () => {
+  const page = readFileSync(new URL('../../docs/troubleshooting.md', import.meta.url), 'utf8');
+  expect(CHECKS.filter((check) => !page.includes(`\`${check}\``))).toEqual([]);
 });

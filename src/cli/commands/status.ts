@@ -78,7 +78,6 @@ export function describeReport(report: Report): string[] {
       ['View', `${view} (${cause})`],
       ['Coordinator', coordinator],
       ['Primary', primary ? 'yes' : 'NO'],
-      ...(report.blocked[0] ? [['Blocked', `the application on ${listed(report.blocked)}`]] : []),
       ['State kept', STORAGES[report.storage.kind]],
       ...(domain ? [['Domain master', domain.master ?? 'NONE']] : []),
     ]),

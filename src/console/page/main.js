@@ -51,7 +51,7 @@ function outageNow() {
   if (!state.picture || Date.now() - currentAt <= STALE_MS) return undefined;
   return {
     headline: `${state.picture.answeredBy} has fallen silent`,
-    text: `The console looks for another member.${old}`,
+    text: `It may be paused or blocked. The console looks for another member.${old}`,
   };
 }
 

@@ -45,6 +45,7 @@ export function members({ data, absentVoters, whyNot }) {
       member.isMaster && chip('domain master', 'accent'),
       index === 0 && chip('coordinator'),
       member.isVoter && chip('voter'),
+      member.isBlocked && chip('blocked', 'warn'),
       member.drain && chip(member.drain, 'warn'),
     ];
     const drain = button(member.drain ? 'Undrain…' : 'Drain…', () => actions.drain(member), {

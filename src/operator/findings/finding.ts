@@ -8,7 +8,7 @@ export const CHECKS = [
   'silent',
   'restoring',
   'voter-missing',
-  'restoring',
+  'blocked',
   'drained',
   'failing',
   'below-quorum',

@@ -1,4 +1,3 @@
-import { RESTORE_KEY } from '../../channel/restoring.ts';
 import type { AnyChannel } from '../../services/service.ts';
 import { drainsOf } from '../drain.ts';
 import { votersOf } from '../voters.ts';
@@ -16,10 +15,6 @@ export function membershipFindings(channel: AnyChannel): Finding[] {
   );
   const { problem } = about({ kind: 'cluster', name: cluster });
   if (!primary) return [problem('primary', `No leader. ${why}`, help), ...drains];
-  if (channel.registry.peek(RESTORE_KEY)) {
-    const again = 'If it was interrupted, run `coterie restore` again.';
-    return [problem('restoring', 'A restore is unfinished, and every service waits for it', again), ...drains];
-  }
   const absent = votersOf(channel)?.filter(({ voting }) => !voting) ?? [];
   const voters = absent.map(({ name, present }) =>
     about({ kind: 'voter', name }).warning(
@@ -28,5 +23,15 @@ export function membershipFindings(channel: AnyChannel): Finding[] {
       `Start it with its data folder. If it is gone for good, run ${command('voters', 'remove', name)}.`,
     ),
   );
-  return [...voters, ...drains];
+  const blocked = channel.view.members.flatMap(({ id, name }) => (channel.blocked.has(id) ? blockedFinding(name) : []));
+  return [...blocked, ...voters, ...drains];
+}
+
+/** A warning, since it either ends or becomes a failover, after `maxBlockedMs`. */
+export function blockedFinding(name: string): Finding {
+  return about({ kind: 'member', name }).warning(
+    'blocked',
+    `The application on ${name} is blocked. It keeps what it holds, and gets no new work`,
+    'If it recurs, have the long work yield, or move it to a worker thread.',
+  );
 }

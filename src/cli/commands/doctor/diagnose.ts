@@ -19,7 +19,11 @@ export function diagnose(facts: Examination): Finding[] {
   const known = knownTo(reports);
   const visits = facts.visits.map((visit) => ({ ...visit, name: nameAt(visit.address, known) }));
   const named = { ...facts, visits };
-  return [...host, ...networkFindings(named), ...routeFindings(named), ...arbiter(facts), ...cluster(reports)];
+  const allBlocked = reports.length === 0 && visits.some(({ tcp }) => tcp === 'blocked');
+  const verdict = allBlocked ? [problem('nobody', 'No member is free to answer', 'Ask again.')] : cluster(reports);
+  // A blocked member is found by the call to it, and by the other members.
+  const network = networkFindings(named).filter(({ message }) => !verdict.some((told) => told.message === message));
+  return [...host, ...network, ...routeFindings(named), ...arbiter(facts), ...verdict];
 }
 
 function arbiter({ place: { config }, expected: { arbiterError } }: Facts): Finding[] {

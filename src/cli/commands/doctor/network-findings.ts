@@ -4,6 +4,7 @@ import type { DropReason } from '../../../../protocols/counters.ts';
 import { describeSeed, formatAddress } from '../../../common/addresses.ts';
 import { DEFAULT_GROUP } from '../../../node/datagrams.ts';
 import { NEEDED_RECEIVE_BUFFER_BYTES } from '../../../node/endpoint.ts';
+import { blockedFinding } from '../../../operator/findings/membership.ts';
 import type { Facts, Visit } from './examine.ts';
 import { type Finding, ok, problem, warning } from './finding.ts';
 import { nameOf } from './route-findings.ts';
@@ -93,6 +94,7 @@ function member(visit: Visit, { expected, traffic }: Facts): Finding | undefined
     if (udp) return ok('member', `${who} answers on UDP and TCP`);
     return problem('udp', `${who} answers on TCP, but not on UDP`, open('UDP'));
   }
+  if (tcp === 'blocked') return blockedFinding(visit.name ?? address);
   if (udp) {
     const message = `${who} answers on UDP, but its TCP port is blocked, so bulk data is slower and a crash is noticed only by time-out`;
     return problem('tcp', message, open('TCP'));
