@@ -42,6 +42,8 @@ const patchShape = struct({
   batches: list(bytes),
   token: real,
   chunks: optional(list(bytes)),
+  /** As in a position. */
+  migrated: optional(flag),
 });
 export type Patch = Of<typeof patchShape>;
 

@@ -73,7 +73,7 @@ function takeRecent(replica: Replica, { label: { founding, parent, epoch }, posi
     .reduce((previous, batch) => digestAfter(previous, batch), recent.digest);
   if (digest !== replica.digestAt(from)) return false;
   const batches = recent.batches.slice(from - recent.from);
-  replica.adopt({ founding, parent, epoch, patch: { from, digest, batches, token: recent.token } });
+  replica.adopt({ founding, parent, epoch, patch: { ...recent, from, digest, batches } });
   return true;
 }
 

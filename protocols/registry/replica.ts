@@ -83,7 +83,10 @@ export class Replica {
     const effects: Effects = { changes: [], outcomes: [] };
     for (; this.applied < Math.min(index, this.end); this.applied++) {
       const logged = this.log.at(this.applied - this.base) as Logged;
-      this.store.apply(decode<Batch>(logged.batch), this.selfId, effects);
+      const batch = decode<Batch>(logged.batch);
+      this.store.apply(batch, this.selfId, effects);
+      // A batch of format 1 states no overhead. Until a later one commits, another voter's digests may yet prevail.
+      if (batch.overhead !== undefined) this.migrated = false;
       this.onApplied?.(logged);
     }
     for (; this.keptBytes > HISTORY_BYTES && this.base < this.applied; this.base++) {
@@ -148,7 +151,7 @@ export class Replica {
     invariant(digest === undefined || digest === this.digestAt(from), 'a patch goes on from the same log');
     this.floor = Math.max(this.token, token);
     this.origin = origin;
-    this.migrated = digest === undefined;
+    this.migrated = digest === undefined || patch.migrated === true;
     for (const dropped of this.log.toArray(from - this.base)) this.keptBytes -= costOfBatch(dropped.batch);
     this.log.truncate(from - this.base);
     for (const batch of batches) this.keep(batch, digestAfter(this.digest, batch));
@@ -166,7 +169,7 @@ export class Replica {
 
   private patchFrom(from: number, token: number): Patch {
     const batches = this.log.toArray(from - this.base).map(({ batch }) => batch);
-    return { from, digest: this.digestAt(from), batches, token };
+    return { from, digest: this.digestAt(from), batches, token, ...(this.migrated && { migrated: true }) };
   }
 
   private keep(batch: Uint8Array, digest: number): void {
