@@ -141,7 +141,8 @@ export class Judge {
         reply(this.asked === asked && again !== undefined && absentFrom(again, answers).length === 0);
       layer.context.host.callRoll(layer.context.inTurn(onRoll));
     };
-    takeover.bid({ founding: this.newFounding(answers), members, exclusive, confirm }, (result) => {
+    const first = settings.quorum.kind === 'arbiter' && view.basis.last === undefined;
+    takeover.bid({ founding: this.newFounding(answers), members, exclusive, first, confirm }, (result) => {
       if ('founding' in result) done(undefined, result.founding);
       else if (result.lapsing && absent?.length) done(silentOnHost(absent));
       else done(result.lapsing && alone && occasion === 'review' ? undefined : result.refusal);

@@ -13,6 +13,8 @@ export interface Bid {
   readonly members: readonly Peer[];
   /** No process of an earlier founding can run outside this ballot, so its lease need not lapse first. */
   readonly exclusive: boolean;
+  /** No member has been primary, and the arbiter is no folder, whose lease and state are easily deleted together. */
+  readonly first: boolean;
   /** Whether it is exclusive still. A process may have started, and taken the lease, before the register was read. */
   confirm(reply: (exclusive: boolean) => void): void;
 }
@@ -107,7 +109,21 @@ export class Takeover {
           may && !this.withdrawn ? this.claim(held, clearAt, bid, done) : done(held ? lapsing(held.claim) : EMPTY);
         if (own || context.now() >= clearAt) claimIf(true);
         else if (bid.exclusive) bid.confirm(claimIf);
+        else if (!held && bid.first) this.claimIfUnused(bid, done);
         else claimIf(false);
+      }),
+    );
+  }
+
+  /** A founding acts only after it has written to the storage. So if that is empty too, this is the very first start. */
+  private claimIfUnused(bid: Bid, done: (result: BidResult) => void): void {
+    const { storage } = this.context.host;
+    if (!storage) return done(EMPTY);
+    storage.head(
+      this.context.inTurn((error, last) => {
+        if (error) done(this.unusable('The stored state', error));
+        else if (last || this.withdrawn) done(EMPTY);
+        else this.claim(undefined, -Infinity, bid, done);
       }),
     );
   }

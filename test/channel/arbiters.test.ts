@@ -49,18 +49,28 @@ test('each database keeps its own state beyond its members', async () => {
   expect(numbers).toEqual([1, 2, 1]);
 });
 
-test('an empty register is waited out, as it may have been emptied under a leader', async () => {
+test.each([{ database: URL }, { quorum: 'kubernetes' }])(
+  'with %o, a lease that was deleted under a leader is waited out',
+  async (setting) => {
+    await using sim = new Simulation();
+    const [a, b] = ['a', 'b'].map((name) => sim.channel({ ...HOSTS, ...setting, name }));
+    await a.connect('shop');
+    await a.ready();
+    sim.arbiter.reachedBy = (name) => name !== 'a';
+    sim.deleteLeases();
+    await b.connect('shop');
+    await sim.advance(1000);
+    expect(b.status().why).toContain('no lease on record');
+    await b.ready();
+    expect(a.lease).toBeUndefined();
+  },
+);
+
+test('a database that has never been used is not waited for', async () => {
   await using sim = new Simulation();
-  // To the second member, another database looks just like one whose row was deleted.
-  const [a, b] = [URL, `${URL}2`].map((database) => sim.channel({ ...HOSTS, database }));
-  await a.connect('shop');
-  await a.ready();
-  sim.arbiter.reachedBy = (name) => name !== a.self.name;
-  await b.connect('shop');
-  await sim.advance(1000);
-  expect(b.status().why).toContain('no lease on record');
-  await b.ready();
-  expect(a.lease).toBeUndefined();
+  const channel = sim.channel({ ...HOSTS, database: URL });
+  await channel.connect('shop');
+  expect(channel.view.primary).toBe(true);
 });
 
 test('a member is ready while it could take over, and live until it has closed', async () => {
