@@ -31,15 +31,25 @@ export interface Environment {
  * left behind, then the packets that all of those wrote.
  */
 export class Context {
+  /** This member. */
   readonly self: Member;
+  /** The channel's options, as the layers read them. */
   readonly settings: Settings;
+  /** The clock, randomness, network and storage: real, or simulated. */
   readonly host: Host;
+  /** The channel's log. */
   readonly log: Logger;
+  /** The totals that layers add to, and `channel.status()` shows. */
   readonly counters: Counters;
+  /** The channel's `failureTimeoutMs`. */
   readonly timeoutMs: number;
+  /** The time between heartbeats. */
   readonly beatMs: number;
+  /** When the stack was made, on the monotonic clock. */
   readonly startedAt: number;
+  /** When the stack was made, on the wall clock. */
   readonly bornMs: number;
+  /** Logs a warning that could come with every packet, and holds back its repeats. */
   readonly warnRarely: LogMethod;
   /** Runs a step once all that was written to the journal is durable. */
   readonly whenSynced: WhenSynced;
@@ -70,6 +80,7 @@ export class Context {
     });
   }
 
+  /** Monotonic milliseconds. */
   now(): number {
     return this.host.clock.now();
   }
@@ -119,6 +130,7 @@ export class Context {
     });
   }
 
+  /** Makes a timer, not yet set, that runs `onTime` as a turn. */
   timer(onTime: () => void): Timer {
     let disarm: Cancel | undefined;
     const timer = {
@@ -144,11 +156,13 @@ export class Context {
     return timer;
   }
 
+  /** Cancels every timer, and runs no more turns. */
   stop(): void {
     this.stopped = true;
     for (const cancel of this.timers) cancel();
   }
 
+  /** Stops the stack, and closes the channel because of this error. */
   fail(error: unknown): void {
     this.stop();
     this.environment.onFailure(error);

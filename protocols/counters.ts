@@ -13,12 +13,19 @@ export interface PathReport {
   readonly tcp: boolean;
 }
 
+/** A member's totals since it started, and what it has measured of the network. */
 export interface Counters {
+  /** Datagrams sent. */
   packetsSent: number;
+  /** Datagrams received and opened. */
   packetsReceived: number;
+  /** Segments sent again. */
   retransmissions: number;
+  /** Times that the event loop stalled, or the process was paused. */
   stalls: number;
+  /** Views installed. */
   viewChanges: number;
+  /** Datagrams that could not be used, by reason. */
   dropped: Record<DropReason, number>;
   /** Those to the 16 oldest members, and to any other that was sent bulk data. */
   paths: readonly PathReport[];

@@ -2,11 +2,13 @@ import type { Peer } from './view.ts';
 
 export type Cancel = () => void;
 
+/** Time and timers: real, or the simulator's. */
 export interface Clock {
   /** Monotonic milliseconds. They go on through a pause and through suspend. */
   now(): number;
   /** Milliseconds since 1970. They may be wrong, and may jump. */
   wallMs(): number;
+  /** Calls back once, after this delay, unless the function that it returns is called first. */
   after(delayMs: number, callback: () => void): Cancel;
 }
 

@@ -19,6 +19,7 @@ export const memberShape = struct({
 export type Member = Of<typeof memberShape>;
 
 export const causeShape = oneOf('start', 'join', 'merge', 'leave', 'crash', 'timeout', 'split', 'link', 'refresh');
+/** Why a view replaced the one before it. */
 export type Cause = Of<typeof causeShape>;
 
 export interface View {

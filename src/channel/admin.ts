@@ -61,6 +61,7 @@ export class Admin {
     return this.#amend(name, true, options);
   }
 
+  /** Takes a voter off the list. It is refused if no running majority would be left. */
   removeVoter(name: string, options: WaitOptions = {}): Promise<void> {
     return this.#amend(name, false, options);
   }

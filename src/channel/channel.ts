@@ -31,8 +31,11 @@ import type { Message, Topic } from './topics.ts';
 import { freezeMember, type Member, type View } from './view.ts';
 import { Views } from './views.ts';
 
+/** The events of a channel, with their listeners' arguments. */
 export interface ChannelEvents<T> {
+  /** This member installed a new view. */
   view: [view: View];
+  /** A message from `send()` arrived, which may be this member's own. */
   message: [message: Message<T>];
   /** This member may act from now on, until the lease's signal fires. */
   lease: [lease: Lease];
@@ -54,18 +57,23 @@ const OPERATION_TIMEOUTS = 5;
 
 /** One member of a cluster, on any platform. The package exports its subclass that runs on Node. */
 export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements AsyncDisposable {
+  /** The key-value store that all members share, and in which services keep their state. */
   readonly registry: Registry;
   /** What operators do to the cluster as a whole. */
   readonly admin: Admin;
   /** What this member tells the `coterie` command. */
   readonly operator = new Operator();
+  /** Where the channel and its services log. */
   readonly logger: Logger;
   /** Services take time and randomness from the channel, and so run in the simulator unchanged. */
   readonly clock: Clock;
+  /** A random number from 0 up to 1. In the simulator it follows the seed. */
   readonly random: () => number;
+  /** How long a member may be silent. All other timing derives from it. */
   readonly failureTimeoutMs: number;
   /** The options of these names. `status().voters` has the list as the cluster now has it. */
   readonly voters: readonly string[] | undefined;
+  /** The folder in which this member keeps its data, if it was given one. */
   readonly dataDir: string | undefined;
   /** Whether the registry outlives a restart of all members. */
   readonly durable: boolean;
@@ -150,10 +158,12 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     return this.#self;
   }
 
+  /** Who is in the cluster now. It has no members until `connect()` resolves. */
   get view(): View {
     return this.#views.current;
   }
 
+  /** Where the channel is in its life, from `new` to `closed`. */
   get state(): State {
     return this.#state;
   }
@@ -216,6 +226,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     return this.#post.send(payload, options);
   }
 
+  /** How this member stands now: whether it may act, and if not, why. */
   status(): Status {
     const primary = this.lease !== undefined;
     const { installed, founding } = this.#views;
@@ -296,6 +307,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     return this.#closed;
   }
 
+  /** Calls `close()`, for `await using`. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }

@@ -14,6 +14,7 @@ export interface Lease {
   readonly remainingMs: number;
   /** When it ends unless it is extended, or when it ended, on `channel.clock`. */
   readonly endsAt: number;
+  /** Fires when the lease ends. */
   readonly signal: AbortSignal;
 }
 

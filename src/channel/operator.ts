@@ -2,6 +2,7 @@ import type { Cause } from '../../protocols/view.ts';
 import { CoterieError } from '../common/errors.ts';
 import type { Member, View } from './view.ts';
 
+/** What a handler gets with a request from the `coterie` command. */
 export interface OperatorCall {
   /** Fires when the operator hangs up. */
   readonly signal: AbortSignal;
@@ -12,15 +13,21 @@ export interface OperatorCall {
 /** The input is whatever the operator sent, so check it. A `CoterieError` reaches the operator with its code. */
 export type OperatorHandler = (input: never, call: OperatorCall) => unknown;
 
+/** A view that this member remembers, with its members by name. */
 export interface PastView {
+  /** The view's id. */
   readonly id: number;
   /** Milliseconds since 1970, on this member's clock. */
   readonly atMs: number;
+  /** Why it replaced the view before it. */
   readonly cause: Cause;
+  /** Whether it was installed as primary. */
   readonly primary: boolean;
   /** The coordinator first. */
   readonly members: readonly string[];
+  /** The members that the view before it lacked. */
   readonly joined: readonly string[];
+  /** The members of the view before it that it lacks. */
   readonly left: readonly string[];
 }
 

@@ -2,9 +2,13 @@ import type { LayerClass } from '../../protocols/layer.ts';
 import type { Logger } from '../common/logger.ts';
 import type { DatabasePool } from './database.ts';
 
+/** The multicast group in which members find each other. */
 export interface MulticastOptions {
+  /** The group's address. By default 239.255.77.77, or ff15::7777 for IPv6. */
   address?: string | undefined;
+  /** The group's port. 27770 by default. */
   port?: number | undefined;
+  /** The packets' time to live. The default, 1, keeps them on the local network. */
   ttl?: number | undefined;
 }
 
@@ -30,8 +34,11 @@ export interface ChannelOptions {
   database?: string | DatabasePool | false | undefined;
   /** The names of the members that keep the registry on disk. */
   voters?: readonly string[] | undefined;
+  /** The folder in which a voter keeps the registry, and a domain host its copy. */
   dataDir?: string | undefined;
+  /** Labels that other members see, as `member.roles`. */
   roles?: readonly string[] | undefined;
+  /** Named strings that other members see, as `member.meta`. */
   meta?: Readonly<Record<string, string>> | undefined;
   /** How long a member may be silent. All other timing derives from it. */
   failureTimeoutMs?: number | undefined;
@@ -49,6 +56,7 @@ export interface ChannelOptions {
   maxBlockedMs?: number | undefined;
   /** From the default layers, network first, to the ones to use. */
   stack?: ((layers: LayerClass[]) => readonly LayerClass[]) | undefined;
+  /** A pino logger. By default, warnings go to stderr. */
   logger?: Logger | undefined;
 }
 

@@ -17,8 +17,11 @@ const MAX_VALUE_BYTES = 2 ** 20;
 /** This many entries or changes are dealt with before any other code runs. */
 const ENTRIES_PER_STEP = 2048;
 
+/** A key of the registry, and what it holds. */
 export interface Entry<T = unknown> {
+  /** The entry's key. */
   readonly key: string;
+  /** The value that was last written. */
   readonly value: T;
   /** Higher than the version of every earlier write to any key, so it serves as a fencing token. */
   readonly version: number;
@@ -26,10 +29,13 @@ export interface Entry<T = unknown> {
   readonly owner: string | undefined;
 }
 
+/** What a watcher is told when an entry is written or deleted. */
 export interface RegistryChange<T = unknown> {
+  /** The key that changed. */
   readonly key: string;
   /** Undefined if it was deleted. */
   readonly entry: Entry<T> | undefined;
+  /** The entry before the change. Undefined if there was none. */
   readonly previous: Entry<T> | undefined;
 }
 
@@ -39,15 +45,19 @@ export interface CallOptions extends WaitOptions {
   volatile?: boolean | undefined;
 }
 
+/** The options of a write to the registry. */
 export interface WriteOptions extends CallOptions {
   /** The entry disappears when this member is no longer in the primary view. */
   owned?: boolean | undefined;
 }
 
+/** Writes that apply together if every condition holds, and otherwise not at all. */
 export interface Transaction {
   /** Each key must have this version; undefined stands for no entry. */
   if?: readonly { key: string; version: number | undefined }[];
+  /** The entries to write. */
   put?: readonly { key: string; value: unknown; owned?: boolean | undefined }[];
+  /** The keys to delete. */
   delete?: readonly string[];
 }
 
@@ -72,10 +82,12 @@ export class Registry {
     this.#logger = logger;
   }
 
+  /** The key's value, or undefined. It sees every write that was acknowledged before the call. */
   async get<T = unknown>(key: string, options?: CallOptions): Promise<T | undefined> {
     return (await this.getEntry<T>(key, options))?.value;
   }
 
+  /** As `get`, with the entry's version and owner. */
   async getEntry<T = unknown>(key: string, options?: CallOptions): Promise<Entry<T> | undefined> {
     const [entry] = (await this.#run(['get', checkKey(key)], options)) as Stored[];
     return entry && entryOf(entry);
@@ -138,6 +150,7 @@ export class Registry {
     return entry && entryOf(entry);
   }
 
+  /** The entries whose keys have this prefix, from the local copy, which may be behind. */
   peekAll<T = unknown>(prefix: string): Entry<T>[] {
     return this.#store.list(prefix).map(entryOf<T>);
   }

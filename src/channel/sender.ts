@@ -7,6 +7,7 @@ import { OVERHEAD_WEIGHT, WINDOW_WEIGHT } from './boundary.ts';
 import { type Member, recipient } from './view.ts';
 import type { Views } from './views.ts';
 
+/** To whom a message goes, and in which order. */
 export interface SendOptions extends WaitOptions {
   /** One member, or its id. By default all, this one included. */
   to?: Member | string;

@@ -9,7 +9,9 @@ export type State = 'new' | 'connecting' | 'connected' | 'closing' | 'closed';
 type Named = Pick<Member, 'name' | 'address'>;
 
 export interface NotPrimary {
+  /** A stable code for why this member may not act. */
   readonly reason: Reason | 'not-connected' | 'no-lease';
+  /** The reason in plain words. */
   readonly why: string;
   /** What would make it primary. */
   readonly help: string;
@@ -23,10 +25,15 @@ export interface StorageStatus {
   readonly path: string | undefined;
 }
 
+/** What `channel.status()` returns. */
 export interface Status extends Partial<NotPrimary> {
+  /** Where the channel is in its life. */
   readonly state: State;
+  /** The name that was given to `connect()`. */
   readonly cluster: string | undefined;
+  /** This member. */
   readonly self: Member;
+  /** The current view. */
   readonly view: View;
   /** Whether this member may act now. If not, `reason`, `why` and `help` are set. */
   readonly primary: boolean;
@@ -42,6 +49,7 @@ export interface Status extends Partial<NotPrimary> {
   readonly departed: readonly Named[];
   /** How long the last view change held this member still. */
   readonly lastViewChangeMs: number;
+  /** Totals of packets, stalls and view changes. */
   readonly counters: Counters;
 }
 

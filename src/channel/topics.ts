@@ -4,8 +4,11 @@ import type { Logger } from '../common/logger.ts';
 import type { SendOptions } from './sender.ts';
 import type { Member } from './view.ts';
 
+/** A message as its recipient gets it. */
 export interface Message<T = unknown> {
+  /** The member that sent it. */
   readonly from: Member;
+  /** What was sent. */
   readonly payload: T;
   /** Whether it was sent to all. */
   readonly multicast: boolean;

@@ -3,13 +3,17 @@ import type { Installed } from '../../protocols/events.ts';
 import type { Cause } from '../../protocols/view.ts';
 import { CoterieError } from '../common/errors.ts';
 
+/** One channel in a cluster, usually one process. */
 export interface Member {
   /** Random, and new each time that a process starts. */
   readonly id: string;
+  /** The name for people, from the channel's `name` option. */
   readonly name: string;
   /** `host:port`. */
   readonly address: string;
+  /** The member's `roles` option. */
   readonly roles: readonly string[];
+  /** The member's `meta` option. */
   readonly meta: Readonly<Record<string, string>>;
 }
 
@@ -41,14 +45,19 @@ export class View {
   /** Before `connect()` has resolved: id -1, and no members. */
   static readonly none = new View(-1, [], false, 'start', []);
 
+  /** Higher in each later view of a member. */
   readonly id: number;
   /** Oldest first. */
   readonly members: readonly Member[];
+  /** The oldest member, which runs view changes. */
   readonly coordinator: Member;
   /** How the view was installed. `channel.lease` says whether it may act now. */
   readonly primary: boolean;
+  /** The members that were not in this member's previous view. */
   readonly joined: readonly Member[];
+  /** The members of the previous view that are not in this one. */
   readonly left: readonly Member[];
+  /** Why this view replaced the previous one. */
   readonly cause: Cause;
 
   private constructor(
@@ -75,6 +84,7 @@ export class View {
     return new View(view.id, members, view.primary, cause, this.members);
   }
 
+  /** The coordinator, id, size and members, as in `[a|3] (2) [a, b]`. */
   toString(): string {
     const names = this.members.map((member) => member.name).join(', ');
     return `[${this.coordinator.name}|${this.id}] (${this.members.length}) [${names}]`;

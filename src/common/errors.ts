@@ -38,8 +38,11 @@ export type ErrorCode =
   | 'TOO_LARGE'
   | 'UNAUTHORIZED';
 
+/** An error of Coterie's own. Tell one from another by `code`. */
 export class CoterieError extends Error {
+  /** The class's name, also in a minified bundle. */
   override readonly name = 'CoterieError';
+  /** What went wrong. Unlike the message, it is stable. */
   readonly code: ErrorCode;
 
   constructor(code: ErrorCode, message: string, options?: ErrorOptions) {

@@ -4,8 +4,11 @@ import { CoterieError } from './errors.ts';
 import { refuseUnknown } from './options.ts';
 import { Scope } from './scope.ts';
 
+/** How a caller gives up on a call that waits. */
 export interface WaitOptions {
+  /** When it fires, the call stops waiting and rejects. */
   signal?: AbortSignal | undefined;
+  /** How long the call may wait. Each call has its own default. */
   timeoutMs?: number | undefined;
 }
 

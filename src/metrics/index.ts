@@ -8,6 +8,7 @@ import { COUNTERS, GAUGES, type Series } from './series.ts';
 import { SERVICE_GAUGES } from './services.ts';
 import { snapshotOf } from './snapshot.ts';
 
+/** The options of `registerMetrics`. */
 export interface MetricsOptions {
   /** By default prom-client's global one. */
   registry?: Registry | undefined;

@@ -55,6 +55,7 @@ export class DatabaseLock implements AsyncDisposable {
     return this.#lease?.remainingMs() ?? 0;
   }
 
+  /** The current term, while this instance is master. */
   get term(): Term | undefined {
     return this.isLeader ? this.#lease?.term : undefined;
   }
@@ -94,6 +95,7 @@ export class DatabaseLock implements AsyncDisposable {
     await this.#closing;
   }
 
+  /** Calls `close()`, for `await using`. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }

@@ -4,6 +4,7 @@ import { CoterieError } from '../common/errors.ts';
 import { defaultLogger, type Logger } from '../common/logger.ts';
 import { isWhole, refuseUnknown } from '../common/options.ts';
 
+/** The options of a `DatabaseLock`. */
 export interface DatabaseLockOptions {
   /** `postgres://user:password@host:5432/database` */
   url: string;
@@ -17,6 +18,7 @@ export interface DatabaseLockOptions {
   leaseMs?: number | undefined;
   /** Makes the database if it is absent. Then a mistyped name gives a second lock, and a second master. */
   createDatabase?: boolean | undefined;
+  /** A pino logger. By default, warnings go to stderr. */
   logger?: Logger | undefined;
 }
 

@@ -5,7 +5,9 @@ import type { WaitOptions } from '../common/wait.ts';
 import { type AnyChannel, Service } from './service.ts';
 import { Singleton } from './singleton/singleton.ts';
 
+/** The events of a `LeaderElection`, with their listeners' arguments. */
 export interface ElectionEvents {
+  /** This member's term began. */
   elected: [term: Term];
   /** Once for each `elected`, as the term's signal fires. */
   revoked: [reason: CoterieError];
@@ -32,6 +34,7 @@ export class LeaderElection extends Service<ElectionEvents> {
     return this.#singleton.isPrimary;
   }
 
+  /** The member that leads. Undefined during a failover, and on a member that is cut off. */
   get leader(): Member | undefined {
     return this.#singleton.primaryProvider;
   }
@@ -46,6 +49,7 @@ export class LeaderElection extends Service<ElectionEvents> {
     if (this.isLeader) await this.#singleton.resign(options);
   }
 
+  /** Leaves the election, and hands over if this member leads. */
   override close(): Promise<void> {
     return this.#singleton.close();
   }

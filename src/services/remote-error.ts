@@ -46,7 +46,9 @@ export function explain(thrown: unknown, maxLength = MAX_EXPLANATION_LENGTH): st
 
 /** What a handler threw on another member, with its name, message, code, stack and causes. */
 export class RemoteError extends Error {
+  /** The `code` of what was thrown, if it had one. */
   readonly code: string | number | undefined;
+  /** The member on which it was thrown. */
   readonly member: Member;
 
   /** @internal */

@@ -21,8 +21,11 @@ export abstract class Service<E extends Events<E> = Record<never, never>>
   extends Emitter<E>
   implements AsyncDisposable
 {
+  /** The name by which members know that they mean the same service. */
   readonly name: string;
+  /** The channel that the service was made from. */
   protected readonly channel: AnyChannel;
+  /** The start of this service's registry keys. */
   protected readonly prefix: string;
   readonly #closing = new Scope();
   #detach: (() => void) | undefined;
@@ -38,6 +41,7 @@ export abstract class Service<E extends Events<E> = Record<never, never>>
     this.prefix = prefixOf(kind, this.name);
   }
 
+  /** Stops what the service runs on this member, and resolves once it has. The channel stays open. */
   close(): Promise<void> {
     if (!this.#closed) {
       // Set first, since what the signal wakes may call close() again.
@@ -49,6 +53,7 @@ export abstract class Service<E extends Events<E> = Record<never, never>>
     return this.channel.within({}, 'closing', this.#closed);
   }
 
+  /** Calls `close()`, for `await using`. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }
@@ -66,11 +71,13 @@ export abstract class Service<E extends Events<E> = Record<never, never>>
     this.#detach ??= this.channel.attach(this);
   }
 
+  /** Undoes `attach()`. */
   protected detach(): void {
     this.#detach?.();
     this.#detach = undefined;
   }
 
+  /** Throws `CLOSED` once `close()` has been called. */
   protected checkOpen(): void {
     if (this.#closed) this.closing.throwIfAborted();
   }

@@ -9,6 +9,7 @@ const MAX_DELAY_MS = 3_600_000;
 const TCP_PACKET_BYTES = 1500;
 const TCP_PAYLOAD_BYTES = 1448;
 
+/** How the whole simulated network behaves. */
 export interface NetworkFaults {
   /** The chance that a packet is lost, for each recipient. */
   loss: number;
@@ -36,10 +37,15 @@ export function readFaults(faults: Partial<NetworkFaults>): Partial<NetworkFault
   return Object.fromEntries(given);
 }
 
+/** A packet on its way, as `intercept` sees it. */
 export interface SimulatedPacket {
+  /** The sender's name. */
   readonly from: string;
+  /** The recipient's name. */
   readonly to: string;
+  /** Whether it was sent to the group. */
   readonly multicast: boolean;
+  /** The packet as it is on the wire. */
   readonly bytes: Uint8Array;
 }
 

@@ -24,6 +24,7 @@ const CLOSE_RETRIES = 20;
 const CLOSE_RETRY_MS = 400;
 const ARBITER_TIMEOUT_MS = 1000;
 
+/** How a simulated process's clocks are wrong. */
 export interface ClockFaults {
   /** How fast its monotonic clock runs. Coterie assumes that no two differ by more than 1%. */
   rate?: number | undefined;

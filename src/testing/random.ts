@@ -13,14 +13,17 @@ export class Random {
     return (mix(this.#state) >>> 0) / 2 ** 32;
   };
 
+  /** A number from `least` up to `most`, not always a whole one. */
   between(least: number, most: number): number {
     return least + this.next() * (most - least);
   }
 
+  /** True with this probability, from 0 to 1. */
   chance(probability: number): boolean {
     return probability > 0 && this.next() < probability;
   }
 
+  /** One of the choices, each as likely as another. */
   pick<T>(choices: readonly T[]): T {
     return choices[Math.floor(this.next() * choices.length)] as T;
   }

@@ -13,6 +13,7 @@ import { type ArbiterFaults, type ClockFaults, SimulatedProcess, type World } fr
 import { Random } from './random.ts';
 import { Scheduler } from './scheduler.ts';
 
+/** The seed of a simulation, and how its network behaves at first. */
 export interface SimulationOptions extends Partial<NetworkFaults> {
   /** One seed gives one run, to the last packet. */
   seed?: number | undefined;
@@ -43,6 +44,7 @@ class SimulatedChannel<T> extends Channel<T> {
  * itself while a test awaits something of a channel's.
  */
 export class Simulation {
+  /** Random numbers that follow the seed. */
   readonly random: Random;
   /** Change these at any time. */
   readonly network: NetworkFaults;
@@ -182,14 +184,17 @@ export class Simulation {
     this.#process(channel).skewMs = aheadMs;
   }
 
+  /** Whether the channel has neither crashed nor closed. */
   isRunning(channel: AnyChannel): boolean {
     return this.#process(channel).crashedAt === undefined && channel.state !== 'closed';
   }
 
+  /** Whether the channel's process is in a `pause()`. */
   isPaused(channel: AnyChannel): boolean {
     return this.#process(channel).paused;
   }
 
+  /** Whether the channel's event loop is blocked by `busy()`. */
   isBusy(channel: AnyChannel): boolean {
     return this.#process(channel).busy;
   }
@@ -199,6 +204,7 @@ export class Simulation {
     return this.#process(channel).trueTime(localMs);
   }
 
+  /** Lets this much virtual time pass. */
   async advance(forMs: number): Promise<void> {
     await this.#driver.run(this.now + forMs, () => false);
   }
@@ -225,6 +231,7 @@ export class Simulation {
     for (const { process } of this.#made.values()) process.crash(true);
   }
 
+  /** Calls `close()`, for `await using`. */
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
   }

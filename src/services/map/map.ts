@@ -16,9 +16,11 @@ export interface MapWriteOptions extends WaitOptions {
 
 /** What the `change` event tells. */
 export interface MapChange<V> {
+  /** The key that changed. */
   readonly key: string;
   /** Undefined if the key was deleted, or has expired. */
   readonly value: V | undefined;
+  /** The value before the change. Undefined if there was none. */
   readonly previous: V | undefined;
 }
 

@@ -4,10 +4,12 @@ import { onGiveUp, type WaitOptions } from '../../common/wait.ts';
 import type { AnyChannel } from '../service.ts';
 import type { Client } from './client.ts';
 
+/** One member's answer to `callAll`: its handler's result, or why there is none. */
 export type Reply<T> =
   | { readonly member: Member; readonly ok: true; readonly value: T; readonly error?: undefined }
   | { readonly member: Member; readonly ok: false; readonly value?: undefined; readonly error: Error };
 
+/** The options of `callAll`. */
 export interface CallAllOptions extends WaitOptions {
   /** Every member's reply, by default; or only as long as it takes for one, or more than half, to succeed. */
   mode?: 'all' | 'first' | 'majority' | undefined;

@@ -1,7 +1,9 @@
 import type { Member } from '../../channel/view.ts';
 import type { CoterieError } from '../../common/errors.ts';
 
+/** A handler's second parameter. */
 export interface CallContext {
+  /** The calling member. */
   readonly from: Member;
   /** Unique in the cluster, and the same each time that a submitted task runs. */
   readonly id: string;

@@ -11,9 +11,11 @@ import type { CallContext } from './invocation.ts';
 import { openLink } from './messages.ts';
 import { type Handler, Server } from './server.ts';
 
+/** The functions that other members may call, by name. Each takes one argument, and the call's context. */
 // biome-ignore lint/suspicious/noExplicitAny: each handler states the type of its own argument
 export type Handlers<H = Record<string, unknown>> = { [M in keyof H]: (argument: any, context: CallContext) => any };
 
+/** The options of an `Rpc`. */
 export interface RpcOptions {
   /** How many submitted tasks this member runs at once. 1 by default. Calls are not limited. */
   concurrency?: number | undefined;

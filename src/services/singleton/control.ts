@@ -12,22 +12,29 @@ import { type Placement, type SingletonState, stateOf, survey, whyNowhere } from
 import { type Policy, readPolicy, type SharedPolicy } from './policy.ts';
 import { KEYS, KINDS, type Override, recordsOf, type SingletonKind } from './records.ts';
 
+/** How one singleton, election or cron job stands. */
 export interface SingletonStatus {
+  /** Which of the three it is. */
   readonly kind: SingletonKind;
+  /** Its name among those of its kind. */
   readonly name: string;
+  /** Whether it runs, or what keeps it from running. */
   readonly state: SingletonState;
   /** Unless it is running: why, with the error if it is failing. */
   readonly why?: string;
+  /** The member that runs it, if any does. */
   readonly primaryProvider: Member | undefined;
   /** That of the running term. */
   readonly token: number | undefined;
   /** Oldest first. */
   readonly providers: readonly Member[];
+  /** The policy that is in force. */
   readonly policy: SharedPolicy;
   /** Whether the policy was set while running, and so is not the one in the code. */
   readonly overridden: boolean;
 }
 
+/** The options of `setSingletonPolicy` and `resignSingleton`. */
 export interface ControlOptions extends WaitOptions {
   /** 'singleton' by default. */
   kind?: SingletonKind | undefined;

@@ -5,6 +5,7 @@ import type { Policy, SharedPolicy } from './policy.ts';
 
 /** Elections and cron jobs are singletons too, each kind with names of its own. */
 export const KINDS = ['singleton', 'election', 'cron'] as const;
+/** The services that run as singletons. Each kind has names of its own. */
 export type SingletonKind = (typeof KINDS)[number];
 
 export const KEYS = { offer: 'offer/', seat: 'seat', override: 'policy', choice: 'choice', resign: 'resign' } as const;

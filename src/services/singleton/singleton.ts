@@ -21,6 +21,7 @@ export interface SingletonOptions<V = unknown> extends Lifecycle {
   policy?: PolicyOption | undefined;
 }
 
+/** The events of a `Singleton`, with their listeners' arguments. */
 export interface SingletonEvents {
   /** Where it runs now. */
   provider: [member: Member | undefined];

@@ -8,6 +8,7 @@ import { Backlog } from './backlog.ts';
 import { admit, foundHistory, type History, ID_RANGE, type Standing } from './history.ts';
 import type { Outgoing } from './snapshot.ts';
 
+/** How a `ReplicatedState` changes, reads and replaces your state. */
 export interface StateOptions<Update, Piece> {
   /** Changes the state. It must be synchronous, and do the same on every member. */
   apply(update: Update, context: { readonly from: Member }): void;

@@ -12,6 +12,7 @@ import { Outbox, type Pending, type Sent } from './outbox.ts';
 import { Replica, type StateOptions } from './replica.ts';
 import { Transfers } from './transfers.ts';
 
+/** The events of a `ReplicatedState`, with their listeners' arguments. */
 export interface StateEvents {
   /** After a merge, this member's state lost to another. It is about to be replaced, so save what you need now. */
   diverged: [];
