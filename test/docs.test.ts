@@ -58,7 +58,9 @@ test('the first program runs as it is printed', async () => {
   expect(await ticker.exited).toBe(0);
 });
 
-test('every link within the project leads somewhere', () => {
+test('every link within the project leads somewhere, also in the installed package', () => {
+  const shipped = [...JSON.parse(read('package.json')).files, 'README.md', 'LICENSE'];
+  const isShipped = (path) => shipped.some((entry) => path === entry || path.startsWith(`${entry}/`));
   const anchorsOf = (page) =>
     [...read(page).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
       title
@@ -66,10 +68,11 @@ test('every link within the project leads somewhere', () => {
         .replace(/[^\w -]/g, '')
         .replaceAll(' ', '-'),
     );
-  const broken = pages.flatMap((page) =>
+  const broken = [...pages, 'CHANGELOG.md'].flatMap((page) =>
     [...read(page).matchAll(/\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)/g)].flatMap(([link, path, anchor]) => {
       const target = path ? join(dirname(page), path) : page;
-      const works = existsSync(join(root, target)) && (!anchor || anchorsOf(target).includes(anchor));
+      const works =
+        existsSync(join(root, target)) && isShipped(target) && (!anchor || anchorsOf(target).includes(anchor));
       return works ? [] : [`${page}: ${link}`];
     }),
   );

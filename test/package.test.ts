@@ -67,7 +67,14 @@ test('the package holds only what users need, and publint finds no fault in it',
   const paths = files.map(({ parentPath, name }) => join(parentPath, name).slice(installed.length + 1));
   const needed =
     /^(dist\/(cjs\/)?(src|protocols)\/.*\.(c?js|d\.c?ts)|dist\/cjs\/package\.json|src\/console\/page\/.*|package\.json|README\.md|CHANGELOG\.md|LICENSE)$/;
-  expect(paths.filter((path) => !needed.test(path))).toEqual([]);
+  // The manual ships with the files that it links to.
+  const pages = paths.filter((path) => /^docs\/.*\.md$/.test(path));
+  const linked = pages.flatMap((page) =>
+    [...readFileSync(join(installed, page), 'utf8').matchAll(/\]\(\.\.\/([^)#]+)/g)].map(([, target]) => target),
+  );
+  const isManual = (path) => ['docs/', 'examples/', ...linked].some((start) => path.startsWith(start));
+  expect(pages).toContain('docs/getting-started.md');
+  expect(paths.filter((path) => !needed.test(path) && !isManual(path))).toEqual([]);
   expect((await publint({ pkgDir: installed, pack: false, level: 'suggestion' })).messages).toEqual([]);
 });
 
