@@ -13,6 +13,7 @@ import type { Delivery } from './boundary.ts';
 import { type Config, configure } from './config.ts';
 import { Connection } from './connection.ts';
 import { Drain, type DrainOptions, type DrainState } from './drain.ts';
+import type { ChannelEvents } from './events.ts';
 import { strayVariables } from './fields.ts';
 import { findHosts } from './guest.ts';
 import { type Health, healthOf } from './health.ts';
@@ -27,27 +28,9 @@ import { RegistryCopy } from './registry-copy.ts';
 import { RESTORE_KEY, RESTORING } from './restoring.ts';
 import { Sender, type SendOptions } from './sender.ts';
 import { type State, type Status, storageOf, votersOf, whyNotPrimary } from './status.ts';
-import type { Message, Topic } from './topics.ts';
+import type { Topic } from './topics.ts';
 import { freezeMember, type Member, type View } from './view.ts';
 import { Views } from './views.ts';
-
-/** The events of a channel, with their listeners' arguments. */
-export interface ChannelEvents<T> {
-  /** This member installed a new view. */
-  view: [view: View];
-  /** A message from `send()` arrived, which may be this member's own. */
-  message: [message: Message<T>];
-  /** This member may act from now on, until the lease's signal fires. */
-  lease: [lease: Lease];
-  /** A new founding began: the registry may have lost acknowledged writes. */
-  reset: [founding: string];
-  /** This member began to drain, or takes work again. */
-  drain: [draining: boolean];
-  /** `channel.blocked` has changed. */
-  blocked: [];
-  /** With an error if the channel closed by itself, as it does when its disk fails. */
-  close: [error: CoterieError | undefined];
-}
 
 const STOP_SERVICES_MS = 30_000;
 /** The time that a term has to stop after its lease, as a share of the failure time-out. */
@@ -171,11 +154,6 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   /** The lease that this member holds at this instant, if any. */
   get lease(): Lease | undefined {
     return this.#leases.lease;
-  }
-
-  /** @internal */
-  get simulatedFiles(): Map<string, Uint8Array> | undefined {
-    return this.dataDir === undefined ? undefined : this.#platform.filesIn?.(this.dataDir);
   }
 
   /** The member of the current view that has this id. */

@@ -36,8 +36,6 @@ export interface Platform {
   defer(job: () => void): void;
   /** Opens a stack, and returns the function that posts to it. The channel is for the operators who call. */
   launch(setup: Setup, receive: (batch: Batch) => void, channel: Channel): (command: Command) => void;
-  /** In the simulator, what stands for the files that services keep in a data folder. */
-  filesIn?(dataDir: string): Map<string, Uint8Array>;
   /** The application may be waiting for this. The simulator lets time pass for it. */
   awaited?(promise: Promise<unknown>): void;
 }

@@ -229,7 +229,7 @@ test.each([
   [['--', '/etc/passwd'], 126, 'it is not executable'],
   [['sleep', '1'], 2, 'Put -- before the program'],
   [['--grace-ms', 'soon', '--', 'true'], 2, '--grace-ms takes a whole number'],
-  [['--database', '--cron', '* * * * *', '--', 'true'], 2, 'does not go with --database'],
+  [['--database', '--cron', '* * * * *', '--', 'true'], 2, '--cron needs a cluster'],
   [['--lease-ms', '500', '--', 'true'], 2, 'only with --database'],
   [['--database', '--', 'true'], 2, 'COTERIE_DATABASE_URL'],
 ])('run worker %j is refused', async (args, code, message) => {

@@ -58,7 +58,7 @@ describe.skipIf(noHosts)('on test hosts', () => {
 
   test.each([
     ['the interface is missing', { bind: 'eth7' }, 'eth7'],
-    ['the group cannot be joined', { multicast: { address: 'ff15::1' } }, `on ${INTERFACE}`],
+    ['the group is of another family', { multicast: { address: 'ff15::1' } }, `${INTERFACE} has no IPv6 address`],
   ])('%s: connect() rejects, naming the interface and those there are', async (_, options, words) => {
     const [host] = (await testHosts(1)).hosts;
     const a = await realCluster({ ...ON_HOST, quorum: 1 }).start('a', options, { host });

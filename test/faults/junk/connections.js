@@ -1,7 +1,10 @@
 // The kinds of connection that are made to a member's TCP port.
 import { connect } from 'node:net';
+import { encode } from '../../../dist/protocols/codec.js';
 import { call } from '../../../dist/src/node/tcp-listener.js';
 import { framed, noiseOf } from './packets.js';
+
+const PURPOSES = ['', 'Watch', '__proto__', 'é'.repeat(300), -1, NaN, null, true, [], { type: 'watch' }, Buffer.of(0)];
 
 const prefix = (length) => Buffer.from(Uint32Array.of(length).buffer).reverse();
 
@@ -28,11 +31,14 @@ export function connectionKinds({ random, keyring, wild }) {
     http: plain(() => 'GET / HTTP/1.1\r\nHost: coterie\r\n\r\n'),
     'framed noise': plain(() => Buffer.concat([prefix(100), noise(100)])),
     'wrong length': plain(() => Buffer.concat([prefix(random.pick([0, 1000, 2 ** 24, 2 ** 32 - 1])), noise(50)])),
-    'wild purpose': greeted(wild.anything, () => ''),
+    'wild purpose': greeted(
+      () => random.pick(PURPOSES),
+      () => '',
+    ),
     'noise after greeting': greeted(() => random.pick(['watch', 'operator', 'data']), noise),
     'wild data': ({ host, port }) => {
       const stream = call(host, port, keyring, 'data', () => {
-        stream.send(random.chance(0.8) ? { id: wild.text() } : wild.anything());
+        stream.sendBytes(encode(random.chance(0.8) ? { id: wild.text() } : wild.anything()));
         for (const bytes of [framed(wild.frame()), framed(wild.frame()), noise()]) stream.sendBytes(bytes);
         stream.socket.end();
       });
@@ -41,7 +47,7 @@ export function connectionKinds({ random, keyring, wild }) {
     // A member says when it is ready for a request, and hangs up once it has answered.
     'wild request': ({ host, port }) => {
       const stream = call(host, port, keyring, 'operator', () => {
-        stream.onMessage = ({ type }) => type === 'ready' && stream.send(wild.anything());
+        stream.onMessage = ({ type }) => type === 'ready' && stream.sendBytes(encode(wild.anything()));
       });
       return new Promise((resolve) => stream.socket.once('close', resolve));
     },
