@@ -20,6 +20,7 @@ export async function close(cluster: Cluster): Promise<number> {
 
 /** Starts every process, and tells each where the others are. */
 export async function start(cluster: Cluster): Promise<void> {
+  if (cluster.members.length > 0) return;
   const ports: number[] = [];
   while (ports.length < cluster.plan.size)
     ports.push((await (await cluster.start()).ask<Ports>('listen')).result.udpPort);

@@ -90,7 +90,7 @@ public class JGroupsDriver implements Receiver {
         return new ProtocolConfiguration(name, new HashMap<>(properties));
     }
 
-    /** AES-256-GCM, as Coterie has, just below the layer that repairs multicasts. */
+    /** AES-256 below the layer that repairs multicasts. With GCM, which Coterie has, JGroups formed no view. */
     static void encrypt(List<ProtocolConfiguration> protocols) throws Exception {
         char[] password = "benchmark".toCharArray();
         var keys = KeyStore.getInstance("JCEKS");
@@ -104,7 +104,7 @@ public class JGroupsDriver implements Receiver {
         while (!protocols.get(at).getProtocolName().contains("NAKACK")) at++;
         protocols.add(at, protocol("SYM_ENCRYPT", Map.of(
             "keystore_name", file.toString(), "keystore_type", "JCEKS", "store_password", "benchmark", "alias", "key",
-            "sym_algorithm", "AES/GCM/NoPadding", "sym_iv_length", "12")));
+            "sym_algorithm", "AES/CBC/PKCS5Padding", "sym_iv_length", "16")));
     }
 
     /** Its log is in memory, as Coterie's is in these rows. */

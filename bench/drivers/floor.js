@@ -68,7 +68,7 @@ const call = (kind, body) =>
 
 await serve({
   async listen() {
-    await once(udp.on('message', receive).bind(0, addresses[own]), 'listening');
+    await new Promise((resolve) => udp.on('message', receive).bind(0, addresses[own], resolve));
     const server = createServer(() => report('accepted')).listen(0, addresses[own]);
     await once(server, 'listening');
     return { udpPort: udp.address().port, tcpPort: server.address().port };
@@ -76,7 +76,7 @@ await serve({
 
   async meet(...all) {
     ports = all;
-    await once(group.on('message', receive).bind(GROUP.port, GROUP.address), 'listening');
+    await new Promise((resolve) => group.on('message', receive).bind(GROUP.port, GROUP.address, resolve));
     group.addMembership(GROUP.address, addresses[own]);
     udp.setMulticastInterface(addresses[own]);
     udp.setMulticastLoopback(addresses[0] === addresses[1]);

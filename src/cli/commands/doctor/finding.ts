@@ -1,6 +1,6 @@
 /** One thing that was checked: what was found, how grave it is, and what to do. */
 export interface Finding {
-  /** A stable word for scripts. docs/command.md lists them. */
+  /** A stable word for scripts. docs/troubleshooting.md lists them. */
   readonly check: string;
   readonly level: 'ok' | 'warning' | 'problem';
   readonly message: string;
