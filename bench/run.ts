@@ -28,7 +28,8 @@ const isPeer = (name: string) => systems[name]?.peer;
 export function planRun(options: Options) {
   const pace = options.quick ? QUICK : FULL;
   const names = options.systems ?? Object.keys(systems).filter((name) => options.peers || !isPeer(name));
-  const named = ({ id, group }: Scenario) => options.rows?.includes(id) || options.rows?.includes(group);
+  const named = ({ id, group, onRequest }: Scenario) =>
+    options.rows?.includes(id) || (!onRequest && options.rows?.includes(group));
   const wanted = scenarios.filter(options.rows ? named : (row) => !row.onRequest && (row.quick || !options.quick));
   const settings = {
     onHosts:

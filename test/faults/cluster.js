@@ -83,8 +83,16 @@ export class Cluster {
   #closeGateway;
 
   /** `arbiter` is a server from arbiters.js. */
-  constructor({ setting, timeoutMs = 2000, voterCount = 3, multicast = true, sabotage, arbiter }) {
-    Object.assign(this, { setting, timeoutMs, voterCount, multicast, sabotage, arbiter });
+  constructor({
+    setting,
+    timeoutMs = 2000,
+    voterCount = 3,
+    multicast = true,
+    sabotage,
+    arbiter,
+    maxBlockedMs = timeoutMs,
+  }) {
+    Object.assign(this, { setting, timeoutMs, voterCount, multicast, sabotage, arbiter, maxBlockedMs });
   }
 
   async open() {
@@ -198,8 +206,8 @@ export class Cluster {
     const common = {
       name,
       failureTimeoutMs: this.timeoutMs,
-      // The longest blocks outlast it.
-      maxBlockedMs: this.timeoutMs,
+      // The campaign's longest blocks outlast it.
+      maxBlockedMs: this.maxBlockedMs,
       arbiterLeaseMs: ARBITER_LEASE * this.timeoutMs,
       multicast,
     };

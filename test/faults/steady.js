@@ -9,12 +9,12 @@ import { Cluster } from './cluster.js';
 import { positive } from './flags.js';
 import { historyOf } from './history.js';
 
-const BLOCK_MS = 500;
-/** Each second, so that a member is blocked every three on average, and now and then twice in a row. */
-const BLOCK_CHANCE = 1 / 3;
+const BLOCK_MS = 5000;
+/** Each second, so that a member is blocked every 20 on average, and now and then twice in a row. */
+const BLOCK_CHANCE = 1 / 20;
 
 const command = new Command('npm run test:steady --')
-  .description('Keeps five healthy members under stress, and fails if their view changes.')
+  .description('Keeps five healthy members under stress, and fails if their view changes or a lease lapses.')
   .addArgument(new Argument('<stress>', 'busy cores, or blocked event loops').choices(['busy', 'blocked']))
   .option('--seconds <count>', 'for how long', positive, 600)
   .option('--nice <level>', 'how readily the processes that keep the cores busy give way, up to 19', positive)
@@ -24,7 +24,7 @@ const { seconds, nice = 0 } = command.opts();
 const obstacle = whyNoHosts();
 if (obstacle) command.error(obstacle);
 
-const cluster = new Cluster({ setting: 'count' });
+const cluster = new Cluster({ setting: 'count', maxBlockedMs: 30_000 });
 const loads = [];
 let [blocks, from, until] = [0];
 try {
@@ -57,5 +57,5 @@ const meanLoad = loads.reduce((sum, load) => sum + load) / loads.length;
 console.log(`${seconds} s ${stress}, ${blocks} blocks of ${BLOCK_MS} ms, on ${availableParallelism()} cores`);
 console.log(`Load: ${Math.min(...loads)} to ${Math.max(...loads)}, mean ${meanLoad.toFixed(1)}`);
 console.log(`${views} views installed, ${lapses} leases lapsed, ${elections} elections`);
-if (views + broken.length === 0) cluster.discardEvidence();
+if (views + lapses + broken.length === 0) cluster.discardEvidence();
 else command.error([...broken, `Evidence: ${cluster.keepEvidence()}`].join('\n'));
