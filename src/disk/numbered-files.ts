@@ -5,7 +5,7 @@ import { link, open, readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { hasCode } from '../common/errors.ts';
 import { whenNotBusy } from './busy.ts';
-import { makeFolder, syncFolder } from './real-files.ts';
+import { makeFolder, syncFolder, unlessMissing } from './real-files.ts';
 
 const DIGITS = 12;
 const MAX_LINE_BYTES = 4096;
@@ -93,8 +93,4 @@ export class NumberedFiles {
   async #names(): Promise<string[]> {
     return (await readdir(this.path).catch(unlessMissing)) ?? [];
   }
-}
-
-function unlessMissing(error: unknown): undefined {
-  if (!hasCode(error, 'ENOENT')) throw error;
 }

@@ -119,7 +119,8 @@ export class RealFiles implements Files {
   }
 }
 
-function unlessMissing(error: unknown): undefined {
+/** For a `catch`: a file that does not exist gives undefined, and any other error is thrown again. */
+export function unlessMissing(error: unknown): undefined {
   if (!hasCode(error, 'ENOENT')) throw error;
 }
 
