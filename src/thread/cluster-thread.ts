@@ -4,7 +4,7 @@ import { detach, type Entry } from '../../protocols/registry/entry.ts';
 import { weightOf } from '../../protocols/registry/requests.ts';
 import { type Delivery, type Notice, OVERHEAD_WEIGHT, type Setup, WINDOW_WEIGHT } from '../channel/boundary.ts';
 import { defer, readClock } from '../common/clock.ts';
-import { CoterieError } from '../common/errors.ts';
+import { CoterieError, hasCode } from '../common/errors.ts';
 import { type Level, type Logger, levelsOf } from '../common/logger.ts';
 import { THREAD_CODE } from './code.ts';
 import type { FromStack, ToStack } from './node-stack.ts';
@@ -141,6 +141,8 @@ class ClusterThread {
       { type: 'not-opened', error },
     ];
     for (const link of links) link.receive({ notices, deliveries: [] });
+    // One turn outran heap-guard.ts. The closed sockets have told the others that the process has ended, so it must.
+    if (links.length > 0 && hasCode(cause, 'ERR_WORKER_OUT_OF_MEMORY')) process.exit(1);
   }
 }
 

@@ -7,6 +7,7 @@ import type { Delivery, Notice } from '../channel/boundary.ts';
 import { defer, followClock } from '../common/clock.ts';
 import { CoterieError } from '../common/errors.ts';
 import type { Level } from '../common/logger.ts';
+import { guardHeap } from './heap-guard.ts';
 import { type FromStack, NodeStack } from './node-stack.ts';
 import { type FromThread, flattenErrors, pack, type ToThread, unpack } from './wire.ts';
 
@@ -87,5 +88,6 @@ function take(message: ToThread): void {
 
 process.on('uncaughtException', (error) => fail(`failed: ${error}`, error));
 process.on('unhandledRejection', (error) => fail(`failed: ${error}`, error));
+guardHeap(fail);
 port.on('message', take);
 post({ type: 'ready' });

@@ -38,6 +38,12 @@ const commands = {
   terminate: () => thread.terminate(),
   // A message that the thread cannot read, which throws there as any fault of its own would.
   fault: () => thread.postMessage(null),
+  /** See fixtures/leak.cjs. The increments make packets, until the channel closes. */
+  async leak(how) {
+    new BroadcastChannel('leak').unref().postMessage(how);
+    const counter = new Counter(channel, 'packets');
+    for (let left = 5000; left > 0; left--) if (!(await counter.increment().catch(() => 0))) return;
+  },
 };
 
 await channel.connect(process.env.COTERIE_CLUSTER);

@@ -10,8 +10,8 @@ const TIMEOUT_MS = 3000;
 const CLI = join(import.meta.dirname, '../../dist/src/cli/main.js');
 
 /** Members that start one after the other, so the first runs the singleton. */
-async function members(names: string, options = {}) {
-  const env = ownCluster();
+async function members(names: string, options = {}, moreEnv = {}) {
+  const env = { ...ownCluster(), ...moreEnv };
   const started = [];
   for (const name of names) {
     const settings = JSON.stringify({ name, failureTimeoutMs: TIMEOUT_MS, ...options });
@@ -88,6 +88,28 @@ test.each(['terminate', 'fault'])(
     expect(await a.exited).toBe(0);
   },
 );
+
+const LEAKING = {
+  NODE_OPTIONS: `--max-old-space-size=64 --require "${join(import.meta.dirname, 'fixtures/leak.cjs')}"`,
+};
+
+test('a thread whose heap fills up falls silent in time, and the others wait until the term has stopped', async () => {
+  const [a, b] = await members('ab', {}, LEAKING);
+  a.tell('leak', 'with each packet');
+  expect((await a.first('closed')).message).toMatch(/running out of heap, with \d+ of 64 MiB/);
+  expect((await b.first('start')).at).toBeGreaterThan((await a.first('stop')).at);
+  a.child.stdin.end();
+  expect(await a.exited).toBe(0);
+});
+
+test('a thread that runs out of heap in one turn takes the process with it', async () => {
+  const [a, b] = await members('ab', {}, LEAKING);
+  a.tell('leak', 'in one turn');
+  await b.first('start');
+  await expect.poll(() => a.child.exitCode).toBe(1);
+  await a.exited;
+  expect([a.all('stop'), a.all('log').at(-1).level]).toEqual([[], 'error']);
+});
 
 function localChannel(options = {}) {
   const channel = new Channel({ failureTimeoutMs: 600_000, ...options });
