@@ -320,7 +320,7 @@ export class DomainHost<Config extends object = DomainConfig> extends Service<Do
     const domain = this.#watcher.current;
     if (!domain) return withoutLease(this.channel, this.#watcher.lastVoters);
     const { refusal } = this.#registration;
-    if (!refusal) return withoutMaster(domain);
+    if (!refusal) return withoutMaster({ ...domain, blocked: this.channel.blocked });
     return { reason: 'refused', why: `${refusal}.`, help: 'It comes back by itself once that is done.' };
   }
 

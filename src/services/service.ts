@@ -11,6 +11,12 @@ export type AnyChannel = Channel<any>;
 /** Who is in the view, and whose application is blocked. A channel is one. */
 export type Roster = Pick<AnyChannel, 'view' | 'blocked'>;
 
+/** Those who should get new work: the ones that are not blocked, or all if nobody else can serve. */
+export function preferAwake<T>(able: readonly T[], isBlocked: (one: T) => boolean): readonly T[] {
+  const awake = able.filter((one) => !isBlocked(one));
+  return awake.length > 0 ? awake : able;
+}
+
 /** The start of the registry keys of one named service. */
 export function prefixOf(kind: string, name: string): string {
   return `${kind}/${escapeName(name)}/`;

@@ -50,9 +50,38 @@ describe('the rules', () => {
   ])('%s', (_, hosts, incumbent, winner) => {
     expect(elect({ hosts, incumbent, voters: ['a', 'b', 'c'], awaited: [], stamp: 7 }).winner?.name).toBe(winner);
   });
+
+  test.each([
+    ['is passed over', [host('b'), host('a')], undefined, 'a'],
+    ['wins if no other can', [host('a', stale), host('b')], undefined, 'b'],
+    ['stays master', [host('a'), host('b')], 'b', 'b'],
+    ['does not unseat an older master', [host('a'), host('b', newer)], 'a', 'a'],
+    ['is not handed over to', [host('a', { handover: { to: 'b', token: 1 } }), host('b')], 'a', 'a'],
+  ])('a blocked candidate %s', (_, hosts, incumbent, winner) => {
+    const state = { hosts, incumbent, voters: ['a', 'b', 'c'], awaited: [], stamp: 7, blocked: new Set('b') };
+    expect(elect(state).winner?.name).toBe(winner);
+  });
 });
 
 describe('candidates', () => {
+  test('a failover passes over a blocked one, and no block ends the new term', async () => {
+    const fleet = new Fleet();
+    const { sim, channels, hosts } = fleet;
+    await fleet.up('abc');
+    await sim.advance(1000);
+    const [master, next, last] = channels.a.view.members.map(({ name }) => name);
+    expect(fleet.masters).toBe(master);
+    sim.busy(channels[next], 10_000);
+    await sim.advance(1000);
+    fleet.crash(master);
+    await sim.advance(3000);
+    expect(fleet.masters).toBe(last);
+    const { term } = hosts[last];
+    sim.busy(channels[last], 10_000);
+    await sim.advance(11_000);
+    expect(hosts[last].term).toBe(term);
+  });
+
   test('one is master, and an ordinary host never is, though it is the oldest', async () => {
     const fleet = new Fleet();
     const h = fleet.start('h');

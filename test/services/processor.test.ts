@@ -75,6 +75,35 @@ describe('tasks', () => {
     expect(await spread()).toBe('b2 c2');
   });
 
+  test('stay with a blocked member, which gets no more until it wakes', async () => {
+    const { sim, spread, channels, manager } = await setUp({ names: 'abc', tasks: 6 });
+    const claims = () => channels.m.registry.peekKeys('processor/forwarder/tasks/');
+    const before = claims();
+    sim.busy(channels.b, 10_000);
+    await sim.advance(1000);
+    expect([before.length, claims()]).toEqual([6, before]);
+    sim.crash(channels.a);
+    expect(await spread()).toBe('b2 c4');
+    await manager.setTasks(8);
+    expect(await spread()).toBe('b2 c6');
+    await sim.advance(10_000);
+    expect(await spread()).toBe('b4 c4');
+  });
+
+  test('pass over a blocked successor, and stay put when the other blocks too, or the successor dies', async () => {
+    const { sim, spread, channels } = await setUp({ names: 'abc' });
+    const claims = () => channels.m.registry.peekKeys('processor/forwarder/tasks/');
+    sim.busy(channels.b, 10_000);
+    await sim.advance(1000);
+    sim.crash(channels.a);
+    expect(await spread()).toBe('b0 c1');
+    const before = claims();
+    sim.busy(channels.c, 2000);
+    await sim.advance(3000);
+    sim.crash(channels.b);
+    expect([await spread(), claims()]).toEqual(['c1', before]);
+  });
+
   test('a member that joins with other settings in its code changes none, nor does the last to leave', async () => {
     const { join, manager, processors } = await setUp({ tasks: 2 });
     await join('c', { tasks: 7, maxAttempts: 9 });

@@ -154,6 +154,24 @@ describe('callAll', () => {
 });
 
 describe('submit', () => {
+  test.each([0, 1000])('passes over a member that has been blocked for %i ms', async (blockedMs) => {
+    const { sim, channels, rpc } = await setUp(({ self }) => ({ where: () => self.name }));
+    sim.busy(channels[1], 10_000);
+    await sim.advance(blockedMs);
+    const startedAt = sim.now;
+    const places = new Set();
+    for (let left = 6; left > 0; left--) places.add(await rpc.submit('where'));
+    expect(places).toEqual(new Set('ac'));
+    expect(sim.now - startedAt).toBeLessThan(1000);
+  });
+
+  test('waits for a blocked member if no other has the handler', async () => {
+    const { sim, channels, rpc } = await setUp(({ self }) => (self.name === 'b' ? { where: () => 'b' } : undefined));
+    sim.busy(channels[1], 3000);
+    await sim.advance(1000);
+    expect(await rpc.submit('where')).toBe('b');
+  });
+
   test('takes members in turn, and passes over those without the handler', async () => {
     const { rpc } = await setUp(({ self }) => (self.name === 'a' ? undefined : { name: () => self.name }));
     const names = [];

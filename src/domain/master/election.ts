@@ -1,6 +1,7 @@
 // Who may join a domain, and who is its master. Each rule is a pure function of what the registry shows, so all
 // hosts come to the same result.
 import compare from 'semver/functions/compare.js';
+import { preferAwake } from '../../services/service.ts';
 
 /** A candidate can be elected, a fixed master needs no election, and an ordinary host is never master. */
 export type Role = 'candidate' | 'fixed' | 'ordinary';
@@ -46,6 +47,8 @@ export interface ElectionState<Host extends ElectionHost = ElectionHost> {
   readonly incumbent: string | undefined;
   /** The stamp of the current configuration. */
   readonly stamp: number;
+  /** As `channel.blocked`. Only `elect` asks. */
+  readonly blocked?: ReadonlySet<string>;
 }
 
 type Obstacle = 'undecided' | 'no-candidate' | 'drained' | 'stale' | 'newer-host';
@@ -57,18 +60,21 @@ export type ElectionResult =
 
 /** A master that is not the winner steps down, and the winner claims the seat once it is free. */
 export function elect(state: ElectionState): ElectionResult {
-  const { hosts, awaited, incumbent, stamp } = state;
+  const { hosts, awaited, incumbent, stamp, blocked } = state;
   const candidates = candidatesIn(state);
   const newest = newestOf(hosts);
   const upToDate = candidates.filter(({ version }) => compare(version, newest) === 0);
   const willing = upToDate.filter(({ draining }) => !draining);
   const eligible = willing.filter(({ stored, pushing }) => stored === stamp && !pushing);
-  const successorIn = (handover: Handover | undefined) => eligible.find(({ id }) => id === handover?.to);
+  const isBlocked = ({ id }: ElectionHost) => blocked?.has(id) ?? false;
+  const ready = preferAwake(eligible, isBlocked);
+  const successorIn = (handover: Handover | undefined) => ready.find(({ id }) => id === handover?.to);
   const none = (obstacle: Obstacle, why: string) => ({ obstacle, why });
 
   const master = candidates.find(({ id, draining }) => id === incumbent && !draining);
   if (master) {
-    return { winner: successorIn(master.handover) ?? (upToDate.includes(master) ? master : (eligible[0] ?? master)) };
+    const successor = successorIn(master.handover) ?? (upToDate.includes(master) ? undefined : ready[0]);
+    return { winner: successor && !isBlocked(successor) ? successor : master };
   }
 
   if (awaited.length > 0) return none('undecided', `The election waits for ${awaited.join(', ')}, which just joined.`);
@@ -83,7 +89,7 @@ export function elect(state: ElectionState): ElectionResult {
       : { winner: pusher };
   }
   const [lastHandover] = hosts.flatMap(({ handover }) => handover ?? []).sort((a, b) => b.token - a.token);
-  const winner = successorIn(lastHandover) ?? eligible[0];
+  const winner = successorIn(lastHandover) ?? ready[0];
   if (winner) return { winner };
   if (willing.length > 0) {
     const stale = namesOf(willing);

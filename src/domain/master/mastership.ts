@@ -106,7 +106,8 @@ export class Mastership {
   }
 
   #wins(domain: DomainState): boolean {
-    return elect(domain).winner?.id === this.#setup.watcher.channel.self.id;
+    const { blocked, self } = this.#setup.watcher.channel;
+    return elect({ ...domain, blocked }).winner?.id === self.id;
   }
 
   #mayClaim(domain: DomainState): boolean {

@@ -52,22 +52,24 @@ export class Participation<T> {
   async #run(): Promise<void> {
     const { channel, prefix, store } = this.#definition;
     const { signal } = this.#scope;
-    const unwatch = channel.registry.watchBatches(prefix, () => {
+    // A member's entries go in one batch with its block, and the shares must not be worked out from only one of them.
+    const onChange = () => {
       this.#state = readState(prefix, channel.registry.peekAll(prefix));
       this.#adjust();
-    });
+    };
+    const unwatch = channel.registry.watchBatches(prefix, onChange);
     signal.addEventListener('abort', () => this.#adjust());
     const onDrain = () => {
       // A suspended member announces itself when it is back.
       if (!this.#faulty) this.#announce();
       this.#adjust();
     };
-    channel.on('drain', onDrain);
+    channel.on('drain', onDrain).on('blocked', onChange);
     this.#announce();
     const hanging = () => [...this.#tasks].flatMap(({ attempt }) => attempt?.hanging ?? []);
     const reporting = store && reportHealth(this.#contextWith(store), hanging, signal);
     await sleep(channel.clock, Infinity, signal);
-    channel.off('drain', onDrain);
+    channel.off('drain', onDrain).off('blocked', onChange);
     const released = releaseOwned(channel, this.#key, this.#lease);
     await Promise.allSettled([...this.#tasks].map(({ ended }) => ended));
     unwatch();
@@ -90,7 +92,7 @@ export class Participation<T> {
   #adjust(): void {
     const { channel, name, store, handler } = this.#definition;
     const able = !this.#scope.signal.aborted && !this.#faulty;
-    const share = able && !channel.draining ? shareOf(this.#state, this.#key) : 0;
+    const share = able && !channel.draining ? shareOf(this.#state, channel.blocked, this.#key) : 0;
     const exclusive = this.#state.settings.tasks === 1;
     let kept = 0;
     for (const task of this.#tasks) {

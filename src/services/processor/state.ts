@@ -11,6 +11,7 @@
 //   redrives/UNIQUE  owned: a RedriveRequest. Its answer is redriven/UNIQUE, owned by the member that served it
 
 import type { Entry } from '../../channel/registry.ts';
+import { preferAwake, type Roster } from '../service.ts';
 import { DEFAULTS, type ProcessorSettings, type Stated } from './settings.ts';
 import type { StoreStatus } from './store.ts';
 
@@ -139,10 +140,24 @@ export function readState(prefix: string, entries: readonly Entry[]): State {
   };
 }
 
-/** An even share, with the remainder on the oldest. So a leave takes no task from those who stay. */
-export function shareOf({ active, workers, settings: { tasks } }: State, participantKey: string): number {
-  const rank = workers.findIndex(({ key }) => key === participantKey);
-  return active && rank >= 0 ? Math.floor(tasks / workers.length) + Number(rank < tasks % workers.length) : 0;
+/** How many tasks a participant should run. A blocked member keeps those that it runs, and the others share the rest. */
+export function shareOf(state: State, blocked: Roster['blocked'], participantKey: string): number {
+  const { active, workers, settings } = state;
+  const self = workers.find(({ key }) => key === participantKey);
+  if (!active || !self) return 0;
+  const isBlocked = ({ owner = '' }: Entry) => blocked.has(owner);
+  const isHere = ({ owner }: Entry) => owner === self.owner;
+  const kept = runningClaims(state).filter(isBlocked);
+  return (
+    evenShare(kept.filter(isHere).length, workers.filter(isHere), self) +
+    evenShare(settings.tasks - kept.length, preferAwake(workers, isBlocked), self)
+  );
+}
+
+/** The remainder goes to the oldest. So a leave, or a block, takes no task from the others. */
+function evenShare(tasks: number, among: readonly Entry[], worker: Entry): number {
+  const rank = among.indexOf(worker);
+  return rank >= 0 ? Math.floor(tasks / among.length) + Number(rank < tasks % among.length) : 0;
 }
 
 /** The claims whose turn it is. */

@@ -1,7 +1,7 @@
 // Who runs a singleton, and who should, as a pure function of the registry and the view. So all members agree with
 // no message between them, and a successor knows that it is one as soon as it has the view.
 import type { Member } from '../../channel/view.ts';
-import type { Roster } from '../service.ts';
+import { preferAwake, type Roster } from '../service.ts';
 import { pick, type SharedPolicy } from './policy.ts';
 import type { Offer, Records } from './records.ts';
 
@@ -50,13 +50,13 @@ export function survey(records: Records, { view: { members }, blocked }: Roster)
   const holder = candidates.find(({ id }) => id === seat?.value.holder);
 
   const able = providers.length < quorum ? [] : candidates.filter(({ resting, draining }) => !resting && !draining);
-  const awake = able.filter(({ member }) => !blocked.has(member.id));
-  const ready = awake.length > 0 ? awake : able;
+  const isBlocked = ({ member }: Candidate) => blocked.has(member.id);
+  const ready = preferAwake(able, isBlocked);
   const willing = ready.filter(({ id }) => !passed.includes(id) || id === holder?.id);
   const among = willing.length > 0 ? willing : ready;
   const draw = candidates.reduce((sum, { lot }) => sum + lot, override?.lot ?? 0) % 1;
   // While a provider is blocked the holder stays, so that a block alone ends no term.
-  const stays = holder !== undefined && awake.length < able.length && able.includes(holder);
+  const stays = holder !== undefined && able.some(isBlocked) && able.includes(holder);
   let chosen = stays ? holder : pick(policy, among, draw);
   let open: Placement['open'];
   if (chosen === 'ask') {
