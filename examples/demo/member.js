@@ -33,4 +33,4 @@ election.on('elected', async ({ token, signal }) => {
   }
 });
 process.once('message', () => channel.close().then(() => process.exit()));
-await channel.connect('demo');
+await channel.connect(`demo-${process.ppid}`);

@@ -16,7 +16,7 @@ import { createKeyring } from './keyring.ts';
 import { largestDatagramOn } from './link-size.ts';
 import { LocalMembers } from './local-members.ts';
 import { watchNetwork } from './network-watch.ts';
-import { reportOtherHomes } from './other-homes.ts';
+import { enrolInOneHome, meetingPlace } from './other-homes.ts';
 import { bindPort, ownHostOf } from './own-address.ts';
 import type { SealedStream } from './sealed-stream.ts';
 import { Seeds } from './seeds.ts';
@@ -65,7 +65,8 @@ async function assemble(opening: NodeOpening, undo: Undo): Promise<Omit<Endpoint
   undo(() => seeds.close());
   if (config.loopback && config.seeds.length > 0) await refuseRemoteSeeds(seeds);
   const journal = await openDisk(opening, undo);
-  const locals = config.loopback ? await inHome((home) => LocalMembers.open(home, cluster)) : undefined;
+  const openLocals = (home: string) => LocalMembers.open(home, cluster, meetingPlace(config, home));
+  const locals = config.loopback ? await inHome(openLocals) : undefined;
   undo(() => locals?.close());
   const onOneHost = config.quorum.kind === 'host';
   const home = onOneHost ? await inHome((path) => openHomeState(path, cluster, opening.fail)) : undefined;
@@ -77,8 +78,7 @@ async function assemble(opening: NodeOpening, undo: Undo): Promise<Omit<Endpoint
   const address = formatAddress(ownHost, config.advertise?.port || datagrams.port);
   const multicast = await joinGroup(config, nic, datagrams);
   if (!config.loopback) undo(watchNetwork(config, nic, datagrams, opening.fail));
-  if (locals) await inHome(() => locals.enrol({ id, address }));
-  if (home) undo(await inHome((path) => reportOtherHomes(path, cluster, id, config.logger)));
+  if (locals) await inHome((path) => enrolInOneHome(locals, { id, address }, path, cluster));
 
   const connections = new DataConnections(keyring, id, nic);
   listener.onData = (stream) => connections.answer(stream);

@@ -16,9 +16,9 @@ export function homeFolder(): string {
 /** How the name of a test's home folder begins. */
 export const THROWAWAY_PREFIX = 'coterie-test-home-';
 
-/** Tests that run side by side are meant to be separate clusters. */
+/** Tests that run side by side are meant to be separate clusters. Jest and Vitest set `NODE_ENV`. */
 export function isThrowaway(home: string): boolean {
-  return basename(home).startsWith(THROWAWAY_PREFIX);
+  return basename(home).startsWith(THROWAWAY_PREFIX) || process.env.NODE_ENV === 'test';
 }
 
 export function newSecret(): string {

@@ -1,5 +1,14 @@
 import { createHash } from 'node:crypto';
-import { mkdirSync, readdirSync, readFileSync, readlinkSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import type { Peer } from '../../protocols/view.ts';
 import { parseAddress } from '../common/addresses.ts';
@@ -24,35 +33,40 @@ export class LocalMembers {
   readonly #draftPrefix: string;
   /** Ends the name of each socket of this cluster, in any network namespace. Release 0.1 has none. */
   readonly #mark: string;
+  /** Ends the name that a socket is made with. Members that are meant to meet share it, whatever their homes. */
+  readonly #draftMark: string;
   #own: { file: string; stop?(): Promise<void> } | undefined;
 
-  private constructor(folder: Folder, prefix: string, draftPrefix: string, mark: string) {
+  private constructor(folder: Folder, prefix: string, draftPrefix: string, mark: string, draftMark: string) {
     this.#folder = folder;
     this.#prefix = prefix;
     this.#draftPrefix = draftPrefix;
     this.#mark = mark;
+    this.#draftMark = draftMark;
   }
 
-  static async open(home: string, cluster: string): Promise<LocalMembers> {
-    const scope = [...loopbackIdentity(), cluster];
-    const draftPrefix = `d${digest([home, ...scope])},`;
-    const mark = digest([cluster]).slice(0, 8);
+  /** Members that give the same `place` find each other in `inOtherHomes()`. */
+  static async open(home: string, cluster: string, place?: string): Promise<LocalMembers> {
     const path = join(home, 'members');
     mkdirSync(path, { recursive: true, mode: 0o700 });
+    const scope = [...loopbackIdentity(), cluster];
+    const draftPrefix = `d${digest([realpathSync(home), ...scope])},`;
+    const mark = digest([cluster]).slice(0, 8);
+    const draftMark = digest([cluster, place ?? draftPrefix]).slice(0, 8);
     const folder = process.platform === 'win32' ? { path, release: async () => {} } : await shortAlias(path);
-    return new LocalMembers(folder, `c${digest(scope)},`, draftPrefix, mark);
+    return new LocalMembers(folder, `c${digest(scope)},`, draftPrefix, mark, draftMark);
   }
 
   async enrol({ id, address }: Peer): Promise<void> {
-    const fields = `${id},${process.pid},${address},${this.#mark}`;
+    const fields = `${id},${process.pid},${address},`;
+    const file = this.#prefix + fields + this.#mark;
     if (process.platform === 'win32') {
       // A file's name cannot have a colon there.
-      this.#own = { file: this.#prefix + fields.replaceAll(':', '+') };
+      this.#own = { file: file.replaceAll(':', '+') };
       return writeFileSync(this.#pathOf(this.#own.file), '');
     }
-    const file = this.#prefix + fields;
     // A socket exists an instant before it listens, and must not be taken for a dead one.
-    const draft = this.#draftPrefix + fields;
+    const draft = this.#draftPrefix + fields + this.#draftMark;
     this.#own = { file, stop: await listen(this.#pathOf(draft)) };
     renameSync(this.#pathOf(draft), this.#pathOf(file));
   }
@@ -89,6 +103,15 @@ export class LocalMembers {
     );
     const alive = await Promise.all(outside.map((file) => this.#isAlive(file)));
     return [...here.map(({ address }) => address), ...(alive.includes(true) ? ['another container'] : [])];
+  }
+
+  /** On Linux, where the kernel lists every user's sockets: the pids of this cluster's members that have another home. */
+  inOtherHomes(): number[] {
+    const sockets = process.platform === 'linux' ? socketsNamed('d') : [];
+    const elsewhere = sockets.filter(({ name }) => !name.startsWith(this.#draftPrefix));
+    return elsewhere
+      .map(({ name }) => fieldsOf(name))
+      .flatMap(({ pid, mark }) => (mark === this.#draftMark ? pid : []));
   }
 
   async close(): Promise<void> {

@@ -2,8 +2,11 @@ import { existsSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { configure } from '../../src/channel/config.ts';
+import { newId } from '../../src/common/ids.ts';
 import { Channel, Counter } from '../../src/index.ts';
 import { isContainerMain } from '../../src/node/container.ts';
+import { LocalMembers } from '../../src/node/local-members.ts';
+import { enrolInOneHome } from '../../src/node/other-homes.ts';
 import { temporaryHome } from '../../src/testing/index.ts';
 import { recordingLogger } from '../support/cluster.ts';
 import { coded } from '../support/errors.ts';
@@ -56,22 +59,38 @@ test('a user with no home folder is told to set COTERIE_HOME', async () => {
   expect(homeFolder).toThrow(coded('INVALID_OPTION', 'no home folder', 'Set COTERIE_HOME'));
 });
 
-test.runIf(process.platform === 'linux')('a member says so if its cluster runs with another home too', async () => {
+test.runIf(process.platform === 'linux')('a cluster that runs with another home refuses a member', async () => {
   const { COTERIE_HOME: first, COTERIE_CLUSTER: cluster } = ownCluster();
-  const errorsIn = async (home: string, name = cluster) => {
+  const connect = async (home: string, { name = cluster, nodeEnv = '', ...options } = {}) => {
     stubHome(home);
-    const logger = recordingLogger();
-    const channel = new Channel({ logger, multicast: false, failureTimeoutMs: 1000 });
+    vi.stubEnv('NODE_ENV', nodeEnv);
+    const channel = new Channel({ logger: recordingLogger(), multicast: false, thread: false, ...options });
     onTestFinished(() => channel.close());
     await channel.connect(name);
-    return logger.lines.filter(({ level }) => level === 'error').map(({ message }) => message);
+    return channel;
   };
-  const alias = join(temporaryFolder(), 'alias');
+  const [alias, second] = [join(temporaryFolder(), 'alias'), temporaryFolder()];
   symlinkSync(first, alias);
-  expect(
-    [await errorsIn(first), await errorsIn(alias), await errorsIn(temporaryFolder(), `${cluster}2`)].flat(),
-  ).toEqual([]);
-  expect(await errorsIn(temporaryFolder())).toEqual([expect.stringMatching(/another COTERIE_HOME.*two leaders/)]);
+  const members = [await connect(first), await connect(alias)];
+  await expect(connect(second)).rejects.toEqual(coded('JOIN_REFUSED', `${process.pid}`, 'COTERIE_HOME', second));
+
+  using throwaway = temporaryHome();
+  await connect(throwaway.path);
+  await connect(temporaryFolder(), { nodeEnv: 'test' });
+  await connect(temporaryFolder(), { name: `${cluster}2` });
+  await connect(temporaryFolder(), { secret: 'a secret of its own' });
+  await connect(temporaryFolder(), { multicast: { port: 27771 } });
+
+  await Promise.all(members.map((member) => member.close()));
+  await connect(second);
+});
+
+test.runIf(process.platform === 'linux')('two homes that start together do not both get in', async () => {
+  const { COTERIE_CLUSTER: cluster } = ownCluster();
+  const homes = await Promise.all([1, 2].map(() => LocalMembers.open(temporaryFolder(), cluster, 'one place')));
+  for (const locals of homes) onTestFinished(() => locals.close());
+  const enrol = (locals) => enrolInOneHome(locals, { id: newId(), address: '127.0.0.1:1' }, '/home', cluster);
+  expect((await Promise.allSettled(homes.map(enrol))).map(({ status }) => status)).toContain('rejected');
 });
 
 test('temporaryHome() starts empty, and leaves nothing', async () => {
