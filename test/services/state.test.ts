@@ -118,7 +118,7 @@ test('never goes on from half a snapshot when the only sender dies', async () =>
   const logger = recordingLogger();
   const { sim, lists, join } = await setUp('a', { options: { logger } });
   await Promise.all(range(20).map((n) => lists[0].state.send(`${n}`.repeat(50_000))));
-  const late = join('b', { pieceMs: 50 });
+  const late = join('b', { pieceMs: 50, volatile: true });
   await sim.until(() => late.items.length === 2);
   sim.crash(lists[0].channel);
   await late.state.ready();
@@ -197,6 +197,66 @@ test('an update that all got, but whose answers were lost to a split, is applied
   sim.heal();
   await sent;
   expect(lists.map(({ items }) => items)).toEqual(Array(3).fill(['once']));
+});
+
+test('a primary side that has no replica waits for the holder, and loses nothing', async () => {
+  const [sim, logger] = [simulate(), recordingLogger()];
+  const [a, b, c] = await cluster(sim, 'abc', { logger, ...withVoters('abc') });
+  const holder = listOn(a);
+  await holder.state.send('before');
+  sim.partition([a], [b, c]);
+  await sim.until(() => together([b, c]));
+  const late = listOn(b);
+  const sent = late.state.send('after');
+  await sim.advance(10_000);
+  expect(late.state.current).toBe(false);
+  expect(logger.lines).toContainEqual(expect.objectContaining({ message: expect.stringContaining('waits for a,') }));
+  sim.heal();
+  await sent;
+  expect([holder.items, late.items]).toEqual(Array(2).fill(['before', 'after']));
+});
+
+test('a replica that missed updates does not go on while the holder is cut off', async () => {
+  const sim = simulate();
+  const channels = await cluster(sim, 'abcde', withVoters('cde'));
+  const [a, b, ...voters] = channels;
+  const [stale, holder] = [listOn(a), listOn(b)];
+  await stale.state.send('both');
+  await holder.state.ready();
+  sim.partition([a], channels);
+  await holder.state.send('missed');
+  sim.heal();
+  sim.partition([b], channels);
+  await sim.until(() => together([a, ...voters]));
+  const sent = stale.state.send('later');
+  await sim.advance(10_000);
+  sim.heal();
+  await sent;
+  expect([stale.items, holder.items]).toEqual(Array(2).fill(['both', 'missed', 'later']));
+});
+
+test('it starts over once its last holder has closed it, and after a crash only if one member says volatile', async () => {
+  const sim = simulate();
+  const [a, b, c, d] = await cluster(sim, 'abcd');
+  const first = listOn(a);
+  await first.state.send('closed');
+  await first.state.close();
+  await listOn(b).state.send('crashed');
+  sim.crash(b);
+  const { state, items } = listOn(c);
+  await expect(state.ready({ timeoutMs: 10_000 })).rejects.toEqual(coded('TIMEOUT'));
+  listOn(d, { volatile: true });
+  await state.send('anew');
+  expect(items).toEqual(['anew']);
+});
+
+test('it starts over when the cluster does', async () => {
+  const { sim, channels, lists, join } = await setUp('a');
+  await lists[0].state.send('old');
+  sim.crash(channels[0]);
+  const { state, items } = join('b');
+  await state.send('new');
+  expect(items).toEqual(['new']);
 });
 
 test('a member that does not have the state open holds up no update', async () => {

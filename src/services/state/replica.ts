@@ -21,6 +21,8 @@ export interface StateOptions<Update, Piece> {
    * `'continue'` each side of a split goes on, and at the merge one side's updates are lost.
    */
   duringSplit?: 'wait' | 'continue' | undefined;
+  /** Lets the state start over when all who had it have gone without closing it. By default it waits for them. */
+  volatile?: boolean | undefined;
 }
 
 /** The user's state on this member. Updates, views and snapshots reach it in the order of their delivery. */

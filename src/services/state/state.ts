@@ -8,6 +8,7 @@ import type { CallContext } from '../rpc/invocation.ts';
 import { Rpc } from '../rpc/rpc.ts';
 import { type AnyChannel, Service } from '../service.ts';
 import { byStanding, ID_RANGE, type Standing } from './history.ts';
+import { Holders } from './holders.ts';
 import { Outbox, type Pending, type Sent } from './outbox.ts';
 import { Replica, type StateOptions } from './replica.ts';
 import { Transfers } from './transfers.ts';
@@ -31,7 +32,7 @@ const LONGEST_PAUSE = 2;
 
 /**
  * The user's own state, the same on every member: updates in one order, and a snapshot for whoever comes later.
- * Whenever members join, each replica polls the others, and fetches the best state if that is not its own.
+ * When the view changes, each replica polls the others, and fetches the best state if that is not its own.
  */
 export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<StateEvents> {
   readonly #replica: Replica<Update, Piece>;
@@ -41,7 +42,8 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
   readonly #conditions: Conditions;
   readonly #writer: number;
   readonly #outbox: Outbox;
-  readonly #waits: boolean;
+  /** Undefined with `'continue'`, which needs no registry. */
+  readonly #holders: Holders | undefined;
   /** With `'continue'`: this member's updates that the state here does not show yet: whether each has been delivered. */
   readonly #unapplied = new Map<number, { delivered: boolean; resolve(): void; reject(error: unknown): void }>();
   readonly #unlisten: () => void;
@@ -61,7 +63,10 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
         throw invalid(`${option} takes a function`);
       }
     }
-    this.#waits = readDuringSplit(channel, options.duringSplit) === 'wait';
+    const { volatile = false } = options;
+    if (typeof volatile !== 'boolean') throw invalid('volatile takes true or false');
+    const waits = readDuringSplit(channel, options.duringSplit) === 'wait';
+    this.#holders = waits ? new Holders(channel, this.name, this.prefix, volatile, this.closing) : undefined;
     this.#replica = new Replica(channel, options);
     this.#transfers = new Transfers(channel, this.prefix, this.#replica, this.closing);
     const poll: Calls['poll'] = (theirs, { from }) => this.#answer(theirs, from);
@@ -97,7 +102,7 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
     checkWait(options, what);
     const body = copyOf(encodePayload(update));
     const serial = ++this.#serial;
-    if (this.#waits) return this.#sendSafely(serial, body, options, what);
+    if (this.#holders) return this.#sendSafely(serial, body, options, what);
     const applied = new Promise<void>((resolve, reject) => {
       this.#unapplied.set(serial, { delivered: false, resolve, reject });
       // Even when the state is current, so that no update overtakes one that had to wait.
@@ -116,7 +121,7 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
     this.channel.off('view', this.#onView);
     this.#conditions.close(this.closing.reason);
     for (const { reject } of this.#unapplied.values()) reject(this.closing.reason);
-    await this.#rpc.close();
+    await Promise.all([this.#rpc.close(), this.#holders?.leave()]);
   }
 
   #sendSafely(serial: number, body: Uint8Array, options: WaitOptions, what: string): Promise<void> {
@@ -143,11 +148,8 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
   readonly #onView = (view: View): void => {
     this.#outbox.shut();
     this.#replica.beginView();
-    if (view.joined.length > 0 || this.#polling) void this.#reconcile();
-    else if (view.primary) {
-      this.#replica.confirm(view.id);
-      void this.#replica.standing().then((own) => own && this.#current && this.#outbox.open(view, own.trail));
-    }
+    if (view.joined.length > 0 || this.#polling || this.#holders) void this.#reconcile();
+    else if (view.primary) this.#replica.confirm(view.id);
   };
 
   async #answer(theirs: Standing | undefined, from: Member): Promise<Position> {
@@ -190,12 +192,16 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
       .sort(byStanding);
     const best = holders[0];
     if (!best) {
+      // Only a primary view can tell whether the state exists elsewhere.
+      if (!view.primary && this.#holders?.volatile === false) return true;
+      if (!(await this.#mayGoOn(view, []))) return this.#unsure;
       const first = replies.find(({ value }) => value === 'none')?.member;
       if (first !== self || replies.some(({ value }) => value === 'fetching')) return false;
       await this.#found();
     } else if (best.trail !== own?.trail) {
       await this.#fetch(this.#choose(holders.filter(({ trail }) => trail === best.trail).map(({ member }) => member)));
     } else {
+      if (!(await this.#mayGoOn(view, holders))) return this.#unsure;
       this.#outbox.open(view, best.trail);
       this.#becomeCurrent();
       if (holders.some(({ trail }) => trail !== best.trail)) return false;
@@ -204,6 +210,12 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
     }
     this.#unsure = true;
     return true;
+  }
+
+  async #mayGoOn(view: View, holders: readonly { member: Member }[]): Promise<boolean> {
+    if (!this.#holders || !view.primary) return true;
+    const members = holders.map(({ member }) => member);
+    return (await this.#holders.enter(view, members)) && !this.#unsure && !this.closing.aborted;
   }
 
   async #found(): Promise<void> {
@@ -253,7 +265,7 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
 
   #report(err: unknown): void {
     if (this.closing.aborted) return;
-    const level = hasCode(err, 'MEMBER_LEFT', 'CLOSED') ? 'info' : 'error';
+    const level = hasCode(err, 'MEMBER_LEFT', 'CLOSED', 'NOT_APPLIED', 'OUTCOME_UNKNOWN') ? 'info' : 'error';
     this.channel.logger[level]({ err, state: this.name }, `The transfer of ${this.name} failed, and starts again`);
   }
 }

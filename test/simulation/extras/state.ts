@@ -21,6 +21,8 @@ export class State implements Extra {
     const member = { updates: [], state: undefined };
     member.state = new ReplicatedState(channel, 'updates', {
       apply: (update) => member.updates.push(update),
+      // A run may end every member that has it.
+      volatile: true,
       snapshot: () => [...member.updates],
       async restore(pieces) {
         const fresh = [];
