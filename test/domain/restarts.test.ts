@@ -193,15 +193,28 @@ describe('a backup', () => {
     expect(fleet.masters).toMatch(/^[abc]$/);
   });
 
-  test('is set aside, not overwritten, when the domain has lost its state', async () => {
-    const { fleet, app } = await backedUp();
+  test('is replaced by a later revision of its own domain, even one past the history', async () => {
+    const { fleet } = await backedUp();
     fleet.crash('abchg');
-    fleet.wipe('abc');
     await fleet.up('abc');
-    expect((await fleet.up('h', { backup: true })).config).toEqual({});
-    await fleet.sim.until(() => !fleet.holds('h', app));
-    const kept = fleet.files('h').flatMap((name) => /^superseded\/1-\w+\/(.*)/.exec(name)?.[1] ?? []);
-    expect(kept).toEqual([`content/${app.$content}`, 'copy.json']);
-    expect(fleet.warnings('h')).toMatch(/is kept in/);
+    for (let n = 0; n < 22; n++) await fleet.set({ n });
+    expect((await fleet.up('h', { backup: true })).revision).toBe(23);
+    expect(fleet.files('h').join()).not.toContain('superseded');
   });
+
+  test.each([0, 2, 22])(
+    'is set aside when the domain has lost its state, and has had %i changes since',
+    async (changes) => {
+      const { fleet, app } = await backedUp();
+      fleet.crash('abchg');
+      fleet.wipe('abc');
+      await fleet.up('abc');
+      for (let n = 0; n < changes; n++) await fleet.set({ n });
+      expect((await fleet.up('h', { backup: true })).revision).toBe(changes);
+      await fleet.sim.until(() => !fleet.holds('h', app));
+      const kept = fleet.files('h').flatMap((name) => /^superseded\/1-\w+\/(.*)/.exec(name)?.[1] ?? []);
+      expect(kept).toEqual([`content/${app.$content}`, 'copy.json']);
+      expect(fleet.warnings('h')).toMatch(/is kept in/);
+    },
+  );
 });

@@ -67,6 +67,11 @@ export function textAt(registry: Registry, revision: number): string {
   throw usageError(`The history has no revision ${String(revision)}. It has ${numbers}`);
 }
 
+/** Whether the history has this very revision. */
+export function isInHistory(registry: Registry, { revision, text }: ConfigRevision): boolean {
+  return keptRevisions(registry).some((kept) => kept.revision === revision && kept.text === text);
+}
+
 /** The writes that make a revision current, and move the present one into the history. */
 export function writesFor(
   { registry, clock, self }: AnyChannel,

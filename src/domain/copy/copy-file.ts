@@ -12,6 +12,8 @@ const NAME = 'copy.json';
 export interface SavedConfig extends ConfigRevision {
   /** What the host was when it wrote this. */
   readonly role: Role;
+  /** That of the cluster which it came from. Only within one does a higher revision follow from a lower. */
+  readonly founding: string | undefined;
 }
 
 /** Undefined if there is none. A damaged one, or one of a newer format, is an error. */
@@ -32,12 +34,14 @@ export async function readCopy(folder: DomainFolder): Promise<SavedConfig | unde
   }
   const [role, revision, text] = [file.role as Role, file.revision as number, JSON.stringify(file.config)];
   if (file.checksum !== checksumOf(role, revision, text)) throw damaged();
-  return { ...revisionOf(revision, text), role };
+  return { ...revisionOf(revision, text), role, founding: file.founding as string | undefined };
 }
 
 /** A crash leaves either the old copy or the new one. */
-export async function writeCopy(folder: DomainFolder, { role, revision, text }: SavedConfig): Promise<void> {
-  const file = { format: FORMAT, role, revision, checksum: checksumOf(role, revision, text), config: JSON.parse(text) };
+export async function writeCopy(folder: DomainFolder, copy: SavedConfig): Promise<void> {
+  const { role, founding, revision, text } = copy;
+  const checksum = checksumOf(role, revision, text);
+  const file = { format: FORMAT, role, founding, revision, checksum, config: JSON.parse(text) };
   await folder.writeDraft(`${NAME}.new`, [Buffer.from(`${JSON.stringify(file)}\n`)]);
   await folder.rename(`${NAME}.new`, NAME);
 }

@@ -1,6 +1,7 @@
 import { hasCode } from '../../common/errors.ts';
 import { Scope } from '../../common/scope.ts';
 import { sleep } from '../../common/wait.ts';
+import { isInHistory } from '../config/history.ts';
 import { ContentStore } from '../content/content-store.ts';
 import type { Transfer } from '../content/transfer.ts';
 import type { Role } from '../master/election.ts';
@@ -147,22 +148,25 @@ export class LocalCopy {
   }
 
   async #write(config: CommittedConfig): Promise<void> {
+    const { channel } = this.#watcher;
     const old = this.#saved;
-    const copy = { ...config, role: this.#role };
+    const copy = { ...config, role: this.#role, founding: channel.status().founding };
     const same = old?.revision === copy.revision && old.text === copy.text;
+    const follows =
+      old && old.revision < copy.revision && (old.founding === copy.founding || isInHistory(channel.registry, old));
     // The domain has lost its state, or was restored from an older one. This copy may be all that is left.
-    if (old && !same && old.revision >= copy.revision) {
+    if (old && !same && !follows) {
       const folder = await setAside(
         this.#folder,
         old,
         old.references.filter((hash) => this.store.has(hash)),
       );
-      this.#watcher.channel.logger.warn(
+      channel.logger.warn(
         { folder },
         `The domain's revision ${copy.revision} does not follow this host's ${old.revision}, which is kept in ${this.#folder.path}/${folder}`,
       );
     }
-    if (!same || old.role !== copy.role) await writeCopy(this.#folder, copy);
+    if (!same || old.role !== copy.role || old.founding !== copy.founding) await writeCopy(this.#folder, copy);
     this.#saved = copy;
     this.#written = config;
   }
