@@ -109,6 +109,13 @@ export class Broker {
     this.#seen.add(queue);
   }
 
+  /** Whether the queue has the delivery limit that a store declares. AMQP shows arguments only by refusing others. */
+  async hasOwnLimit(link: Link, queue: string): Promise<boolean> {
+    const options = { durable: true, arguments: QUEUE_ARGUMENTS.quorum };
+    const refusals = [REPLY.preconditionFailed, REPLY.accessRefused];
+    return (await link.probe((channel) => channel.assertQueue(queue, options), ...refusals)) === undefined;
+  }
+
   /** Says why `cause` ended a try at connecting. */
   explain(cause: unknown): string {
     return explain(refusal(cause, this.#everConnected)?.message ?? cause);

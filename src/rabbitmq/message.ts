@@ -36,14 +36,14 @@ export function toMessage(id: string, payload: unknown, { headers, contentType }
 }
 
 /** A copy for another queue: with a `reason` it is a dead letter, and without one it goes round again. */
-export function toCopy(message: Message, id: string, reason?: string): Outgoing {
+export function toCopy(message: Message, id: string | undefined, reason?: string): Outgoing {
   // The copy must not expire, claim another user's name, or be routed on to the original's other recipients.
   const { expiration, userId, ...properties } = message.properties;
   const { CC, BCC, [REASON_HEADER]: earlier, ...headers } = sendersHeaders(message);
   if (reason !== undefined) headers[REASON_HEADER] = shortReason(reason);
   // With an id, another program's message could pass for one of format 1.
   if (properties.contentType === MESSAGEPACK) headers[FORMAT_HEADER] = formatOf(message);
-  return { content: message.content, properties: { ...properties, messageId: id, headers } };
+  return { content: message.content, properties: { ...properties, ...(id && { messageId: id }), headers } };
 }
 
 /** For a message with no id, its content is all that stays the same between deliveries. */

@@ -85,7 +85,7 @@ export class RabbitStore<T = unknown> implements MessageStore<T> {
     const { exclusive = false, signal } = options;
     this.#checkOpen();
     if (signal?.aborted) return;
-    const consumer = new Consumer<T>(this.#broker, this.#queue, this.#deadLetters);
+    const consumer = new Consumer<T>(this.#broker, this.#queue, this.#publisher, this.#deadLetters);
     const stop = () => consumer.stop();
     signal?.addEventListener('abort', stop);
     this.#consumers.add(consumer);

@@ -110,6 +110,17 @@ test('a new queue is a quorum queue, which keeps a message however often it come
   expect(await drain(store, 2)).toEqual(['a', 'b']);
 });
 
+test("a queue with RabbitMQ 4's default delivery limit drops no message, however often it comes back", async () => {
+  await declare('limited', { 'x-queue-type': 'quorum', 'x-delivery-limit': 20 });
+  const store = open('limited');
+  const id = await store.put('a', { headers: { from: 'test' } });
+  const loop = consumer(store, { exclusive: true });
+  for (let count = 0; count < 23; count++) expect(await loop.next()).toMatchObject({ id, headers: { from: 'test' } });
+  await loop.leave();
+  await store.put('b');
+  expect(await drain(store, 2)).toEqual(['a', 'b']);
+});
+
 test('a message that the queue rejects is sent again for a while, and then refused', async () => {
   await declare('full', { 'x-max-length': 1, 'x-overflow': 'reject-publish' });
   const store = open('full');
