@@ -28,12 +28,12 @@ export async function actOnCron(
   client: Pick<Client, 'ask'>,
   job: Seen,
   action: CronAction,
-  { wait = false, scheduledAt = (job.running ?? job.retrying)?.scheduledAt ?? '' } = {},
+  { wait = false, force = false, scheduledAt = (job.running ?? job.retrying)?.scheduledAt ?? '' } = {},
 ): Promise<CronAnswer> {
   const why = whyNotCron(action, job);
   if (why) throw new CoterieError('NOT_APPLIED', `${why}, so nothing was done`);
   const change: CronChange =
-    action === 'run' ? { action, wait } : action === 'abort' ? { action, scheduledAt } : { action };
+    action === 'run' ? { action, wait } : action === 'abort' ? { action, scheduledAt, force } : { action };
   return client.ask<CronAnswer>('cron', { name: job.name, change });
 }
 

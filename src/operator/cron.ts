@@ -11,7 +11,7 @@ export type CronChange =
   /** With `wait`, the answer comes once the run is over. */
   | { action: 'run'; wait: boolean }
   /** Of the run that the operator has seen, so that a later one is not hit by mistake. */
-  | { action: 'abort'; scheduledAt: string }
+  | { action: 'abort'; scheduledAt: string; force: boolean }
   | { action: 'pause' | 'resume' | 'remove' };
 
 /** The input of the request `cron`. */
@@ -96,7 +96,7 @@ async function apply(control: CronControl, change: CronChange, signal: AbortSign
     case 'run':
       return change.wait ? control.runNow({ signal }) : void (await control.requestRun({ signal }));
     case 'abort':
-      if (await control.abort({ scheduledAt: new Date(change.scheduledAt), signal })) return;
+      if (await control.abort({ scheduledAt: new Date(change.scheduledAt), force: change.force, signal })) return;
       throw new CoterieError('NOT_APPLIED', `The run of ${change.scheduledAt} is over, so nothing was aborted`);
     case 'pause':
     case 'resume':

@@ -7,7 +7,7 @@ const coterie = packed();
 test('coterie cron lists, runs, aborts, pauses and removes a job', async () => {
   const cluster = clusterFor(coterie);
   await cluster.join('a');
-  const provider = await cluster.join('b', { services: [['cron', 'report', 'CRON_TZ=UTC 0 0 3 1 1 * 2999']] });
+  const provider = await cluster.join('b', { services: [['deaf cron', 'report', 'CRON_TZ=UTC 0 0 3 1 1 * 2999']] });
   const cron = (...words: string[]) => cluster.run('cron', 'report', ...words);
   const refused = (message: string) => ({ code: 1, stderr: expect.stringContaining(message) });
 
@@ -18,7 +18,7 @@ test('coterie cron lists, runs, aborts, pauses and removes a job', async () => {
   expect((await cluster.run('cron')).stdout).toMatch(/report +0 0 3 1 1 \* 2999 +failing +b +- +2999-01-01T03:00/);
   expect(await cron('abort')).toMatchObject(refused('no run under way'));
   expect(await cron('run', '--no-wait')).toMatchObject({ code: 0 });
-  expect((await cron('abort')).stdout).toContain('aborted');
+  expect((await cron('abort', '--force')).stdout).toContain('aborted');
   expect(await cluster.json('cron', ' report ', 'Pause')).toMatchObject({ paused: true, lastFailure: { member: 'b' } });
   expect(await cluster.json('cron', 'report', 'run')).toMatchObject({ failing: false, run: { outcome: 'succeeded' } });
   expect(await cluster.json('cron', 'report', 'resume')).toMatchObject({ paused: false });

@@ -99,7 +99,17 @@ test('timeoutMs fires the signal, and a run that ignores it is given up on after
     { outcome: 'succeeded' },
   ]);
   expect(runs.map(({ signal }) => signal.reason?.code)).toEqual(['TIMEOUT', 'TIMEOUT', undefined]);
-  expect(said('ignored its signal')).toHaveLength(1);
+  expect(said('may overlap')).toHaveLength(1);
+});
+
+test('by default no run overlaps one that ignores a time-out and an abort', async () => {
+  const script = [(_, { clock }) => sleep(clock, 60_000)];
+  const { sim, crons, seconds, story } = await setUp('ab', EVERY_TEN, { script, timeoutMs: 2000 });
+  await sim.advance(20_000);
+  await expect(crons[1].abort()).rejects.toEqual(coded('TIMEOUT'));
+  await sim.advance(85_000 - sim.now);
+  expect(seconds()).toEqual([10, 80]);
+  expect(await story()).toEqual(['a 1 aborted', 'a 1 succeeded']);
 });
 
 test('a hung run is reported when its next tick is due, and any member can end it for good', async () => {
@@ -109,8 +119,8 @@ test('a hung run is reported when its next tick is due, and any member can end i
   await sim.advance(200);
   expect([said('still runs').length, (await crons[1].status()).running.overdue]).toEqual([1, true]);
   expect(await crons[1].abort({ scheduledAt: new Date(EPOCH) })).toBe(false);
-  expect([await crons[1].abort(), await crons[1].abort()]).toEqual([true, false]);
-  await sim.advance(6000);
+  expect([await crons[1].abort({ force: true }), await crons[1].abort()]).toEqual([true, false]);
+  await sim.advance(11_000);
   expect([await story(), seconds()]).toEqual([
     ['a 1 aborted', 'a 1 succeeded'],
     [10, 30],
@@ -118,11 +128,11 @@ test('a hung run is reported when its next tick is due, and any member can end i
   expect(runs[0].signal.reason.code).toBe('ABORTED');
 });
 
-test('abort() frees a hand-over that a hung run holds up', async () => {
+test('a forced abort frees a hand-over that a hung run holds up', async () => {
   const { sim, crons } = await setUp('ab', EVERY_TEN, { script: [hang] });
   await sim.advance(11_000);
   const closed = crons[0].close();
-  await crons[1].abort();
+  await crons[1].abort({ force: true });
   await closed;
   await sim.until(() => crons[1].isPrimary, { timeoutMs: 100 });
 });

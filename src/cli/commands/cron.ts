@@ -21,12 +21,13 @@ export function addCron(program: Command): void {
     ],
   })
     .option('--no-wait', 'with run: return once it has been asked for')
-    .action(async (name: string | undefined, words: string[], flags: Flags & { wait: boolean }) => {
+    .option('--force', 'with abort: do not wait for the run to end, so the next may overlap it')
+    .action(async (name: string | undefined, words: string[], flags: Flags & { wait: boolean; force?: boolean }) => {
       if (name === undefined) return show(flags, await askCluster<ResultOf<'crons'>>(flags, 'crons'), describeAll);
       const action = readAction(CRON_ACTIONS, words);
       const answer = await withClient(flags, async (client) => {
         const job = await client.ask<CronAnswer>('cron', { name });
-        return action ? actOnCron(changing(client, warn), job, action, { wait: flags.wait }) : job;
+        return action ? actOnCron(changing(client, warn), job, action, { wait: flags.wait, force: flags.force }) : job;
       });
       if (answer.run && answer.run.outcome !== 'succeeded') process.exitCode = EXIT.failed;
       show(flags, answer, (job) => (action === 'remove' ? [`Removed ${job.name}`] : describe(job)));

@@ -52,7 +52,8 @@ export function cronFindings(job: CronSummary): Finding[] {
   const findings: Finding[] = [];
   if (running?.overdue) {
     const message = `${title} has run on ${running.member} since ${running.startedAt}, and its next tick is due`;
-    findings.push(problem('overdue', message, `If it hangs, run ${act('abort')}, and give it a timeoutMs.`));
+    const help = `If it hangs, run ${act('abort')}. If it ignores that, restart its member, or add --force.`;
+    findings.push(problem('overdue', message, help));
   }
   if (failing && lastFailure) {
     const { scheduledAt, member, outcome, error = outcome } = lastFailure;

@@ -60,13 +60,11 @@ export async function runAttempt(job: Job, token: number, attempt: Attempt, watc
     if (!first) return;
     logger[outcome === 'aborted' ? 'warn' : 'error'](fields, `The cron ${name} is told to stop. ${reason.message}`);
     scope.end(reason);
-    after(graceMs, () => {
-      logger.error(
-        fields,
-        `The cron ${name} has ignored its signal for ${graceMs} ms. Later runs may overlap this one`,
-      );
-      finish(outcome);
-    });
+    after(graceMs, () => abandon(outcome));
+  };
+  const abandon = (outcome: 'timed-out' | 'aborted') => {
+    logger.error(fields, `The cron ${name} goes on without waiting for this run. Later runs may overlap it`);
+    finish(outcome);
   };
   // A function that returns after its signal may have left its work half done, so that is no success.
   const onReturn = () =>
@@ -76,8 +74,9 @@ export async function runAttempt(job: Job, token: number, attempt: Attempt, watc
     finish(scope.signal.aborted ? 'interrupted' : 'failed', explain(err));
   };
   const isOver = () => {
-    const ordered = !result && registry.peek(job.prefix + CRON_KEYS.abort)?.value === attempt.scheduledAt;
-    if (ordered) cut('aborted', new CoterieError('ABORTED', 'The run was aborted'));
+    const ordered = (key: string) => !result && registry.peek(job.prefix + key)?.value === attempt.scheduledAt;
+    if (ordered(CRON_KEYS.abort)) cut('aborted', new CoterieError('ABORTED', 'The run was aborted'));
+    if (ordered(CRON_KEYS.abandon)) abandon('aborted');
     return result !== undefined;
   };
 

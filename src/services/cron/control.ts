@@ -8,6 +8,8 @@ import { CRON_KEYS, isComplete, type Ledger, readJob } from './ledger.ts';
 import { placementOfCron, removeLedger } from './removal.ts';
 import { type CronRecord, type CronStatus, peekCron, recordOf } from './status.ts';
 
+type AbortOptions = WaitOptions & { scheduledAt?: Date | undefined; force?: boolean | undefined };
+
 /** Operates a cron job from any member, whether or not that provides it. A `Cron` has all of this too. */
 export class CronControl extends Service {
   constructor(channel: AnyChannel, name: string) {
@@ -62,22 +64,26 @@ export class CronControl extends Service {
   /**
    * Fires the signal of the run that is under way, wherever it is, and calls off its further attempts. With
    * `scheduledAt`, only if it is that run. Resolves once the job has gone on, to whether there was such a run.
+   * With `force` the job goes on at once, so the next run may overlap one that ignores its signal.
    */
-  async abort(options: WaitOptions & { scheduledAt?: Date | undefined } = {}): Promise<boolean> {
+  async abort(options: AbortOptions = {}): Promise<boolean> {
     const { registry } = this.channel;
-    const key = this.prefix + CRON_KEYS.abort;
+    const limit = waitOf(options, 'scheduledAt', 'force');
+    const keys = [CRON_KEYS.abort, ...(options.force === true ? [CRON_KEYS.abandon] : [])].map(
+      (key) => this.prefix + key,
+    );
     const current = (ledger = this.#ledger()) => (ledger?.running ?? ledger?.retry)?.scheduledAt;
-    return this.#operate(waitOf(options, 'scheduledAt'), HAND_OVER_MS, 'the end of a run', async (observer, wait) => {
+    return this.#operate(limit, HAND_OVER_MS, 'the end of a run', async (observer, wait) => {
       await this.#catchUp(wait);
       const run = current();
       if (run === undefined || run !== Number(options.scheduledAt ?? run)) return false;
-      const version = await registry.put(key, run, { ...wait, owned: true });
+      const version = await registry.transact({ put: keys.map((key) => ({ key, value: run, owned: true })) }, wait);
       try {
         await observer.until(() => current() !== run, wait, 'the end of the run');
         return true;
       } finally {
         // One that stays behind is harmless, as it names a run.
-        registry.transact({ if: [{ key, version }], delete: [key] }).catch(() => {});
+        for (const key of keys) registry.transact({ if: [{ key, version }], delete: [key] }).catch(() => {});
       }
     });
   }

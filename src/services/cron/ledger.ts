@@ -15,6 +15,8 @@ export const CRON_KEYS = {
   requests: 'requests',
   /** Owned: the `scheduledAt` of a run that is to end. */
   abort: 'abort',
+  /** Owned: the same, for a run that is not to be waited for. */
+  abandon: 'abandon',
   /** The wall time at which the job was first found to have no provider. */
   gone: 'gone',
 } as const;

@@ -5,7 +5,6 @@ import type { PolicyOption } from '../singleton/policy.ts';
 const DEFAULT_LATE_MS = 60_000;
 const LEAST_LATE_MS = 1000;
 const DEFAULT_RETRY_DELAY_MS = 1000;
-const DEFAULT_GRACE_MS = 5000;
 
 /**
  * What a job is given. The token is larger than that of every earlier run. The signal fires when this member has to
@@ -26,7 +25,7 @@ export interface CronOptions {
   lateMs?: number | undefined;
   /** How long an attempt may take before its signal fires. No limit by default. */
   timeoutMs?: number | undefined;
-  /** How long an attempt that timed out or was aborted may go on, before the job goes on without it. 5 s by default. */
+  /** How long to wait for an attempt that timed out or was aborted, before the next may overlap it. No limit by default. */
   graceMs?: number | undefined;
   /** How often a tick is tried until it succeeds, also if its member died in it. 1 by default: at most once. */
   attempts?: number | undefined;
@@ -54,7 +53,7 @@ export function readLimits(options: CronOptions, failureTimeoutMs: number): Limi
     attempts,
     lateMs: duration('lateMs', Math.max(DEFAULT_LATE_MS, 5 * failureTimeoutMs), LEAST_LATE_MS),
     timeoutMs: duration('timeoutMs', Infinity, 1, Infinity),
-    graceMs: duration('graceMs', DEFAULT_GRACE_MS, 0, Infinity),
+    graceMs: duration('graceMs', Infinity, 0, Infinity),
     retryDelayMs: duration('retryDelayMs', DEFAULT_RETRY_DELAY_MS, 0),
   };
 }

@@ -27,15 +27,18 @@ export async function runInCluster(wrapper: Wrapper, flags: RunFlags): Promise<v
     const noticeMs = channel.failureTimeoutMs * NOTICE_SHARE;
     return { signal, noticeMs, sockets: sockets(), remainingMs: () => lease?.remainingMs ?? 0 };
   };
+  let last: ReturnType<Wrapper['run']> | undefined;
   const runTick = async (run: CronRun) => {
-    const outcome = await wrapper.run(rightOf(run), run.token, { COTERIE_SCHEDULED_AT: run.scheduledAt.toISOString() });
+    // After a forced abort, the last run may not have been killed yet.
+    await Promise.allSettled([last]);
+    last = wrapper.run(rightOf(run), run.token, { COTERIE_SCHEDULED_AT: run.scheduledAt.toISOString() });
+    const outcome = await last;
     // So that the job's history shows it.
     if (outcome?.code && !run.signal.aborted) throw new Error(`The program exited with code ${outcome.code}`);
   };
   if (flags.once) channel.requireQuorum();
   else if (flags.cron === undefined) keepRunning(channel, wrapper, rightOf);
-  // A program that ignores its signal is killed, so a run is never given up on.
-  else new Cron(channel, wrapper.name, flags.cron, runTick, { timezone: flags.timezone, graceMs: Infinity });
+  else new Cron(channel, wrapper.name, flags.cron, runTick, { timezone: flags.timezone });
 
   if (wrapper.finished.aborted) return channel.close();
   const closed = new Promise<Error | undefined>((resolve) => channel.once('close', resolve));
