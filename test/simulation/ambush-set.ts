@@ -33,28 +33,24 @@ export async function attempt(plan: Plan, options?) {
   return { broken, next, replay: `npm run ambush -- --replay ${nameOf(plan)}` };
 }
 
-/** The verdict on each schedule, and on each single strike in it. */
-export async function* everyAmbush(plans: Plan[]) {
-  for (const plan of plans) {
-    const unstruck = await attempt(plan);
-    yield unstruck;
-    for (const struck of unstruck.next) yield await attempt(struck);
-  }
+const singles = new WeakMap<Plan, Plan[]>();
+
+/** The plans with one strike in this schedule. It is run once to find them. */
+export async function singlesOf(plan: Plan) {
+  if (!singles.has(plan)) singles.set(plan, (await attempt(plan)).next);
+  return singles.get(plan);
 }
 
-/** The verdicts on `count` single strikes drawn at random, each followed by `pairs` draws of a second strike. */
-export async function* sampledAmbushes(plans: Plan[], { count, pairs, seed }) {
-  const random = new Random(seed);
-  const singles = new Map<Plan, Plan[]>();
-  for (let drawn = 0; drawn < count; drawn++) {
-    const plan = random.pick(plans);
-    if (!singles.has(plan)) singles.set(plan, (await attempt(plan)).next);
-    const first = await attempt(random.pick(singles.get(plan)) ?? plan);
-    yield first;
-    // The ballots that the first strike sets off are the likeliest to be hurt by a second.
-    const soon = () => first.next[Math.floor(random.next() ** 2 * first.next.length)];
-    for (let left = first.next.length > 0 ? pairs : 0; left > 0; left--) yield await attempt(soon());
-  }
+/** The verdicts on one single strike at random, and on `pairs` second strikes after it. The seed and `draw` pick them. */
+export async function sampledAmbush(plans: Plan[], { draw, pairs, seed }) {
+  const random = new Random(draw * 2 ** 32 + seed);
+  const plan = random.pick(plans);
+  const first = await attempt(random.pick(await singlesOf(plan)) ?? plan);
+  const verdicts = [first];
+  // The ballots that the first strike sets off are the likeliest to be hurt by a second.
+  const soon = () => first.next[Math.floor(random.next() ** 2 * first.next.length)];
+  for (let left = first.next.length > 0 ? pairs : 0; left > 0; left--) verdicts.push(await attempt(soon()));
+  return verdicts;
 }
 
 /** As in `seeds/4/halves/1/12.c.kill.early`. */

@@ -1,13 +1,14 @@
 // A sample of the ambushes. `npm run ambush` runs them all.
 import { expect, test } from 'vitest';
 import { DEEDS } from './ambush.ts';
-import { attempt, nameOf, planNamed, sampledAmbushes, schedules } from './ambush-set.ts';
+import { attempt, nameOf, planNamed, sampledAmbush, schedules } from './ambush-set.ts';
 import { SETTINGS } from './deployment.ts';
 
 test.each(SETTINGS)('with %s, single strikes and pairs break no guarantee', async (setting) => {
   const plans = schedules({ settings: [setting], sizes: [3, 4] });
-  for await (const { broken, replay } of sampledAmbushes(plans, { count: 5, pairs: 1, seed: 1 })) {
-    expect(broken, replay).toEqual([]);
+  for (let draw = 1; draw <= 5; draw++) {
+    const verdicts = await sampledAmbush(plans, { draw, pairs: 1, seed: 1 });
+    for (const { broken, replay } of verdicts) expect(broken, replay).toEqual([]);
   }
 });
 

@@ -11,6 +11,21 @@ export interface BallotStep {
   step: 'prepare' | 'report' | 'reconcile' | 'attempt' | 'record' | 'install';
 }
 
+/** The lowest layer but the transport. It can keep back what the member sends. */
+class Valve extends Layer {
+  held;
+  readonly opener = this.context.timer(() => {
+    const { held = [] } = this;
+    this.held = undefined;
+    for (const event of held) this.down(event);
+  });
+
+  down(event) {
+    if (this.held && (event.type === 'send-frame' || event.type === 'broadcast')) this.held.push(event);
+    else this.below.down(event);
+  }
+}
+
 export class Probe {
   /** All steps so far, of all members. */
   readonly steps: BallotStep[] = [];
@@ -40,38 +55,21 @@ export class Probe {
   /** For the option `stack`. */
   readonly stack = (layers) => {
     const probe = this;
-    class Valve extends Layer {
-      held;
-      readonly opener = this.context.timer(() => {
-        const { held = [] } = this;
-        this.held = undefined;
-        for (const event of held) this.down(event);
-      });
-
-      constructor(context) {
-        super(context);
-        probe.#valves.set(context.self.name, this);
-        const { log } = context;
-        const debug = (fields, message) => {
-          log.debug(fields, message);
-          if (!fields.step) return;
-          probe.steps.push(fields);
-          probe.onStep(fields);
-        };
-        context.log = Object.create(log, { debug: { value: debug } });
-      }
-
-      down(event) {
-        if (this.held && (event.type === 'send-frame' || event.type === 'broadcast')) this.held.push(event);
-        else super.down(event);
-      }
+    // These are called with `new`. A class for each member would give the engine new shapes to compile for in each run.
+    function valve(context) {
+      const { log, self } = context;
+      const debug = (fields, message) => {
+        log.debug(fields, message);
+        if (!fields.step) return;
+        probe.steps.push(fields);
+        probe.onStep(fields);
+      };
+      context.log = { info: log.info.bind(log), warn: log.warn.bind(log), error: log.error.bind(log), debug };
+      return probe.#valves.set(self.name, new Valve(context)).get(self.name);
     }
-    class Top extends Layer {
-      constructor(context) {
-        super(context);
-        probe.#tops.set(context.self.name, this);
-      }
+    function top(context) {
+      return probe.#tops.set(context.self.name, new Layer(context)).get(context.self.name);
     }
-    return [...layers.flatMap((layer) => (layer === Transport ? [layer, Valve] : layer)), Top];
+    return [...layers.flatMap((layer) => (layer === Transport ? [layer, valve] : layer)), top];
   };
 }
