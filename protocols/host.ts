@@ -146,7 +146,8 @@ export interface Host {
   /** Runs `job` when the code that is running now has finished, so that what it sends can share packets. */
   defer(job: () => void): void;
   send(address: string, packet: Uint8Array[]): void;
-  multicast(packet: Uint8Array[]): void;
+  /** With `readers`, only those at these addresses need it. The list is the same object until it changes. */
+  multicast(packet: Uint8Array[], readers?: readonly string[]): void;
   watchExit(member: Peer, watcher: ExitWatcher): Cancel;
   /** Where members may be. */
   findPeers(callback: (peers: Peers) => void): void;

@@ -61,6 +61,9 @@ export class Outbox {
   private readonly pacer: Timer;
   private readonly ticker: Timer;
   private tickMs = 0;
+  private tickFrom = 0;
+  /** How long the ticker has run since the last tick. It counts no more than it was set for, so a stall adds nothing. */
+  private tickedMs = 0;
   private sent = 0;
   private unaskedBytes = 0;
   private paused = false;
@@ -198,7 +201,7 @@ export class Outbox {
     outlet.congestion.setBlocked(blocked, now);
     const waitMs = outlet.congestion.waitMs(now);
     if (blocked && waitMs > 0 && !this.pacer.armed) this.pacer.set(waitMs);
-    this.watch();
+    this.watch(now);
     outlet.progressed();
   }
 
@@ -267,13 +270,15 @@ export class Outbox {
     return !this.paused && this.cutter.ordinary.bytes > 0 && this.outlet.held();
   }
 
-  /** Keeps the ticker going while any reader owes an answer. */
-  private watch(): void {
+  /** Keeps the ticker going while any reader owes an answer. No probe is due for `calmMs`. */
+  private watch(now: number, calmMs = 0): void {
     const owed = this.stable < this.sent;
     if (this.closed || !(owed || this.waitsForBacklog)) return;
-    const tickMs = Math.min(owed ? this.patienceMs / 2 : Infinity, this.context.beatMs / 2);
+    const tickMs = Math.min(owed ? Math.max(this.patienceMs / 2, calmMs) : Infinity, this.context.beatMs / 2);
     if (this.ticker.armed && this.tickMs <= 2 * tickMs) return;
+    if (this.ticker.armed) this.tickedMs += Math.min(now - this.tickFrom, this.tickMs);
     this.tickMs = tickMs;
+    this.tickFrom = now;
     this.ticker.set(tickMs);
   }
 
@@ -286,16 +291,21 @@ export class Outbox {
     const now = context.now();
     const longestMs = Math.max(ACK_DELAY_MS, context.beatMs / 2);
     const stalled: Peer[] = [];
+    const tickedMs = this.tickedMs + this.tickMs;
+    let calmMs = Infinity;
+    this.tickedMs = 0;
     for (const reader of this.readers) {
       const { peer } = reader.path;
       const lags = reader.next < this.sent;
       if (!lags && !(waitsForBacklog && outlet.isBacklogged(peer.id))) continue;
-      if (reader.probes > 0) reader.waitedMs += this.tickMs;
+      if (reader.probes > 0) reader.waitedMs += tickedMs;
       if (reader.piping && reader.waitedMs >= 2 * context.beatMs) reader.path.pipe.fail();
       const sentAt = this.unstable.find(reader.next)?.departure.sentAt;
       const againMs = lags ? Math.min(patienceMs * 2 ** reader.probes, longestMs) : longestMs;
       const waitMs = lags && reader.probes === 0 ? patienceMs : againMs;
-      if (now - Math.max(reader.quietSince, sentAt ?? 0) < waitMs) continue;
+      const leftMs = waitMs - (now - Math.max(reader.quietSince, sentAt ?? 0));
+      calmMs = Math.min(calmMs, leftMs > 0 ? leftMs : againMs);
+      if (leftMs > 0) continue;
       if (reader.probes >= PROBES_TO_DOUBT && reader.answered) reader.path.size.doubt();
       reader.probes++;
       reader.answered = false;
@@ -303,7 +313,7 @@ export class Outbox {
       this.probe(reader);
       if (reader.waitedMs >= STALLED_TIMEOUTS * context.timeoutMs) stalled.push(peer);
     }
-    this.watch();
+    this.watch(now, calmMs);
     for (const peer of stalled) outlet.stalled(peer);
   }
 

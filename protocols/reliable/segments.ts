@@ -2,6 +2,9 @@ import { Queue } from '../queue.ts';
 import { MAX_MESSAGE_BYTES } from '../settings.ts';
 import { isUrgent, isViewBound } from './topics.ts';
 
+// The global is a getter, which shows in the cost of a small message.
+const { Buffer } = globalThis;
+
 // A stream is cut into segments that each fit a packet. Small messages share a segment and large ones span many,
 // so bundling and fragmenting are one mechanism. Each piece: length (2) | topic, top bit set if more follows (1) | bytes.
 // A segment may be split anywhere when it is sent again, for a path that has narrowed.
@@ -152,14 +155,16 @@ export class Joiner {
   }
 
   push(bytes: Uint8Array): void {
-    for (let at = 0; at < bytes.length; ) {
+    const { buffer, byteOffset, length } = bytes;
+    for (let at = 0; at < length; ) {
       if (this.headerBytes < PIECE_HEADER_BYTES) {
         this.header = ((this.header << 8) | (bytes[at++] as number)) & 0xffffff;
         if (++this.headerBytes < PIECE_HEADER_BYTES) continue;
         this.left = this.header >> 8;
       }
       const topic = this.header & (MORE - 1);
-      const piece = bytes.subarray(at, at + this.left);
+      // Twice as fast as `subarray`.
+      const piece = Buffer.from(buffer, byteOffset + at, Math.min(this.left, length - at));
       at += piece.length;
       this.left -= piece.length;
       if (this.left === 0) this.headerBytes = 0;

@@ -4,7 +4,7 @@ import type { Down, DownOf, Up, UpOf } from '../events.ts';
 import type { Frame, FrameOf } from '../frames.ts';
 import type { Cipher } from '../host.ts';
 import { Layer } from '../layer.ts';
-import { idsOf, type Peer } from '../view.ts';
+import { idsOf, type Peer, type View } from '../view.ts';
 import { decodeFrames, encodeFrame } from './framing.ts';
 import { ANYONE, PACKET_OVERHEAD_BYTES, readHeader, SMALLEST_PACKET_BYTES, writeHeader } from './packet.ts';
 import { Parts } from './parts.ts';
@@ -25,6 +25,8 @@ export class Transport extends Layer {
   private readonly senders = new Senders(this.context.host.keyring);
   private readonly bundles = new Map<string, Bundle>();
   private readonly parts = new Parts();
+  /** The addresses of the view's other members. */
+  private others: readonly string[] | undefined;
   private sharedCounter = 0;
   private directCounter = 0;
 
@@ -41,7 +43,7 @@ export class Transport extends Layer {
   override down(event: Down): void {
     if (event.type === 'send-frame') this.send(event);
     else if (event.type === 'broadcast') this.broadcast(event);
-    else if (event.type === 'install') this.senders.members = new Set(idsOf(event.view.members));
+    else if (event.type === 'install') this.install(event.view);
   }
 
   override up(event: Up): void {
@@ -52,6 +54,11 @@ export class Transport extends Layer {
     if (reason === 'secret') {
       this.context.warnRarely({ from: event.address }, 'Dropped a packet that no secret opens: check COTERIE_SECRET');
     }
+  }
+
+  private install({ members }: View): void {
+    this.senders.members = new Set(idsOf(members));
+    this.others = members.filter(({ id }) => id !== this.context.self.id).map(({ address }) => address);
   }
 
   private receive({ packet, address, multicast }: UpOf<'packet'>): DropReason | undefined {
@@ -123,20 +130,16 @@ export class Transport extends Layer {
   }
 
   private broadcast({ frame, multicast, addresses, packetBytes }: DownOf<'broadcast'>): void {
+    const { host, counters } = this.context;
     const encoded = encodeFrame(frame);
     for (const body of packetBytes === undefined ? this.parts.split(encoded, SMALLEST_ROOM) : [encoded]) {
-      this.transmitToAll(body, multicast, addresses);
+      counters.packetsSent += addresses.length + Number(multicast);
+      if (multicast) host.multicast(this.seal(ANYONE, body), frame.type === 'announce' ? undefined : this.others);
+      if (addresses.length === 0) continue;
+      // Sealed again, or whoever hears both would take the second for a replay.
+      const packet = this.seal(ANYONE, body);
+      for (const address of addresses) host.send(address, packet);
     }
-  }
-
-  private transmitToAll(body: Uint8Array, multicast: boolean, addresses: readonly string[]): void {
-    const { host, counters } = this.context;
-    counters.packetsSent += addresses.length + Number(multicast);
-    if (multicast) host.multicast(this.seal(ANYONE, body));
-    if (addresses.length === 0) return;
-    // Sealed again, or whoever hears both would take the second for a replay.
-    const packet = this.seal(ANYONE, body);
-    for (const address of addresses) host.send(address, packet);
   }
 
   private seal(recipient: string, body: Uint8Array): Uint8Array[] {

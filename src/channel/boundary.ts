@@ -34,10 +34,20 @@ export type Command =
 /** An entry as it now is, or the key of one that was deleted. */
 export type Row = Entry | string;
 
+/** Messages in a row that differ only in their bodies. Passing each by itself would cost more than a small one does. */
+export interface Messages {
+  readonly type: 'messages';
+  readonly from: string;
+  readonly topic: number;
+  readonly multicast: boolean;
+  weight: number;
+  readonly bodies: Uint8Array[];
+}
+
 /** From the stack to the application, in order. Deliveries wait for as long as the application is busy. */
 export type Delivery =
   | UpOf<'view' | 'refused' | 'copying' | 'drained' | 'left'>
-  | { type: 'message'; from: string; topic: number; body: Uint8Array; multicast: boolean }
+  | Messages
   /** A lease begins. `cell` is the memory of its `LeaseCell`. */
   | { type: 'lease'; cell: SharedArrayBuffer }
   /** The stack has taken sends of this weight. */
@@ -77,7 +87,7 @@ export const OVERHEAD_WEIGHT = 256;
 
 /** How much of the window a delivery takes. */
 export function weightOf(delivery: Delivery): number {
-  if (delivery.type === 'message') return OVERHEAD_WEIGHT + delivery.body.length;
+  if (delivery.type === 'messages') return delivery.weight;
   return OVERHEAD_WEIGHT + (delivery.type !== 'taken' && 'weight' in delivery ? delivery.weight : 0);
 }
 

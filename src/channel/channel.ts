@@ -363,7 +363,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
 
   #onDelivery(delivery: Delivery): Iterator<void> | void {
     switch (delivery.type) {
-      case 'message':
+      case 'messages':
         return this.#post.receive(delivery);
       case 'taken':
         return this.#sender.onTaken(delivery.weight);

@@ -47,22 +47,22 @@ export class Handover {
   }
 
   #run(): void {
-    const { clock } = this.#platform;
+    const platform = this.#platform;
     this.#running = true;
-    for (let before = clock.now(); this.#steps || this.#queue.length > 0; ) {
+    for (let before = platform.stopwatch(); this.#steps || this.#queue.length > 0; ) {
       // The count outlasts this call, since many batches may arrive in one turn.
       if (this.#spentMs >= SLICE_MS) {
         this.#spentMs = 0;
-        return this.#platform.defer(() => this.#run());
+        return platform.defer(() => this.#run());
       }
       try {
         this.#step();
       } catch (error) {
         // Listeners are guarded, but a logger is not. The process may survive this, and the channel must go on then.
-        this.#platform.defer(() => this.#run());
+        platform.defer(() => this.#run());
         throw error;
       }
-      const after = clock.now();
+      const after = platform.stopwatch();
       this.#spentMs += Math.max(STEP_MS, after - before);
       before = after;
     }

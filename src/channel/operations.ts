@@ -39,6 +39,9 @@ interface Pending {
 
 type Down = DownOf<'submit' | 'withdraw'>;
 
+/** The options of most volatile calls, which need no check and no timer. */
+export const VOLATILE: CallOptions = Object.freeze({ volatile: true });
+
 export const channelClosed = () => new CoterieError('CLOSED', 'The channel was closed');
 
 export interface OperationsHost {
@@ -86,7 +89,8 @@ export class Operations {
   run(operation: Operation, options: CallOptions | undefined): Promise<Result> {
     const { clock, defaultTimeoutMs } = this.#host;
     this.#host.check();
-    if (options !== undefined) checkWait(options, 'the operation', 'volatile');
+    const wait = options === VOLATILE ? undefined : options;
+    if (wait !== undefined) checkWait(wait, 'the operation', 'volatile');
     const weight = weightOf(operation);
     const writes = operation[0] === 'write' ? operation[2].length : 0;
     const bytes = weight + CALL_OVERHEAD_BYTES + writes * WRITE_OVERHEAD_BYTES;
@@ -103,7 +107,7 @@ export class Operations {
       const deadline = options?.timeoutMs === undefined ? clock.now() + defaultTimeoutMs : Infinity;
       const pending: Pending = { operation, volatile, bytes, deadline, resolve, reject, stage: 'held' };
       this.#pending.set(id, pending);
-      if (options) pending.disarm = onGiveUp(clock, options, 'the operation', (error) => this.#giveUp(id, error));
+      if (wait) pending.disarm = onGiveUp(clock, wait, 'the operation', (error) => this.#giveUp(id, error));
       if (deadline < Infinity) this.#cancelSweep ??= clock.after(defaultTimeoutMs, () => this.#sweep());
     });
     this.#submit(id, this.#pending.get(id) as Pending);

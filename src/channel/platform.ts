@@ -30,6 +30,8 @@ export interface Platform {
   readonly isContainerMain?: () => boolean;
   /** Where a cluster on one host keeps its state. */
   stateFolder?(cluster: string): string;
+  /** Milliseconds, for timing short work. It is cheaper than the clock, as it need not count a suspension. */
+  stopwatch(): number;
   random(): number;
   newId(): string;
   /** Runs `job` once the event loop has had a turn. */

@@ -2,9 +2,10 @@ import { Buffer } from 'node:buffer';
 import { TOPIC } from '../../protocols/events.ts';
 import type { Logger } from '../common/logger.ts';
 import { copyOf, decodePayload, encodePayload } from '../common/payload.ts';
-import type { Delivery } from './boundary.ts';
+import type { Messages } from './boundary.ts';
 import type { Sender, SendOptions } from './sender.ts';
 import { type Message, Topics } from './topics.ts';
+import type { Member } from './view.ts';
 import type { Views } from './views.ts';
 
 export interface PostOffice {
@@ -32,10 +33,18 @@ export class Post {
     return this.#send(payload instanceof Buffer ? TOPIC.bytes : TOPIC.application, payload, options);
   }
 
-  receive({ from: id, topic, body, multicast }: Extract<Delivery, { type: 'message' }>): void {
-    const office = this.#office;
-    const from = office.views.members.get(id);
+  /** The event loop may turn at each `yield`. */
+  *receive({ from: id, topic, bodies, multicast }: Messages): Generator<void> {
+    const from = this.#office.views.members.get(id);
     if (!from || topic > TOPIC.service) return;
+    for (let index = 0; index < bodies.length; index++) {
+      if (index > 0) yield;
+      this.#deliver(from, topic, bodies[index] as Uint8Array, multicast);
+    }
+  }
+
+  #deliver(from: Member, topic: number, body: Uint8Array, multicast: boolean): void {
+    const office = this.#office;
     let payload: never;
     try {
       payload = topic === TOPIC.bytes ? (copyOf(body) as never) : decodePayload(body);

@@ -226,7 +226,8 @@ export class Registry {
   }
 }
 
-function callOf(options: WriteOptions | undefined): CallOptions {
+function callOf(options: WriteOptions | undefined): CallOptions | undefined {
+  if (options === undefined) return undefined;
   return { ...waitOf(options, 'owned', 'volatile'), volatile: options?.volatile };
 }
 

@@ -5,7 +5,8 @@ import type { Clock } from '../../protocols/host.ts';
 
 // Taken now, and not from the globals, so that a user's fake timers stop no real channel.
 const { setTimeout, clearTimeout, setImmediate } = timers;
-const threadNow = performance.now.bind(performance);
+/** Milliseconds on this thread, which stand still while the machine is suspended. */
+export const threadNow = performance.now.bind(performance);
 const wallNow = Date.now;
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;

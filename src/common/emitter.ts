@@ -9,10 +9,14 @@ type Listener = (...args: unknown[]) => unknown;
 export function guarded(logger: Logger, what: string, call: () => unknown): void {
   try {
     const result = call();
-    if (result instanceof Promise) result.catch((err) => logger.error({ err }, `${what} rejected`));
+    if (result !== undefined) logRejection(logger, what, result);
   } catch (err) {
     logger.error({ err }, `${what} threw`);
   }
+}
+
+function logRejection(logger: Logger, what: string, result: unknown): void {
+  if (result instanceof Promise) result.catch((err) => logger.error({ err }, `${what} rejected`));
 }
 
 class GuardedEmitter extends EventEmitter<string> {

@@ -1,15 +1,20 @@
 import type { Socket } from 'node:dgram';
 import { once } from 'node:events';
 import type { MulticastOptions } from '../channel/options.ts';
-import { familyOf, formatAddress, type HostPort, parseAddress } from '../common/addresses.ts';
+import { familyOf, formatAddress, type HostPort, isLoopback, parseAddress } from '../common/addresses.ts';
 import { CoterieError, hasCode } from '../common/errors.ts';
-import { describeInterfaces, type Nic, withZone, zoneOf } from './interfaces.ts';
+import { describeInterfaces, listInterfaces, type Nic, withZone, zoneOf } from './interfaces.ts';
 import { numericSocket } from './local-ports.ts';
 
 export const DEFAULT_GROUP = { 4: '239.255.77.77', 6: 'ff15::7777', port: 27770, ttl: 1 };
 const RECEIVE_BUFFER_BYTES = 4 * 2 ** 20;
 const MIN_BUFFER_BYTES = 64 * 1024;
 const MAX_KNOWN_ADDRESSES = 4096;
+/** Node tells of a failed send only through a callback, which costs a tick. Failures last, so a sample finds them. */
+const CHECK_EVERY = 16;
+
+/** Where packets go, and how many have. */
+type Target = HostPort & { sent: number };
 
 export interface DatagramListener {
   receive(packet: Uint8Array, address: string, multicast: boolean): void;
@@ -27,9 +32,14 @@ export class Datagrams {
   #nic: Nic;
   readonly #listener: DatagramListener;
   readonly #sockets: Socket[] = [];
-  readonly #targets = new Map<string, HostPort | undefined>();
+  readonly #targets = new Map<string, Target | undefined>();
   #own!: Socket;
-  #group: HostPort | undefined;
+  #group: Target | undefined;
+  /** Those of this host's interfaces, as of joining the group. */
+  #localHosts = new Set<string | undefined>();
+  /** For whom the last multicast was, and whether this host gets a copy of each. */
+  #readers: readonly string[] | undefined;
+  #loopback = true;
   #membership: { options: MulticastOptions; address: string; via: string; socket?: Socket } | undefined;
 
   constructor(nic: Nic, listener: DatagramListener) {
@@ -64,7 +74,8 @@ export class Datagrams {
       // Left to itself, the system would send on the default route.
       this.#own.setMulticastInterface(via);
       this.#own.setMulticastTTL(ttl);
-      this.#group = { host, port };
+      this.#group = { host, port, sent: 0 };
+      this.#localHosts = new Set(listInterfaces().map((nic) => nic.address));
       this.#membership.socket = socket;
     } catch (cause) {
       const what = `Cannot join the group ${formatAddress(address, port)} on ${name} (${own}): ${(cause as Error).message}`;
@@ -100,7 +111,8 @@ export class Datagrams {
     this.#transmit(this.#targets.get(address) ?? this.#learn(address), packet);
   }
 
-  multicast(packet: Uint8Array[]): void {
+  multicast(packet: Uint8Array[], readers?: readonly string[]): void {
+    if (readers !== this.#readers) this.#aimAt(readers);
     this.#transmit(this.#group, packet);
   }
 
@@ -108,18 +120,29 @@ export class Datagrams {
     await Promise.all(this.#sockets.splice(0).map((socket) => once(socket.close(), 'close')));
   }
 
-  #transmit(target: HostPort | undefined, packet: Uint8Array[]): void {
-    if (target && this.#sockets.length > 0) this.#own.send(packet, target.port, target.host, this.#onSent);
+  /** A copy for this host comes to the sender too, and costs it as much as a packet from elsewhere. */
+  #aimAt(readers: readonly string[] | undefined): void {
+    const isLocal = (address: string) => this.#localHosts.has(parseAddress(address)?.host);
+    const loopback = isLoopback(this.#nic.address) || (readers?.some(isLocal) ?? true);
+    this.#readers = readers;
+    if (loopback === this.#loopback || this.#sockets.length === 0) return;
+    this.#own.setMulticastLoopback(loopback);
+    this.#loopback = loopback;
+  }
+
+  #transmit(target: Target | undefined, packet: Uint8Array[]): void {
+    if (!target || this.#sockets.length === 0) return;
+    this.#own.send(packet, target.port, target.host, target.sent++ % CHECK_EVERY === 0 ? this.#onSent : undefined);
   }
 
   readonly #onSent = (error: Error | null): void => {
     if (error) this.#listener.onError(error);
   };
 
-  #learn(address: string): HostPort | undefined {
+  #learn(address: string): Target | undefined {
     const parsed = parseAddress(address);
     const usable = parsed && parsed.port > 0 && familyOf(parsed.host) === this.#nic.family;
-    const target = usable ? { host: withZone(parsed.host, this.#nic), port: parsed.port } : undefined;
+    const target = usable ? { host: withZone(parsed.host, this.#nic), port: parsed.port, sent: 0 } : undefined;
     if (this.#targets.size >= MAX_KNOWN_ADDRESSES) this.#targets.clear();
     this.#targets.set(address, target);
     return target;

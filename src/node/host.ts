@@ -51,7 +51,7 @@ export function nodeHost(parts: Parts, closing: AbortSignal): Host {
     random: Math.random,
     defer,
     send: (to, packet) => datagrams.send(to, packet),
-    multicast: (packet) => datagrams.multicast(packet),
+    multicast: (packet, readers) => datagrams.multicast(packet, readers),
     watchExit(member, watcher) {
       const cancel = watch(parts, member, watcher, warn);
       watches.add(cancel);

@@ -1,4 +1,5 @@
 // Nothing starts over silently: a service whose state must last says in the code when it need not.
+import { VOLATILE } from '../channel/operations.ts';
 import type { CallOptions } from '../channel/registry.ts';
 import { invalid } from '../common/options.ts';
 import { type WaitOptions, waitOf } from '../common/wait.ts';
@@ -25,6 +26,6 @@ export function readVolatile(channel: AnyChannel, { volatile = false }: Volatile
 
 /** A caller's options, as those of a call to the registry. */
 export function callOptions(volatile: boolean, options: WaitOptions | undefined): CallOptions | undefined {
-  if (volatile) return { ...waitOf(options), volatile };
-  return options === undefined ? undefined : waitOf(options);
+  if (options === undefined) return volatile ? VOLATILE : undefined;
+  return { ...waitOf(options), volatile };
 }

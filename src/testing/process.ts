@@ -118,6 +118,10 @@ export class SimulatedProcess implements Platform {
     return (localMs - this.#offsetMs) / this.#rate;
   }
 
+  stopwatch(): number {
+    return this.clock.now();
+  }
+
   newId(): string {
     return Array.from({ length: ID_LENGTH }, () => this.#world.random.pick(ID_CHARACTERS)).join('');
   }

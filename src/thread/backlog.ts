@@ -1,10 +1,20 @@
+import type { UpOf } from '../../protocols/events.ts';
 import { Queue } from '../../protocols/queue.ts';
 import { sizeOf } from '../../protocols/registry/entry.ts';
 import type { Change, Entry, Outcome } from '../../protocols/registry/store.ts';
-import { type Delivery, OVERHEAD_WEIGHT, type Row, WINDOW_WEIGHT, weightOf } from '../channel/boundary.ts';
+import {
+  type Delivery,
+  type Messages,
+  OVERHEAD_WEIGHT,
+  type Row,
+  WINDOW_WEIGHT,
+  weightOf,
+} from '../channel/boundary.ts';
 
 /** One delivery of the registry's weighs about this much at most, so that none holds the application for long. */
 const PART_WEIGHT = 128 * 1024;
+/** Messages in a row share a delivery up to this weight. */
+const RUN_WEIGHT = 64 * 1024;
 /** Once changes of this weight wait, later ones are merged by key. The registry cannot be told to slow down. */
 const MERGE_WEIGHT = 16 * 2 ** 20;
 
@@ -30,9 +40,20 @@ export class Backlog {
   #merging: { readonly changes: Map<string, Change>; readonly outcomes: Outcome[] } | undefined;
   #inTransit = 0;
 
-  /** Queues anything but the registry's. */
-  add(delivery: Delivery): void {
-    if (delivery.type === 'message') this.messageWeight += weightOf(delivery);
+  /** Queues a message for the application or a service. */
+  addMessage({ from: { id: from }, topic, multicast, body }: UpOf<'message'>): void {
+    const weight = OVERHEAD_WEIGHT + body.length;
+    const last = this.#queue.at(this.#queue.length - 1);
+    this.messageWeight += weight;
+    const alike = last?.type === 'messages' && last.from === from && last.topic === topic;
+    if (alike && last.multicast === multicast && last.weight < RUN_WEIGHT) {
+      last.weight += weight;
+      last.bodies.push(body);
+    } else this.#queue.push({ type: 'messages', from, topic, multicast, weight, bodies: [body] });
+  }
+
+  /** Queues anything but messages and the registry's. */
+  add(delivery: Exclude<Delivery, Messages>): void {
     // No change may show ahead of the view or the lease that it followed.
     if (delivery.type === 'view' || delivery.type === 'lease') this.#merging = undefined;
     this.#queue.push(delivery);
@@ -72,7 +93,7 @@ export class Backlog {
       const delivery = this.#next();
       if (!delivery) break;
       const weight = weightOf(delivery);
-      if (delivery.type === 'message') this.messageWeight -= weight;
+      if (delivery.type === 'messages') this.messageWeight -= weight;
       this.#inTransit += weight;
       deliveries.push(delivery);
     }

@@ -8,7 +8,8 @@ import { CoterieError, hasCode } from '../common/errors.ts';
 import { type Level, type Logger, levelsOf } from '../common/logger.ts';
 import { THREAD_CODE } from './code.ts';
 import type { FromStack, ToStack } from './node-stack.ts';
-import { type FromThread, pack, reviveErrors, type ToThread, unpack } from './wire.ts';
+import { pack, unpack } from './parcel.ts';
+import { type FromThread, reviveErrors, type ToThread } from './wire.ts';
 
 /** V8 ends a thread at its heap's limit, which the others would take for the end of the process. So it is out of reach. */
 const HEAP_LIMIT_MB = 65_536;
@@ -85,8 +86,8 @@ class ClusterThread {
     const commands = nextBatch(link.commands);
     if (link.commands.length > 0) defer(() => this.#flush(id, link));
     if (!this.#dead) {
-      const transfer: ArrayBuffer[] = [];
-      this.#post({ type: 'commands', link: id, commands: pack(commands, transfer) }, transfer);
+      const parcel = pack(commands);
+      this.#post({ type: 'commands', link: id, commands: parcel }, [parcel.packed]);
     } else if (commands.some(({ type }) => type === 'release')) {
       link.receive({ notices: [{ type: 'released', error: undefined }], deliveries: [] });
     }

@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import type { Setup } from '../channel/boundary.ts';
 import type { Platform } from '../channel/platform.ts';
-import { defer, systemClock } from '../common/clock.ts';
+import { defer, systemClock, threadNow } from '../common/clock.ts';
 import { newId } from '../common/ids.ts';
 import { isContainerMain } from '../node/container.ts';
 import { homeFolder } from '../node/home.ts';
@@ -18,6 +18,7 @@ export function nodePlatform(): Platform {
     hostName: hostname(),
     isContainerMain,
     stateFolder: (cluster) => stateFolder(homeFolder(), cluster),
+    stopwatch: threadNow,
     random: Math.random,
     newId,
     defer,

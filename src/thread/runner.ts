@@ -162,10 +162,8 @@ export class StackRunner {
   #onEvent(event: Up): void {
     const backlog = this.#backlog;
     switch (event.type) {
-      case 'message': {
-        const { from, topic, body, multicast } = event;
-        return backlog.add({ type: 'message', from: from.id, topic, body, multicast });
-      }
+      case 'message':
+        return backlog.addMessage(event);
       case 'applied':
         return backlog.addApplied(event.changes, this.#standIn.onApplied(event.store, event.outcomes));
       case 'pressure':

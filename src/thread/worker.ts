@@ -9,7 +9,8 @@ import { CoterieError } from '../common/errors.ts';
 import type { Level } from '../common/logger.ts';
 import { guardHeap } from './heap-guard.ts';
 import { type FromStack, NodeStack } from './node-stack.ts';
-import { type FromThread, flattenErrors, pack, type ToThread, unpack } from './wire.ts';
+import { pack, unpack } from './parcel.ts';
+import { type FromThread, flattenErrors, type ToThread } from './wire.ts';
 
 type Open = Extract<ToThread, { type: 'open' }>;
 
@@ -50,9 +51,9 @@ class Link {
 
   #flush(): void {
     const { notices = [], deliveries = [] } = this.#batch ?? {};
-    const transfer: ArrayBuffer[] = [];
+    const parcel = pack(deliveries);
     this.#batch = undefined;
-    post({ type: 'batch', link: this.#link, notices, deliveries: pack(deliveries, transfer) }, transfer);
+    post({ type: 'batch', link: this.#link, notices, deliveries: parcel }, [parcel.packed]);
     if (notices.some(({ type }) => type === 'released' || type === 'not-opened')) links.delete(this.#link);
   }
 }
