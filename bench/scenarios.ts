@@ -321,7 +321,10 @@ const others: Draft[] = [
     inFlight: 100,
     sliceMs: 2000,
     nodeFlags: ['--expose-gc'],
-    targets: [{ atMost: 1.1, against: 'flat', value: 1, statistic: 'p99' }],
+    // Only without the thread is the stack's heap among the live bytes.
+    systems: everyone(NO_THREAD),
+    together: true,
+    targets: ['coterie', NO_THREAD].map((of) => ({ of, atMost: 1.1, against: 'flat', value: 1, statistic: 'p99' })),
   },
 ];
 

@@ -1,9 +1,11 @@
+// @ts-check
 import * as coterie from 'coterie';
 import { report, serve, timeEach } from './serve.js';
 
-const { cluster, service, options } = JSON.parse(process.argv[2]);
+const { cluster, service, options } = JSON.parse(process.argv[2] ?? '');
 const END_OF_RUN = Buffer.alloc(1);
 
+/** @type {coterie.Channel<Buffer>} */
 const channel = new coterie.Channel(options);
 channel.on('view', (view) => report('view', { members: view.members.map((member) => member.name) }));
 
@@ -18,13 +20,20 @@ channel.on('message', ({ payload }) => {
 });
 
 if (service === 'election') new coterie.LeaderElection(channel).on('elected', () => report('elected'));
-const rpc = service === 'rpc' && new coterie.Rpc(channel, 'bench', { echo: (payload) => payload });
-const counter = service === 'counter' && new coterie.Counter(channel, 'bench', { volatile: !channel.durable });
+/** @type {coterie.Rpc} */
+let rpc;
+/** @type {coterie.Counter} */
+let counter;
+if (service === 'rpc') rpc = new coterie.Rpc(channel, 'bench', { echo: (payload) => payload });
+if (service === 'counter') counter = new coterie.Counter(channel, 'bench', { volatile: !channel.durable });
 
 const ballast = [];
 let written = 0;
 
-/** Resolves with the number of calls that were made. */
+/**
+ * Resolves with the number of calls that were made.
+ * @param {number} inFlight @param {number} durationMs @param {() => Promise<unknown>} call
+ */
 async function repeat(inFlight, durationMs, call) {
   const deadline = performance.now() + durationMs;
   let done = 0;
@@ -67,8 +76,8 @@ await serve({
 
   memory() {
     // The second collection frees the buffers that the first found dead.
-    globalThis.gc();
-    globalThis.gc();
+    globalThis.gc?.();
+    globalThis.gc?.();
     const { rss, heapUsed, external } = process.memoryUsage();
     return { residentBytes: rss, liveBytes: heapUsed + external };
   },

@@ -1,3 +1,4 @@
+// @ts-check
 // Bare Node processes: what the kernel, the runtime and the cipher cost with no protocol on top. Nothing is repaired.
 // Arguments: this process's place, and the addresses of all. The first is the coordinator.
 import { createCipheriv, createDecipheriv } from 'node:crypto';
@@ -14,14 +15,22 @@ const [NONCE_BYTES, TAG_BYTES] = [12, 16];
 const [PLAIN_ECHO, PLAIN_REPLY, ECHO, REPLY, SUBMIT, BATCH, STORED, DATA, GOT] = [0, 1, 2, 3, 4, 5, 6, 7, 8];
 const DATAGRAMS_IN_FLIGHT = 16;
 
+/** @type {import('node:dgram').SocketOptions} */
 const options = { type: 'udp4', recvBufferSize: 2 ** 22, lookup: (host, _family, done) => done(null, host, 4) };
 const udp = createSocket(options);
 const group = createSocket({ ...options, reuseAddr: true });
-let [ports, nonces, stored, messageBytes] = [[], 0, 0, 0];
+/** @type {number[]} */
+let ports = [];
+let [nonces, stored, messageBytes] = [0, 0, 0];
+/** @type {(value?: unknown) => void} */
 let onReply = () => {};
+/** @type {(from: number) => void} */
 let onGot = () => {};
 
-/** The header is the nonce: the kind of packet, its sender and a counter. */
+/**
+ * The header is the nonce: the kind of packet, its sender and a counter.
+ * @param {number} kind @param {Buffer} body
+ */
 function seal(kind, body) {
   const header = Buffer.alloc(NONCE_BYTES);
   header.set([kind, own]);
@@ -31,19 +40,23 @@ function seal(kind, body) {
   return [header, cipher.update(body), cipher.final(), cipher.getAuthTag()];
 }
 
+/** @param {Buffer} packet */
 function open(packet) {
-  if (packet[0] <= PLAIN_REPLY) return packet.subarray(NONCE_BYTES);
+  if (packet.readUInt8(0) <= PLAIN_REPLY) return packet.subarray(NONCE_BYTES);
   const decipher = createDecipheriv('aes-256-gcm', KEY, packet.subarray(0, NONCE_BYTES));
   const body = decipher.setAuthTag(packet.subarray(-TAG_BYTES)).update(packet.subarray(NONCE_BYTES, -TAG_BYTES));
   decipher.final();
   return body;
 }
 
+/** @param {number} to @param {number} kind @param {Buffer} body */
 const send = (to, kind, body) => udp.send(seal(kind, body), ports[to], addresses[to]);
+/** @param {number} kind @param {Buffer} body */
 const sendToAll = (kind, body) => udp.send(seal(kind, body), GROUP.port, GROUP.address);
 
+/** @param {Buffer} packet */
 function receive(packet) {
-  const [kind, from] = packet;
+  const [kind = 0, from = 0] = packet;
   if (from === own) return;
   const body = open(packet);
   if (kind === PLAIN_ECHO || kind === ECHO) send(from, kind + 1, body);
@@ -60,6 +73,7 @@ function receive(packet) {
   }
 }
 
+/** @param {number} kind @param {Buffer} body */
 const call = (kind, body) =>
   new Promise((resolve) => {
     onReply = resolve;
@@ -68,17 +82,20 @@ const call = (kind, body) =>
 
 await serve({
   async listen() {
-    await new Promise((resolve) => udp.on('message', receive).bind(0, addresses[own], resolve));
+    await once(udp.on('message', receive).bind(0, addresses[own]), 'listening');
     const server = createServer(() => report('accepted')).listen(0, addresses[own]);
     await once(server, 'listening');
-    return { udpPort: udp.address().port, tcpPort: server.address().port };
+    return {
+      udpPort: udp.address().port,
+      tcpPort: /** @type {import('node:net').AddressInfo} */ (server.address()).port,
+    };
   },
 
   async meet(...all) {
     ports = all;
-    await new Promise((resolve) => group.on('message', receive).bind(GROUP.port, GROUP.address, resolve));
+    await once(group.on('message', receive).bind(GROUP.port, GROUP.address), 'listening');
     group.addMembership(GROUP.address, addresses[own]);
-    udp.setMulticastInterface(addresses[own]);
+    udp.setMulticastInterface(addresses[own] ?? '');
     udp.setMulticastLoopback(addresses[0] === addresses[1]);
   },
 
@@ -109,7 +126,7 @@ await serve({
     let sent = 0;
     return new Promise((resolve) => {
       onGot = (from) => {
-        got[from]++;
+        got[from] = (got[from] ?? 0) + 1;
         for (; sent - Math.min(...got) < DATAGRAMS_IN_FLIGHT && performance.now() < deadline; sent++) {
           for (let index = 0; index < each; index++) datagram.set(message, index * bytes);
           sendToAll(DATA, datagram);

@@ -1,3 +1,6 @@
+// @ts-check
+import { promisify } from 'node:util';
+// @ts-expect-error: it ships no types
 import Discover from 'node-discover';
 import { assertOnTestHost } from '../../test/support/hosts.js';
 import { report, serve } from './serve.js';
@@ -15,6 +18,6 @@ for (const event of ['started', 'added', 'removed']) discover.on(event, reportNo
 discover.on('promotion', () => report('elected'));
 
 await serve({
-  connect: () => new Promise((resolve, reject) => discover.start((error) => (error ? reject(error) : resolve()))),
+  connect: () => promisify(discover.start).call(discover),
   ready() {},
 });

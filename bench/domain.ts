@@ -1,5 +1,5 @@
 // Three candidates on this host, with default settings: a 200 MB upload, then failovers. docs/domain.md has results.
-import { fork } from 'node:child_process';
+import { type ChildProcess, fork } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
@@ -10,20 +10,22 @@ import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Channel } from 'coterie';
-import { DomainHost } from 'coterie/domain';
+import { DomainHost, type DomainStatus } from 'coterie/domain';
 
 const NAMES = ['a', 'b', 'c'];
 const FAILOVERS = 7;
 const LIMIT_MS = 300_000;
 const nowMs = () => Number(process.hrtime.bigint()) / 1e6;
 
-if (process.send) await serve(...process.argv.slice(2));
+type Report = DomainStatus & { electedAtMs: number; peakMb: number; stability: string };
+
+if (process.send) await serve(...(process.argv.slice(2) as [string, string]));
 else await measure();
 
-async function serve(name, folder) {
+async function serve(name: string, folder: string) {
   const channel = new Channel({ name, voters: NAMES, dataDir: join(folder, name) });
   const host = new DomainHost(channel, { candidate: true, http: { port: 0 } });
-  let electedAtMs;
+  let electedAtMs: number | undefined;
   host.on('master', () => {
     electedAtMs = host.isMaster ? nowMs() : undefined;
   });
@@ -31,7 +33,7 @@ async function serve(name, folder) {
   await host.ready();
   const report = () => {
     const peakMb = process.resourceUsage().maxRSS / 1000;
-    process.send({ ...host.status(), electedAtMs, peakMb, stability: `${channel.view.id} ${host.term?.token}` });
+    process.send?.({ ...host.status(), electedAtMs, peakMb, stability: `${channel.view.id} ${host.term?.token}` });
   };
   process.on('message', report).on('disconnect', () => process.exit());
   report();
@@ -40,31 +42,34 @@ async function serve(name, folder) {
 async function measure() {
   const folder = mkdtempSync(join(tmpdir(), 'coterie-bench-'));
   const token = randomBytes(16).toString('hex');
-  const children = new Map();
+  const children = new Map<string, ChildProcess>();
   process.on('exit', () => {
     for (const child of children.values()) child.kill('SIGKILL');
     rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
   });
   setTimeout(() => process.exit(1), LIMIT_MS).unref();
-  const start = (name) => {
+  const start = (name: string) => {
     const env = { ...process.env, COTERIE_HOME: folder, COTERIE_DOMAIN_TOKEN: token };
-    children.set(name, fork(new URL(import.meta.url), [name, folder], { env }));
-    return once(children.get(name), 'message');
+    const child = fork(new URL(import.meta.url), [name, folder], { env });
+    children.set(name, child);
+    return once(child, 'message');
   };
-  const until = async (holds) => {
+  const until = async (holds: (report: Report) => unknown) => {
     for (;;) {
-      const ask = async (child) => child.send('report') && (await once(child, 'message'))[0];
+      const ask = async (child: ChildProcess): Promise<Report> =>
+        child.send('report') && (await once(child, 'message'))[0];
       const reports = await Promise.all([...children.values()].map(ask));
       if (reports.some(({ isMaster }) => isMaster) && reports.every(holds)) return reports;
       await sleep(50);
     }
   };
-  const synced = ({ hosts, masterUrl }) => masterUrl && hosts.filter((host) => host.synced).length === 3;
+  const synced = ({ hosts, masterUrl }: Report) => masterUrl && hosts.filter((host) => host.synced).length === 3;
+  const masterIn = (reports: Report[]) => reports.find(({ isMaster }) => isMaster) as Report;
 
   await Promise.all(NAMES.map(start));
   const before = await until(synced);
   const startedAtMs = nowMs();
-  const post = request(`${before[0].masterUrl}/content`, {
+  const post = request(`${masterIn(before).masterUrl}/content`, {
     method: 'POST',
     headers: { authorization: `Bearer ${token}` },
   });
@@ -72,22 +77,19 @@ async function measure() {
   if (response.statusCode !== 201) throw new Error(await text(response));
   console.log(`200 MB on a majority after ${((nowMs() - startedAtMs) / 1000).toFixed(1)} s`);
   const after = await until(({ content }) => content[0]?.holders.length === 3);
-  const growths = after.map(({ peakMb }, index) => peakMb - before[index].peakMb);
+  const growths = after.map(({ peakMb }, index) => peakMb - (before[index]?.peakMb ?? 0));
   console.log(`Peak memory grew by ${Math.max(...growths).toFixed(0)} MB at most`);
   console.log(
-    `View and term unchanged: ${after.every(({ stability }, index) => stability === before[index].stability)}`,
+    `View and term unchanged: ${after.every(({ stability }, index) => stability === before[index]?.stability)}`,
   );
 
-  const timesMs = [];
+  const timesMs: number[] = [];
   while (timesMs.length < FAILOVERS) {
-    const { name } = (await until(synced)).find(({ isMaster }) => isMaster);
+    const { name } = masterIn(await until(synced));
     const killedAtMs = nowMs();
-    children.get(name).kill('SIGKILL');
+    children.get(name)?.kill('SIGKILL');
     children.delete(name);
-    timesMs.push(
-      (await until(({ master }) => master && master !== name)).find(({ isMaster }) => isMaster).electedAtMs -
-        killedAtMs,
-    );
+    timesMs.push(masterIn(await until(({ master }) => master && master !== name)).electedAtMs - killedAtMs);
     await start(name);
   }
   console.log(
