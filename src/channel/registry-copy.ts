@@ -9,13 +9,17 @@ export class RegistryCopy implements StoreReader {
   #changes: Change[] = [];
   /** What readers are still shown of the keys that were staged. */
   #shown: Map<string, Entry | undefined> | undefined;
+  /** A first copy is being staged, so readers are shown nothing. `#shown` would only repeat all its keys. */
+  #first = false;
 
   get(key: string): Entry | undefined {
+    if (this.#first) return undefined;
     return this.#shown?.has(key) ? this.#shown.get(key) : this.#entries.get(key);
   }
 
   /** In the order of their keys. */
   list(prefix: string): Entry[] {
+    if (this.#first) return [];
     const keys = this.#keys.startingWith(prefix);
     if (!this.#shown) return keys.map((key) => this.#entries.get(key) as Entry);
     for (const [key, entry] of this.#shown) {
@@ -31,10 +35,11 @@ export class RegistryCopy implements StoreReader {
 
   /** Writes rows that do not show until the next `commit`. */
   stage(rows: readonly Row[]): void {
+    this.#first ||= !this.#shown && this.#entries.size === 0;
     this.#shown ??= new Map();
     for (const row of rows) {
       const { key, previous } = this.#write(row);
-      if (!this.#shown.has(key)) this.#shown.set(key, previous);
+      if (!this.#first && !this.#shown.has(key)) this.#shown.set(key, previous);
     }
   }
 
@@ -44,6 +49,7 @@ export class RegistryCopy implements StoreReader {
     const changes = this.#changes;
     this.#changes = [];
     this.#shown = undefined;
+    this.#first = false;
     return changes;
   }
 

@@ -1,8 +1,8 @@
 import { guarded } from '../common/emitter.ts';
 import type { AnyChannel } from './service.ts';
 
-/** A step takes some tens of microseconds. Steps are counted, not timed, so that a simulation repeats exactly. */
-const STEPS_PER_TURN = 128;
+/** A step takes up to 200 microseconds. Steps are counted, not timed, so that a simulation repeats exactly. */
+const STEPS_PER_TURN = 64;
 
 const pacers = new WeakMap<AnyChannel, Pacer>();
 

@@ -69,6 +69,16 @@ test('a cron job that computes for longer than the failure time-out is not abort
   expect(aborted).toEqual([false, false, false]);
 });
 
+test('a first copy of the registry shows nothing until it is whole', () => {
+  const copy = new RegistryCopy();
+  const shown = () => [copy.get('a')?.key, copy.keys(''), copy.list('').length];
+  for (const key of 'ab') copy.stage([{ key, value: 1, version: 1, owner: undefined }]);
+  expect(shown()).toEqual([undefined, [], 0]);
+  expect(copy.commit([])).toHaveLength(2);
+  copy.stage(['a']);
+  expect(shown()).toEqual(['a', ['a', 'b'], 2]);
+});
+
 test('a failover passes over a blocked successor, which takes its turn when it wakes', async () => {
   const { sim, channels, leaders } = await elected();
   sim.busy(channels[1], 10_000);

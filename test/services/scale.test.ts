@@ -1,4 +1,5 @@
-// Cost is counted here, and timed in bench/scale.js.
+// Cost is counted here, and timed in bench/scale.ts.
+import { once } from 'node:events';
 import { expect, test, vi } from 'vitest';
 import { Lock, Singleton } from '../../src/index.ts';
 import { cluster, simulate } from '../support/cluster.ts';
@@ -56,12 +57,48 @@ test('many singletons start over several turns, and share one listener on the le
   const sim = simulate();
   const [a] = await cluster(sim, 'a');
   const listening = vi.spyOn(a.lease.signal, 'addEventListener');
-  let [starts, seen, most] = [0, 0, 0];
+  let starts = 0;
   times(600, (n) => new Singleton(a, `s${n}`, { start: () => starts++ }));
-  await sim.until(() => {
-    [most, seen] = [Math.max(most, starts - seen), starts];
-    return starts === 600;
-  });
-  expect(most).toBeLessThanOrEqual(128);
+  expect(await mostInOneTurn(sim, () => starts, 600)).toBeLessThanOrEqual(64);
   expect(listening.mock.calls.length).toBeLessThanOrEqual(1);
+});
+
+/** The most by which `count` grows in one turn, until it reaches `total`. */
+async function mostInOneTurn(sim, count, total) {
+  let [seen, most] = [0, 0];
+  await sim.until(() => {
+    [most, seen] = [Math.max(most, count() - seen), count()];
+    return seen === total;
+  });
+  return most;
+}
+
+test('many singletons close over several turns, and each has stopped before its successor starts', async () => {
+  const sim = simulate();
+  const [a, b] = await cluster(sim, 'ab');
+  const terms = [];
+  const overlaps = [];
+  times(400, (n) => new Singleton(a, `s${n}`, { start: (term) => terms.push(term) }));
+  await sim.until(() => terms.length === 400);
+  times(400, (n) => new Singleton(b, `s${n}`, { start: () => overlaps.push(!terms[n].signal.aborted) }));
+  await sim.advance(100);
+  const ended = () => terms.filter(({ signal }) => signal.aborted).length;
+  void a.close();
+  expect(ended()).toBeGreaterThan(0);
+  expect(await mostInOneTurn(sim, ended, 400)).toBeLessThan(150);
+  await sim.until(() => overlaps.length === 400);
+  expect(overlaps).not.toContain(true);
+});
+
+test('the waiters of a lock that closes give up over several turns, and none gets it', async () => {
+  const sim = simulate();
+  const [a] = await cluster(sim, 'a');
+  const lock = new Lock(a, 'report');
+  const [served, codes] = [vi.fn(), []];
+  void lock.run(({ signal }) => once(signal, 'abort'));
+  times(400, () => lock.run(served).catch(({ code }) => codes.push(code)));
+  await sim.until(() => a.registry.peekKeys('lock/').length === 401);
+  void lock.close();
+  expect(await mostInOneTurn(sim, () => codes.length, 400)).toBeLessThan(150);
+  expect([new Set(codes), served.mock.calls]).toEqual([new Set(['CLOSED']), []]);
 });

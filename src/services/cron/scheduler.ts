@@ -1,5 +1,6 @@
 import type { Lease } from '../../channel/lease.ts';
 import type { Transaction } from '../../channel/registry.ts';
+import { onAbort } from '../../common/abort.ts';
 import { hasCode } from '../../common/errors.ts';
 import { Scope } from '../../common/scope.ts';
 import type { Term } from '../../common/term.ts';
@@ -44,6 +45,7 @@ export class Scheduler {
         this.#changed = true;
       },
     });
+    onAbort(term.signal, this.#observer.wake);
   }
 
   /** Resolves once the term is over, and its last run too. It never rejects. */
@@ -65,7 +67,8 @@ export class Scheduler {
 
   /** Reads the clock, so it is right even on the first read after a pause. */
   get #active(): boolean {
-    return this.#lease?.valid === true && !this.#term.signal.aborted;
+    // Among thousands of jobs, the signal fires some turns after the channel has begun to close.
+    return this.#lease?.valid === true && !this.#term.signal.aborted && this.#job.channel.state !== 'closing';
   }
 
   #step(): Promise<unknown> {
@@ -224,16 +227,15 @@ export class Scheduler {
     }
   }
 
-  /** Ends early if the job's entries change. Jobs that wake at the same instant take turns. */
+  /** Ends early if the job's entries change, or the term ends. Jobs that wake at the same instant take turns. */
   async #sleep(delayMs: number): Promise<void> {
     let due = false;
     const cancel = this.#job.channel.clock.after(delayMs, () => {
       due = true;
       this.#observer.wake();
     });
-    await this.#observer
-      .until(() => due || this.#changed, { signal: this.#term.signal }, 'the next tick')
-      .finally(cancel);
+    const over = () => due || this.#changed || this.#term.signal.aborted;
+    await this.#observer.until(over, {}, 'the next tick').finally(cancel);
   }
 
   #mentionZone(): void {

@@ -1,4 +1,5 @@
 import type { Lease } from '../../channel/lease.ts';
+import { onAbort } from '../../common/abort.ts';
 import { CoterieError, hasCode } from '../../common/errors.ts';
 import { Scope } from '../../common/scope.ts';
 import type { Term } from '../../common/term.ts';
@@ -71,7 +72,11 @@ export abstract class Permits extends Service {
         if (ticket) return ticket;
       }
     };
-    return withDeadline(channel, limit, `the ${this.#label}`, queueUp, this.closing);
+    // Thousands may wait when it closes, so they give up in turns.
+    const closed = new AbortController();
+    const giveUp = () => closed.abort(this.closing.reason);
+    const unlisten = onAbort(this.closing, () => Pacer.of(channel).add(giveUp));
+    return withDeadline(channel, limit, `the ${this.#label}`, queueUp, closed.signal).finally(unlisten);
   }
 
   /** Undefined if the place in the queue was lost, and another must be taken. */
@@ -81,6 +86,7 @@ export abstract class Permits extends Service {
     await channel.ready({ signal });
     await Pacer.of(channel).turn();
     signal.throwIfAborted();
+    this.closing.throwIfAborted();
     const { founding } = channel.status();
     const key = prefix + uniqueId(channel);
     const queue = Queue.join(channel, prefix);
@@ -92,6 +98,7 @@ export abstract class Permits extends Service {
       // Waiting needs no lease, so a place outlasts one. It does not outlast a founding, whose tokens must be higher.
       await queue.turn(key, signal);
       signal.throwIfAborted();
+      this.closing.throwIfAborted();
       const { lease } = channel;
       const kept = registry.peek(key)?.version === token && channel.status().founding === founding;
       if (lease && kept) ticket = { key, token, lease };

@@ -1,6 +1,5 @@
 import type { Entry, RegistryChange } from '../../channel/registry.ts';
-import { Scope } from '../../common/scope.ts';
-import { sleep } from '../../common/wait.ts';
+import { onAbort } from '../../common/abort.ts';
 import { ByVersion } from '../by-version.ts';
 import { Observer } from '../observer.ts';
 import { Pacer } from '../pacer.ts';
@@ -33,7 +32,7 @@ export class Queue {
   readonly #observer: Observer;
   readonly #places = new ByVersion<Place>();
   /** This member's waiters, by the key of their place. */
-  readonly #waiting = new Map<string, Scope>();
+  readonly #waiting = new Map<string, () => void>();
   #holders: Set<string> | undefined;
   #users = 0;
 
@@ -64,12 +63,11 @@ export class Queue {
   /** Resolves once the place has a permit and this member a lease, or the place is gone, or the signal fires. */
   async turn(key: string, signal: AbortSignal): Promise<void> {
     const channel = this.#channel;
+    const unlisten = onAbort(signal, () => this.#wake(key));
     while (!signal.aborted && this.#places.has(key) && (this.isBehind(key) || !channel.lease)) {
-      const waiter = new Scope(signal);
-      this.#waiting.set(key, waiter);
-      await sleep(channel.clock, Infinity, waiter.signal);
-      this.#waiting.delete(key);
+      await new Promise<void>((resolve) => this.#waiting.set(key, resolve));
     }
+    unlisten();
   }
 
   /** Undoes one `join`. */
@@ -97,7 +95,8 @@ export class Queue {
   }
 
   #wake(key: string): void {
-    const waiter = this.#waiting.get(key);
-    if (this.#waiting.delete(key)) Pacer.of(this.#channel).add(() => waiter?.end());
+    const resume = this.#waiting.get(key);
+    this.#waiting.delete(key);
+    if (resume) Pacer.of(this.#channel).add(resume);
   }
 }

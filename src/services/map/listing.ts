@@ -2,8 +2,8 @@ import type { CallOptions } from '../../channel/registry.ts';
 import { sleep } from '../../common/wait.ts';
 import type { AnyChannel } from '../service.ts';
 
-/** Decoding this many small values takes under 20 ms. */
-const ENTRIES_PER_TURN = 2000;
+/** Decoding this many small values takes under 10 ms. */
+const ENTRIES_PER_TURN = 1000;
 
 /** Visits the entries under a prefix as they were at one instant, in the order of their keys. */
 export async function visitAll<V>(
@@ -17,7 +17,7 @@ export async function visitAll<V>(
     for (const { key, value } of await registry.list<V>(prefix, wait)) visit(key, value);
     return;
   }
-  // `list` decodes all in one go. So this reads the local copy once that is current, and undoes what changes meanwhile.
+  // `list` holds a second copy of them all. So this reads the local copy once that is current, and undoes what changes meanwhile.
   await registry.get(prefix, wait);
   const earlier = new Map<string, V | undefined>();
   const unwatch = registry.watch<V>(

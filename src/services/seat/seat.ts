@@ -104,7 +104,7 @@ export class Seat {
     if (held && !running) return this.#vacate(entry.version);
     const due = rules.prepare?.();
     if (due) return this.#writer.write(due);
-    if (!lease || !view.primary || running || this.backingOff || entry?.value?.holder) return;
+    if (!lease || !view.primary || this.#closing || running || this.backingOff || entry?.value?.holder) return;
     const claim = rules.claim();
     if (claim) this.#claim(claim, entry?.version, lease);
   }
@@ -130,6 +130,11 @@ export class Seat {
     this.#track(false);
   }
 
+  /** Among thousands of services, `closing` fires some turns after the channel has begun to close. */
+  get #closing(): boolean {
+    return this.#setup.closing.aborted || this.#setup.channel.state === 'closing';
+  }
+
   /** The entry of a member that has gone is still here when the view arrives, but no later write will find it. */
   #entry(): Entry<SeatRecord | null> | undefined {
     const { channel, key } = this.#setup;
@@ -138,12 +143,12 @@ export class Seat {
   }
 
   #claim(claim: SeatWrite, version: number | undefined, lease: Lease): void {
-    const { closing, rules } = this.#setup;
+    const { rules } = this.#setup;
     this.#track(true);
     this.#write(this.id, version, claim, (token) => {
       // The rules may have changed their mind while the claim was on its way.
       const wanted = () => this.#entry()?.version === token && !rules.whyStepDown();
-      if (lease.valid && !closing.aborted && wanted()) this.#stopped = this.#serve(token, lease);
+      if (lease.valid && !this.#closing && wanted()) this.#stopped = this.#serve(token, lease);
     });
   }
 
