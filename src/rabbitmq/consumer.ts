@@ -1,16 +1,12 @@
 import type { Message } from 'amqplib';
-import { Scope } from '../common/scope.ts';
 import type { Delivery } from '../services/processor/store.ts';
 import type { Broker } from './broker.ts';
 import { RabbitDelivery } from './delivery.ts';
 import { ConsumerCancelled, isInExclusiveUse, QueueInUse } from './errors.ts';
 import { awaitFewerConsumers, enterQueue } from './exclusion.ts';
 import type { Link } from './link.ts';
-import { redeliveriesOf, toCopy } from './message.ts';
 import type { Publisher } from './publisher.ts';
-
-/** RabbitMQ 4 drops a message after 20 returns by default. Some go unseen, as when a consumer dies. */
-const RENEW_AFTER_RETURNS = 15;
+import { renew } from './renewal.ts';
 
 /** One consumer at the broker, on one link after another. The broker sends it one message at a time. */
 export class Consumer<T> {
@@ -47,7 +43,8 @@ export class Consumer<T> {
         this.#link = await this.#broker.connect(this.#queue, stopped, (fresh) => this.#subscribe(fresh, exclusive));
       } else if (message) {
         this.#arrived = undefined;
-        if (await this.#renew(link, message)) continue;
+        const renewed = await renew(this.#broker, this.#publisher, link, message, stopped);
+        if (renewed || stopped.aborted || link.broken.aborted) continue;
         const delivery = new RabbitDelivery<T>(link, message, this.#deadLetters);
         yield delivery;
         // A quorum queue of RabbitMQ 3 may put a rejected message at the back, but never that of a closed channel.
@@ -73,23 +70,6 @@ export class Consumer<T> {
   async close(): Promise<void> {
     this.stop();
     if (this.#link) await this.#leave(this.#link);
-  }
-
-  /** Puts a fresh copy in place of a message that the queue may soon drop. Resolves to whether the message is gone. */
-  async #renew(link: Link, message: Message): Promise<boolean> {
-    if (redeliveriesOf(message) < RENEW_AFTER_RETURNS) return false;
-    const scope = new Scope(link.broken, this.#stop.signal);
-    try {
-      if (await this.#broker.hasOwnLimit(link, this.#queue)) return scope.signal.aborted;
-      await this.#publisher.publish(toCopy(message, undefined), { signal: scope.signal });
-      link.channel.ack(message);
-      return true;
-    } catch {
-      // A queue that is full, or that this user may not write to, has the message handled as it is.
-      return scope.signal.aborted;
-    } finally {
-      scope.end();
-    }
   }
 
   /** Resolves once the queue has the message back, or after a short while. */

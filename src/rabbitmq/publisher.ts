@@ -26,8 +26,8 @@ interface Pending extends Outgoing {
 
 /** Publishes to one queue. Whatever a broken link leaves unconfirmed is sent again, in order, on the next. */
 export class Publisher {
+  readonly queue: string;
   readonly #broker: Broker;
-  readonly #queue: string;
   readonly #unconfirmed = new Map<Pending, Promise<void>>();
   readonly #stop = new AbortController();
   /** With the puts that gave up: amqplib buffers those until the broker reads again, or the link breaks. */
@@ -39,12 +39,12 @@ export class Publisher {
 
   constructor(broker: Broker, queue: string) {
     this.#broker = broker;
-    this.#queue = queue;
+    this.queue = queue;
   }
 
   /** Resolves when the broker has confirmed the message. */
   async publish(message: Outgoing, options: WaitOptions): Promise<void> {
-    const what = `the broker's confirmation for "${this.#queue}"`;
+    const what = `the broker's confirmation for "${this.queue}"`;
     checkWait(options, what);
     const bytes = message.content.length + headerBytes(message.properties.headers);
     if (this.#backlog.count >= MAX_UNCONFIRMED || this.#backlog.bytes + bytes > MAX_UNCONFIRMED_BYTES) {
@@ -80,7 +80,7 @@ export class Publisher {
   async #run(): Promise<void> {
     do {
       try {
-        const link = await this.#broker.connect(this.#queue, this.#stop.signal);
+        const link = await this.#broker.connect(this.queue, this.#stop.signal);
         if (!link || this.#stop.signal.aborted) {
           await link?.close();
           break;
@@ -105,7 +105,7 @@ export class Publisher {
     if (link.broken.aborted) return;
     const properties = { ...pending.properties, persistent: true, mandatory: true };
     try {
-      link.channel.sendToQueue(this.#queue, pending.content, properties, (failure) => {
+      link.channel.sendToQueue(this.queue, pending.content, properties, (failure) => {
         this.#release(pending);
         if (link.broken.aborted) return;
         if (!failure) pending.resolve();
@@ -124,7 +124,7 @@ export class Publisher {
     if (!this.#unconfirmed.has(pending)) return;
     pending.rejectedAt ??= systemClock.now();
     if (systemClock.now() - pending.rejectedAt >= REJECTED_FOR_MS) {
-      return pending.reject(new CoterieError('STORE', `The broker rejects the message: "${this.#queue}" may be full`));
+      return pending.reject(new CoterieError('STORE', `The broker rejects the message: "${this.queue}" may be full`));
     }
     if (this.#delayed.size === 0) void this.#resendDelayed(link);
     this.#delayed.add(pending);

@@ -23,6 +23,7 @@ import type { Link } from './link.ts';
 import { fingerprintOf, toCopy, toMessage } from './message.ts';
 import { Monitor } from './monitor.ts';
 import { Publisher } from './publisher.ts';
+import { renew } from './renewal.ts';
 
 /** The options of a `RabbitStore`. */
 export interface RabbitStoreOptions {
@@ -100,14 +101,16 @@ export class RabbitStore<T = unknown> implements MessageStore<T> {
 
   /** Looks among the first 1,000 messages. Waits for 30 s by default. */
   async discard(id: string, options: WaitOptions = {}): Promise<boolean> {
-    return this.#scan(this.#queue, storeWait(options), `discarding message ${id}`, async (link) => {
+    return this.#scan(this.#queue, storeWait(options), `discarding message ${id}`, async (link, signal) => {
       await awaitFewerConsumers(link, this.#queue, 1);
       for (let depth = 0; depth < DISCARD_DEPTH; depth++) {
         const message = await link.channel.get(this.#queue);
         if (!message) break;
-        if ((fingerprintOf(message) ?? message.properties.messageId) !== id) continue;
-        link.channel.ack(message);
-        return true;
+        if ((fingerprintOf(message) ?? message.properties.messageId) === id) {
+          link.channel.ack(message);
+          return true;
+        }
+        await renew(this.#broker, this.#publisher, link, message, signal);
       }
       return false;
     });
@@ -123,7 +126,10 @@ export class RabbitStore<T = unknown> implements MessageStore<T> {
         const message = await link.channel.get(dead);
         if (!message) break;
         const id = message.properties.messageId || randomUUID();
-        if (id !== (options.id ?? id)) continue;
+        if (id !== (options.id ?? id)) {
+          await renew(this.#broker, this.#deadLetters, link, message, signal);
+          continue;
+        }
         await this.#publisher.publish(toCopy(message, id), { signal });
         link.channel.ack(message);
         moved++;

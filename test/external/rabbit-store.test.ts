@@ -117,6 +117,7 @@ test("a queue with RabbitMQ 4's default delivery limit drops no message, however
   const loop = consumer(store, { exclusive: true });
   for (let count = 0; count < 23; count++) expect(await loop.next()).toMatchObject({ id, headers: { from: 'test' } });
   await loop.leave();
+  for (let count = 0; count < 23; count++) expect(await store.discard('absent')).toBe(false);
   await store.put('b');
   expect(await drain(store, 2)).toEqual(['a', 'b']);
 });
