@@ -1,24 +1,17 @@
 import type { Context, Timer } from '../context.ts';
-import type { Arbiter, Claim } from '../host.ts';
-import type { Settings } from '../settings.ts';
-import type { Peer, View } from '../view.ts';
+import type { Arbiter } from '../host.ts';
+import type { View } from '../view.ts';
 import { CLOCK_DRIFT } from './backings.ts';
 import type { Founding } from './messages.ts';
+import { claimFor, holdMs, isBlank, RENEWALS_PER_LEASE, readRegister, releaseOf } from './register.ts';
 
-const RENEWALS_PER_LEASE = 10;
 /** The coordinator renews. This many of the oldest members step in, one after another, if it does not. */
 const RENEWERS = 3;
-const LISTED_MEMBERS = 16;
 
-/** How long a write to the arbiter lets a founding act: the outage to ride out, and the time to renew around it. */
-export function holdMs({ arbiterLeaseMs, failureTimeoutMs }: Settings): number {
-  return arbiterLeaseMs * (1 + 1 / RENEWALS_PER_LEASE) + failureTimeoutMs / 2;
-}
-
-/** Others wait a little longer than the founding may act, which is the time that its terms have to stop. */
-export function claimFor(settings: Settings, { id, stamp }: Founding, members: readonly Peer[], leastMs = 0): Claim {
-  const waitMs = Math.ceil(Math.max(holdMs(settings) + settings.failureTimeoutMs / 4, leastMs));
-  return { founding: id, stamp, waitMs, addresses: members.slice(0, LISTED_MEMBERS).map(({ address }) => address) };
+/** A revision of the register, and how long others wait on it. */
+interface Known {
+  readonly revision: string;
+  readonly waitMs: number;
 }
 
 export interface FoundingLeaseListener {
@@ -44,7 +37,7 @@ export class FoundingLease {
   private view: View | undefined;
   private rank = -1;
   /** What this member last wrote or read, if that was its own founding's. */
-  private known: { revision: string; waitMs: number } | undefined;
+  private known: Known | undefined;
   private renewingSince = -Infinity;
 
   constructor(context: Context, listener: FoundingLeaseListener) {
@@ -99,11 +92,10 @@ export class FoundingLease {
     const { context, founding } = this;
     const { arbiter } = context.host;
     if (!arbiter || !founding) return done();
-    const free = { stamp: founding.stamp, waitMs: 0, addresses: [] };
     arbiter.read((error, held) => {
       if (error || held?.claim.founding !== founding.id) return context.turn(done);
       // A renewal of our own may have been on its way.
-      arbiter.swap(held.revision, free, (failure, revision) =>
+      arbiter.swap(held.revision, releaseOf(founding), (failure, revision) =>
         context.turn(() => (failure || revision !== undefined ? done() : this.release(done))),
       );
     });
@@ -140,25 +132,24 @@ export class FoundingLease {
   }
 
   private readThenWrite(arbiter: Arbiter, founding: Founding): void {
-    arbiter.read(
-      this.context.inTurn((error, held) => {
-        if (error) return this.warn(error);
-        if (founding !== this.founding || this.rank < 0) return;
-        if (held?.claim.founding === founding.id) this.write(arbiter, founding, { ...held.claim, ...held }, false);
-        // The record has been deleted. While our lease lasts, no other founding can have held it since.
-        else if (!held && this.context.now() < this.until) this.write(arbiter, founding, undefined, false);
-        else this.depose(founding.id);
-      }),
-    );
+    readRegister(this.context, arbiter, (error, held) => {
+      if (error) return this.warn(error);
+      if (founding !== this.founding || this.rank < 0) return;
+      const { revision, claim } = held;
+      // The register may have been deleted. While our lease lasts, no other founding can have held it since.
+      const ours = claim.founding === founding.id || (isBlank(claim) && this.context.now() < this.until);
+      if (ours) this.write(arbiter, founding, { revision, waitMs: claim.waitMs }, false);
+      else this.depose(founding.id);
+    });
   }
 
-  private write(arbiter: Arbiter, founding: Founding, over: FoundingLease['known'], again = true): void {
+  private write(arbiter: Arbiter, founding: Founding, over: Known, again = true): void {
     const { context } = this;
     const sentAt = context.now();
     // Another member may have renewed it with a longer `arbiterLeaseMs`.
-    const claim = claimFor(context.settings, founding, this.view?.members ?? [], over?.waitMs);
+    const claim = claimFor(context.settings, founding, this.view?.members ?? [], over.waitMs);
     arbiter.swap(
-      over?.revision,
+      over.revision,
       claim,
       context.inTurn((error, revision) => {
         if (error) return this.warn(error);

@@ -2,8 +2,8 @@ import type { Context } from '../context.ts';
 import type { Arbiter, Claim } from '../host.ts';
 import type { Peer } from '../view.ts';
 import { CLOCK_DRIFT } from './backings.ts';
-import { claimFor, holdMs } from './founding-lease.ts';
 import { type Founding, type Refusal, refusal } from './messages.ts';
+import { claimFor, type Held, holdMs, isBlank, readRegister, releaseOf } from './register.ts';
 import type { Replicator } from './replicator.ts';
 import { processesAt } from './rules.ts';
 
@@ -17,11 +17,6 @@ export interface Bid {
   readonly first: boolean;
   /** Whether it is exclusive still. A process may have started, and taken the lease, before the register was read. */
   confirm(reply: (exclusive: boolean) => void): void;
-}
-
-interface Held {
-  readonly revision: string;
-  readonly claim: Claim;
 }
 
 /** A lease that was taken for a founding that has not been installed yet. */
@@ -50,7 +45,7 @@ export class Takeover {
   private readonly replicator: Replicator;
   private taken: Taken | undefined;
   /** Since when the register has been seen at this revision. */
-  private seen: { revision: string | undefined; at: number } | undefined;
+  private seen: { revision: string; at: number } | undefined;
   private busy = false;
   /** The running bid was made before `end`, so what it takes is given up. */
   private withdrawn = false;
@@ -88,8 +83,6 @@ export class Takeover {
     this.taken = undefined;
     this.next = undefined;
     this.withdrawn = true;
-    // An empty register has no revision to show that it has been written since we last looked.
-    if (this.seen?.revision === undefined) this.seen = undefined;
     if (!taken) return undefined;
     if (taken.founding.id === installed?.id) return taken.until;
     this.release(taken);
@@ -98,42 +91,41 @@ export class Takeover {
 
   private take(bid: Bid, done: (result: BidResult) => void): void {
     const { context, arbiter } = this;
-    arbiter.read(
-      context.inTurn((error, held) => {
-        if (error) return done(this.unusable('The arbiter', error));
-        if (this.withdrawn) return done(lapsing(undefined));
-        const own = held && held.claim.founding === this.taken?.founding.id ? this.taken : undefined;
-        this.taken = own;
-        const clearAt = own?.clearAt ?? this.lapseOf(held?.revision, held?.claim, bid);
-        const claimIf = (may: boolean) =>
-          may && !this.withdrawn ? this.claim(held, clearAt, bid, done) : done(held ? lapsing(held.claim) : EMPTY);
-        if (own || context.now() >= clearAt) claimIf(true);
-        else if (bid.exclusive) bid.confirm(claimIf);
-        else if (!held && bid.first) this.claimIfUnused(bid, done);
-        else claimIf(false);
-      }),
-    );
+    readRegister(context, arbiter, (error, held) => {
+      if (error) return done(this.unusable('The arbiter', error));
+      if (this.withdrawn) return done(lapsing(undefined));
+      const own = held.claim.founding === this.taken?.founding.id ? this.taken : undefined;
+      this.taken = own;
+      const clearAt = own?.clearAt ?? this.lapseOf(held);
+      const blank = isBlank(held.claim);
+      const claimIf = (may: boolean) =>
+        may && !this.withdrawn ? this.claim(held, clearAt, bid, done) : done(blank ? EMPTY : lapsing(held.claim));
+      if (own || context.now() >= clearAt) claimIf(true);
+      else if (bid.exclusive) bid.confirm(claimIf);
+      else if (blank && bid.first) this.claimIfUnused(held, bid, done);
+      else claimIf(false);
+    });
   }
 
   /** A founding acts only after it has written to the storage. So if that is empty too, this is the very first start. */
-  private claimIfUnused(bid: Bid, done: (result: BidResult) => void): void {
+  private claimIfUnused(blank: Held, bid: Bid, done: (result: BidResult) => void): void {
     const { storage } = this.context.host;
     if (!storage) return done(EMPTY);
     storage.head(
       this.context.inTurn((error, last) => {
         if (error) done(this.unusable('The stored state', error));
         else if (last || this.withdrawn) done(EMPTY);
-        else this.claim(undefined, -Infinity, bid, done);
+        else this.claim(blank, -Infinity, bid, done);
       }),
     );
   }
 
-  private claim(held: Held | undefined, clearAt: number, bid: Bid, done: (result: BidResult) => void): void {
+  private claim(held: Held, clearAt: number, bid: Bid, done: (result: BidResult) => void): void {
     const { context, taken: own } = this;
-    const stamp = Math.max(bid.founding.stamp, (held?.claim.stamp ?? 0) + 1);
+    const stamp = Math.max(bid.founding.stamp, held.claim.stamp + 1);
     const founding = own?.founding ?? { ...bid.founding, stamp };
     const sentAt = context.now();
-    const claim = claimFor(context.settings, founding, bid.members, sentAt < clearAt ? held?.claim.waitMs : 0);
+    const claim = claimFor(context.settings, founding, bid.members, sentAt < clearAt ? held.claim.waitMs : 0);
     const onSwapped = (failure: Error | null, revision: string | undefined) => {
       if (failure) return done(this.unusable('The arbiter', failure));
       if (revision === undefined) return done(lapsing(undefined));
@@ -146,22 +138,18 @@ export class Takeover {
       this.taken = taken;
       this.restore(taken, bid, done);
     };
-    this.arbiter.swap(held?.revision, claim, context.inTurn(onSwapped));
+    this.arbiter.swap(held.revision, claim, context.inTurn(onSwapped));
   }
 
   /** Nobody has acted under it, since its proposer would have installed the founding first. */
   private release({ founding, revision, clearAt }: Taken): void {
-    const free = { stamp: founding.stamp, waitMs: 0, addresses: [] };
-    if (this.context.now() >= clearAt) this.arbiter.swap(revision, free, () => {});
+    if (this.context.now() >= clearAt) this.arbiter.swap(revision, releaseOf(founding), () => {});
   }
 
   /** When the register's present holder has stopped at the latest, if it writes no more. */
-  private lapseOf(revision: string | undefined, claim: Claim | undefined, { founding, members }: Bid): number {
-    const { settings } = this.context;
-    // An empty register proves nothing: a folder, a row or a Lease is easily deleted under running members.
-    if (claim && claim.founding === undefined) return -Infinity;
-    if (!this.seen || this.seen.revision !== revision) this.seen = { revision, at: this.context.now() };
-    return this.seen.at + (claim ?? claimFor(settings, founding, members)).waitMs * (1 + CLOCK_DRIFT);
+  private lapseOf({ revision, claim }: Held): number {
+    if (this.seen?.revision !== revision) this.seen = { revision, at: this.context.now() };
+    return this.seen.at + claim.waitMs * (1 + CLOCK_DRIFT);
   }
 
   private restore(taken: Taken, bid: Bid, done: (result: BidResult) => void): void {

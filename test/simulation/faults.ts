@@ -97,12 +97,14 @@ export const FAULTS: Record<string, (run: Run) => unknown> = {
     run.log(`the arbiter is down for ${cutOff ?? 'all'}`);
     change(run, run.sim.arbiter, { reachedBy: (name) => name !== (cutOff ?? name) });
   },
-  /** Only once: an empty register has no revision, so whoever sees two of them cannot tell that it was written between. */
-  leaseDeleted(run) {
-    if (!run.deployment.hasArbiter || run.leaseDeleted || !run.losses.formed) return;
-    run.log("the arbiter's lease is deleted");
-    run.leaseDeleted = true;
-    run.sim.deleteLeases();
+  /** Half of the time it is deleted again and again, so that a bidder may never see it written. */
+  async leaseDeleted(run) {
+    if (!run.deployment.hasArbiter || !run.losses.formed) return;
+    const { sim } = run;
+    const forMs = sim.random.pick([0, 3 * run.deployment.arbiterLeaseMs]);
+    run.log(`the arbiter's lease is deleted, and kept so for ${forMs}`);
+    sim.deleteLeases();
+    for (const end = sim.now + forMs; sim.now < end; sim.deleteLeases()) await sim.advance(20);
   },
   slowArbiter(run) {
     const delayMs = run.sim.random.pick([5, 100, 450, 1500]);

@@ -28,7 +28,6 @@ export const randomRun = (seed: number, options: RandomRunOptions = {}) => new R
 export class RandomRun extends Run {
   /** These undo the faults that `heal()` does not. */
   readonly repairs: (() => void)[] = [];
-  leaseDeleted = false;
   readonly #faults: string[];
 
   constructor(seed: number, options: RandomRunOptions) {
