@@ -138,6 +138,11 @@ inline recordAttempt() {
       member[i].attempts = (RULE(ATTEMPTS) -> (member[i].attempts & ~failed) | BIT(ballots) : 0);
       member[i].pending = (reached == some -> ballots : NONE);
       if
+      :: RULE(YIELD) && member[i].view != NONE && FOUNDING(member[i].view) != NEW.founding ->
+        endLeases(BIT(i)); member[i].abandoned = (RENEW -> ALL : 0)
+      :: else
+      fi;
+      if
       :: WRITE && IN(i, NEW.voters) -> takeLog()
       :: else -> member[i].label = (IN(i, NEW.voters) -> ballots : member[i].label)
       fi
@@ -163,6 +168,10 @@ inline install() {
   if
   :: record[r].stage == recorded ->
     record[r].stage = installed;
+    /* P9: none of its members has a lease in another founding. */
+    EACH_HOST(i) {
+      assert(!IN(i, leased & record[r].members) || member[i].pending != r || FOUNDING(member[i].view) == record[r].founding)
+    }
     EACH_RECORD(q) {
       ok = q != r && INSTALLED(q) && record[q].founding == record[r].founding;
       /* P1: the views of a founding form one line, with rising ids. */
@@ -356,7 +365,7 @@ inline finish() {
 #define COORDINATES(m)   (member[m].view != NONE && record[member[m].view].proposer == BIT(m))
 #define BACKS(m)         (member[m].view == member[who].view && !IN(who, member[m].abandoned) && !IN(m, member[who].abandoned))
 #define TAKES_BATCH(m)   (member[m].view == member[who].view && IN(m, record[member[m].view].voters) && (!FROZEN(m) || !RULE(FREEZE)))
-#define MAY_RENEW(m)     (RENEW && COORDINATES(m) && (member[m].last == member[m].view || !RULE(LAST_VIEW_RENEWS)))
+#define MAY_RENEW(m)     (RENEW && COORDINATES(m) && !IN(m, member[m].abandoned) && (member[m].last == member[m].view || !RULE(LAST_VIEW_RENEWS)))
 #define MAY_WRITE(m)     (WRITE && COORDINATES(m) && record[member[m].view].stage == installed && (!FROZEN(m) || !RULE(FREEZE)))
 #define MAY_INSTALL(m)   (member[m].pending != NONE && (record[member[m].pending].stage != recorded || \
   (record[member[m].pending].proposer == BIT(m) && member[m].promised == record[member[m].pending].id)))

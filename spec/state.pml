@@ -49,6 +49,7 @@
 #define HOLDER_RENEWS     22
 #define FREEZE            23
 #define LAST_VIEW_RENEWS  24
+#define YIELD             25
 
 mtype = { unused, dead, recorded, installed, written, committed };
 

@@ -132,9 +132,11 @@ export class Acceptor {
     const { layer } = this;
     invariant(layer.roster.promised === proposal.id, 'a member records only the last ballot that it answered');
     this.recorded = { proposal, primary, decision, since: this.since ?? layer.context.now() };
-    layer.participant.record(proposal, decision);
+    const waitMs = layer.participant.record(proposal, decision);
     layer.logStep('record', proposal);
-    layer.context.whenSynced(() => layer.tell(proposer, { type: 'recorded', id: proposal.id }));
+    const answer = () => layer.context.whenSynced(() => layer.tell(proposer, { type: 'recorded', id: proposal.id }));
+    if (waitMs > 0) layer.context.timer(answer).set(waitMs);
+    else answer();
   }
 
   private isIn(proposer: Peer, id: number): boolean {

@@ -45,8 +45,11 @@ export interface Participant<Report = unknown, Decision = unknown, Farewell = un
   report(proposal: Proposal): Report;
   /** On the proposer, whose answer is first. It may rule later, and never does after the next `report`. */
   reconcile(proposal: Proposal, answers: readonly Answer<Report>[], rule: (ruling: Ruling<Decision>) => void): void;
-  /** On every member: the view may be installed from now on, with or without this member hearing of it. */
-  record(proposal: Proposal, decision: Decision): void;
+  /**
+   * On every member. Returns how many milliseconds its answer must wait. After that the view may be installed, with or
+   * without this member hearing of it.
+   */
+  record(proposal: Proposal, decision: Decision): number;
   install(installation: Installation, decision: Decision): void;
 
   /** This member leaves, and answers no more ballots. */

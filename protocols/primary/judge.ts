@@ -5,7 +5,7 @@ import type { Answer as AnswerWith } from '../membership/participant.ts';
 import { wallToken } from '../tokens.ts';
 import type { Member } from '../view.ts';
 import { CLOCK_DRIFT } from './backings.ts';
-import { type Answer, basisOf, holdsLogOf, isOutlived, isOutsider, isRolledBack } from './basis.ts';
+import { type Answer, basisOf, holdsLogOf, isOutlived, isRolledBack } from './basis.ts';
 import { electorsInMemory, electorsOnDisk, forcedVoters } from './configuration.ts';
 import {
   type Configuration,
@@ -164,15 +164,11 @@ export class Judge {
       continues: !founded,
       byMajority: last?.configuration.disks !== undefined,
     });
-    const carried = whole && !plan.restored;
-    const founding = founded && carried ? { ...base, parent: foundingOf(last) } : base;
+    const founding = founded && whole && !plan.restored ? { ...base, parent: foundingOf(last) } : base;
     const configuration = plan.holders.length > 0 ? this.configure(view, plan, founding) : undefined;
     if (!configuration) return rule(CATCHING_UP, plan.catchUpFor);
 
-    // A log with no entry for what a member may still be stopping would not keep a successor from starting.
-    const waits = answers
-      .filter((answer) => founded || !isOutlived(answer, basis))
-      .map((answer) => (carried && !isOutsider(answer, [last]) ? answer.report.waitMs : answer.report.boundMs));
+    const waits = answers.filter((answer) => founded || !isOutlived(answer, basis)).map(({ report }) => report.waitMs);
     const builtOn = founded ? [] : basis.records.map(({ id }) => id);
     const verdict = { type: 'primary', configuration, builtOn, founded, failed: basis.failed } as const;
     // The attempt is recorded only after the wait, so a member that holds a lease is in every view that is installed.

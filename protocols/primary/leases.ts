@@ -31,6 +31,8 @@ export class Leases {
   /** Until then, no primary view of this founding without this member can exist. */
   private until = -Infinity;
   private announced = -Infinity;
+  /** When this member could last act, once its lease has been taken away. */
+  private endedAt = -Infinity;
   private readonly layer: Layer;
   private readonly history: PrimaryHistory;
   private readonly backings: Backings;
@@ -86,17 +88,28 @@ export class Leases {
     for (const id of this.primary?.members.keys() ?? []) if (!staying.has(id)) this.abandoned.add(id);
   }
 
+  /** Until the next view, this member holds no lease, backs none, and is no witness of an exit. */
   end(): void {
     this.primary = undefined;
+    this.until = -Infinity;
     this.founding.stop();
     this.announce();
+  }
+
+  /**
+   * Ends the lease unless it is this founding's, and returns how long its terms may still take to stop. The log of
+   * another founding may have no entry that would keep their successors from starting.
+   */
+  yieldTo(foundingId: string): number {
+    if (foundingId === this.foundingId) return 0;
+    const { context } = this.layer;
+    this.end();
+    return Math.max(0, this.endedAt + (1 - LEASE_SHARE) * context.timeoutMs - context.now());
   }
 
   renew(): void {
     const { primary, layer } = this;
     if (!primary || coordinatorOf(primary.view).id !== layer.context.self.id) return;
-    // The next founding waits out the backings that were reported, and so they must not be renewed meanwhile.
-    if (this.founding.deposed === this.foundingId) return;
     const sentAt = layer.context.now();
     for (const member of primary.view.members.slice(1)) {
       if (!this.abandoned.has(member.id)) layer.sendFrame(member, { type: 'renew', view: primary.view.id, sentAt });
@@ -171,6 +184,7 @@ export class Leases {
   private announce(): void {
     const until = this.primary ? Math.min(this.until, this.founding.until) : -Infinity;
     if (until === this.announced) return;
+    if (until < this.announced) this.endedAt = Math.min(this.announced, this.layer.context.now());
     this.announced = until;
     this.layer.above.up({ type: 'lease', until });
   }

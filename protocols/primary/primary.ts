@@ -111,9 +111,14 @@ export class Primary extends Layer implements Part {
     );
   }
 
-  record(proposal: Proposal, { verdict, catchUp }: Decision): void {
-    if (verdict.type === 'primary') this.history.attempt(recordOf(proposal, verdict), verdict.failed);
+  record(proposal: Proposal, { verdict, catchUp }: Decision): number {
+    let stoppingMs = 0;
+    if (verdict.type === 'primary') {
+      stoppingMs = this.leases.yieldTo(verdict.configuration.founding.id);
+      this.history.attempt(recordOf(proposal, verdict), verdict.failed);
+    }
     this.replicator.record(proposal, verdict, catchUp);
+    return stoppingMs;
   }
 
   install(installation: Installation, { verdict }: Decision): void {
