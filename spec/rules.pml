@@ -114,6 +114,11 @@ inline chooseLog(here, proposer_) {
 #endif
   set = 0;
   EACH_HOST(i) { set = set | (IN(i, here) && q != NONE && HOLDS_LOG(i, q) -> BIT(i) : 0) }
+  /* Short of an heir, an attempt that built on a later view shows commits that these logs may lack. */
+  EACH_RECORD(r) {
+    ok = !heir && last != NONE && IN(r, open) && record[r].base != NONE && record[record[r].base].id > record[last].id;
+    set = (ok -> 0 : set)
+  }
   whole = set != 0;
   set = (whole -> set : here);
   source = (IN(proposer_, set) -> proposer_ : NONE);

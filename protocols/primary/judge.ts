@@ -18,12 +18,26 @@ import {
 } from './messages.ts';
 import { foundingOf } from './records.ts';
 import type { Plan, Replicator } from './replicator.ts';
-import { absentFrom, CATCHING_UP, type Case, continues, isHeir, objectionTo, silentOnHost } from './rules.ts';
+import {
+  absentFrom,
+  CATCHING_UP,
+  type Case,
+  continues,
+  hasWholeLog,
+  isHeir,
+  objectionTo,
+  silentOnHost,
+} from './rules.ts';
 import { ASKING_ARBITER, Takeover } from './takeover.ts';
 
 type Rule = (verdict: Verdict, catchUpFor?: (member: Member) => unknown) => void;
 type Answers = readonly AnswerWith<Report & { readonly position?: unknown }>[];
-type Heard = Omit<Case, 'answers'> & { readonly answers: Answers };
+
+interface Heard extends Case {
+  readonly answers: Answers;
+  /** If it is primary, it begins a new founding. */
+  readonly founds: boolean;
+}
 
 /** With no objection the view may be primary. With an arbiter, one that does not continue has a founding `taken`. */
 type Weighed = (objection: Refusal | undefined, taken?: Founding) => void;
@@ -75,9 +89,9 @@ export class Judge {
     const { context } = this.layer;
     const collectedAt = context.now();
     this.hearing = { answers, collectedAt };
-    const view = { settings: context.settings, answers, basis: basisOf(answers) };
+    const view = this.caseOf(answers);
     // Members stand still meanwhile, so a slow arbiter is waited for in a view that is not primary.
-    if (this.takeover && !continues(view)) {
+    if (this.takeover && view.founds) {
       this.after(context.timeoutMs / 2, () => {
         this.asked++;
         rule(ASKING_ARBITER);
@@ -101,26 +115,31 @@ export class Judge {
         ...answer,
         report: { ...answer.report, upMs: answer.report.upMs + agedMs, leased: false },
       }));
-      this.weigh({ settings: context.settings, answers, basis: basisOf(answers) }, 'review', (objection) =>
+      this.weigh(this.caseOf(answers), 'review', (objection) =>
         objection ? this.review() : layer.below.down({ type: 'reconsider' }),
       );
     });
   }
 
-  private weigh(view: Case, occasion: 'ballot' | 'review', done: Weighed): void {
+  private caseOf(answers: Answers): Heard {
+    const view = { settings: this.layer.context.settings, answers, basis: basisOf(answers) };
+    return { ...view, founds: !continues(view) };
+  }
+
+  private weigh(view: Heard, occasion: 'ballot' | 'review', done: Weighed): void {
+    const { takeover } = this;
     const { context } = this.layer;
     const { kind } = view.settings.quorum;
     const asked = ++this.asked;
     const answer: Weighed = (...result) => (this.asked === asked ? done(...result) : undefined);
     const decide = (roll?: readonly string[]) => {
       if (this.asked !== asked) return;
-      const otherRelease = this.takeover && this.circumstances.otherRelease();
-      if (otherRelease) return answer(otherRelease);
-      if (this.takeover && !continues(view)) return this.bid(this.takeover, { ...view, roll }, occasion, answer);
-      if (this.takeover || this.forced(view)) return answer(undefined);
-      answer(this.circumstances.otherRelease() ?? objectionTo({ ...view, roll }));
+      const otherRelease = this.circumstances.otherRelease();
+      if (!takeover) answer(this.forced(view) ? undefined : (otherRelease ?? objectionTo({ ...view, roll })));
+      else if (otherRelease || !view.founds) answer(otherRelease);
+      else this.bid(takeover, { ...view, roll }, occasion, answer);
     };
-    const byRoll = kind === 'host' ? !continues(view) : kind === 'seeds' && !isHeir(view);
+    const byRoll = kind === 'host' ? view.founds : kind === 'seeds' && !isHeir(view);
     if (byRoll) context.host.callRoll(context.inTurn(decide));
     else decide();
   }
@@ -151,11 +170,10 @@ export class Judge {
 
   /** The view may be primary. This finds its log and its configuration, and waits for the leases of those left out. */
   private grant(view: Heard, taken: Founding | undefined, collectedAt: number, rule: Rule): void {
-    const { answers, basis } = view;
+    const { answers, basis, founds: founded } = view;
     const { last } = basis;
-    const founded = !continues(view);
     invariant(!founded || !this.takeover || taken, "a founding begins only with the arbiter's lease");
-    const whole = last !== undefined && answers.some((answer) => holdsLogOf(answer, last));
+    const whole = hasWholeLog(view);
     const begun = taken ? { ...taken, stamp: Math.max(taken.stamp, aboveAllTokens(answers)) } : undefined;
     const base = founded || !last ? (begun ?? this.newFounding(answers)) : last.configuration.founding;
 
@@ -175,8 +193,9 @@ export class Judge {
     const endsAt = collectedAt + Math.max(0, ...waits) * (1 + CLOCK_DRIFT);
     const wait = () => {
       const leftMs = endsAt - this.layer.context.now();
-      if (leftMs > 0) this.after(leftMs, wait);
-      else rule(verdict, plan.catchUpFor);
+      if (leftMs > 0) return this.after(leftMs, wait);
+      if (taken) this.takeover?.onAttempt();
+      rule(verdict, plan.catchUpFor);
     };
     wait();
   }

@@ -33,11 +33,21 @@ export function isHeir({ basis: { last, records, present, discounted } }: Case):
   return last !== undefined && records.every((record) => inherits(record, present, discounted));
 }
 
+/**
+ * Whether a voter of `last` is here with its log, and no view that a member has recorded began from a later one. Short
+ * of an heir, an attempt that built on a later view shows commits that this log may lack.
+ */
+export function hasWholeLog(view: Case): boolean {
+  const { last, records } = view.basis;
+  if (!last || !view.answers.some((answer) => holdsLogOf(answer, last))) return false;
+  return isHeir(view) || records.every(({ builtOn: [base = last.id] }) => base <= last.id);
+}
+
 /** Whether the view goes on in the founding of the last primary view. Any other primary view begins a new one. */
 export function continues(view: Case): boolean {
   const { answers, basis } = view;
   const { last, records } = basis;
-  if (!last || !isHeir(view) || !answers.some((answer) => holdsLogOf(answer, last))) return false;
+  if (!last || !isHeir(view) || !hasWholeLog(view)) return false;
   const { id, stamp } = last.configuration.founding;
   if (records.some((record) => foundingOf(record) !== id)) return false;
   if (hasArbiter(view.settings)) return !answers.some(({ report }) => report.deposed === id);

@@ -27,6 +27,8 @@ interface Taken {
   /** When the lease that it replaced would have lapsed. */
   readonly clearAt: number;
   restored: boolean;
+  /** Members may have taken a log under its id. Another try may choose another log, and so needs a new id. */
+  attempted: boolean;
 }
 
 /** The founding that now holds the lease and the storage, or why none does. `lapsing` if only time is lacking. */
@@ -73,8 +75,14 @@ export class Takeover {
       next?.();
     };
     const { taken, context } = this;
-    if (taken && taken.until - context.now() > holdMs(context.settings) / 2) this.restore(taken, bid, finish);
+    const fresh = taken && !taken.attempted && taken.until - context.now() > holdMs(context.settings) / 2;
+    if (fresh) this.restore(taken, bid, finish);
     else this.take(bid, finish);
+  }
+
+  /** The founding that the last bid gave is about to be sent to the members. */
+  onAttempt(): void {
+    if (this.taken) this.taken.attempted = true;
   }
 
   /** This member no longer bids. Returns how long its lease lasts, if it was taken for this founding. */
@@ -121,7 +129,8 @@ export class Takeover {
   }
 
   private claim(held: Held, clearAt: number, bid: Bid, done: (result: BidResult) => void): void {
-    const { context, taken: own } = this;
+    const { context } = this;
+    const own = this.taken?.attempted ? undefined : this.taken;
     const stamp = Math.max(bid.founding.stamp, held.claim.stamp + 1);
     const founding = own?.founding ?? { ...bid.founding, stamp };
     const sentAt = context.now();
@@ -130,7 +139,7 @@ export class Takeover {
       if (failure) return done(this.unusable('The arbiter', failure));
       if (revision === undefined) return done(lapsing(undefined));
       const until = sentAt + holdMs(context.settings);
-      const taken = { founding, revision, until, clearAt, restored: own?.restored ?? false };
+      const taken = { founding, revision, until, clearAt, restored: own?.restored ?? false, attempted: false };
       if (this.withdrawn) {
         this.release(taken);
         return done(lapsing(undefined));

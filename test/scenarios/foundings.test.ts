@@ -11,6 +11,28 @@ function arbiterOnlyFor({ sim }: Stage, names: string) {
   sim.arbiter.reachedBy = (name) => names.includes(name);
 }
 
+/** Resolves once an attempt at a primary view has reached the member. `strike` falls just before it records that. */
+async function untilAttemptAt({ sim, tap }: Stage, name: string, strike: () => void) {
+  let struck = false;
+  tap.onMessage = ({ at, message }) => {
+    if (struck || at !== name || message.type !== 'attempt' || !message.primary) return;
+    struck = true;
+    strike();
+  };
+  await sim.until(() => struck);
+}
+
+/** `member` records the founding that `founder` proposes. The founder never hears so, and ends in a view of its own. */
+async function failFounding(stage: Stage, founder, member) {
+  await untilAttemptAt(stage, member.self.name, () => {
+    stage.sim.partition([founder], [member]);
+    // It is then too late to found again without asking the arbiter.
+    stage.sim.pause(founder, 3.5 * TIMEOUT_MS);
+    arbiterOnlyFor(stage, '');
+  });
+  await stage.sim.until(() => [founder, member].every(({ view }) => view.members.length === 1));
+}
+
 test('the lease is deleted twice, and a bidder sees nothing of the renewals between', async () => {
   const stage = new Stage(KUBERNETES);
   const { sim } = stage;
@@ -68,4 +90,53 @@ test('a paused coordinator wakes, and takes in the founding that has replaced it
   await sim.advance(TIMEOUT_MS);
   // Tokens rise across a founding in memory only with good clocks.
   expect([a.view.coordinator.name, stage.unsafe().filter((line) => !line.startsWith('X2'))]).toEqual(['a', []]);
+});
+
+test('a founding is tried again with another log, and the member that recorded the first try comes back', async () => {
+  const stage = new Stage(KUBERNETES);
+  const { sim } = stage;
+  const [a, b, c, d] = await stage.cluster('abcd');
+  stage.split([a, b], [c, d]);
+  await stage.untilPrimary(a, b);
+  await stage.increment(a);
+  arbiterOnlyFor(stage, 'cd');
+  await stage.untilPrimary(c, d);
+  stage.crash(c, { silent: true });
+  arbiterOnlyFor(stage, 'ab');
+  await failFounding(stage, a, b);
+
+  stage.split([a, d], [b]);
+  await sim.until(() => a.view.members.length === 2);
+  arbiterOnlyFor(stage, 'a');
+  await stage.untilPrimary(a, d);
+  sim.heal();
+  await sim.advance(2 * TIMEOUT_MS);
+  expect([b.state, b.view.members.length, stage.broken()]).toEqual(['connected', 3, []]);
+});
+
+test('a voter that took a stale log for a failed founding is not the source when its own founding goes on', async () => {
+  const stage = new Stage(KUBERNETES);
+  const { sim } = stage;
+  const [a, b, stale] = await stage.cluster('abc');
+  stage.split([a, b], [stale]);
+  await stage.untilPrimary(a, b);
+  await stage.increment(a);
+
+  // d records the view [a,b,d] as a voter, and never hears that it was installed.
+  const d = stage.start('d');
+  sim.partition([d], [stale]);
+  await untilAttemptAt(stage, 'd', () => sim.block([a, b], [d]));
+  await sim.until(() => b.view.members.length === 3);
+  stage.crash(a, { silent: true });
+  stage.split([a, b], [stale, d]);
+  arbiterOnlyFor(stage, 'c');
+  await failFounding(stage, stale, d);
+
+  stage.split([b], [stale, d]);
+  await sim.until(() => stale.view.members.length === 2);
+  sim.heal();
+  await sim.advance(2 * TIMEOUT_MS);
+  arbiterOnlyFor(stage, 'bcd');
+  await sim.advance(LAPSE_MS);
+  expect([b.state, await stage.read(stale), stage.broken()]).toEqual(['connected', 1, []]);
 });
