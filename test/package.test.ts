@@ -8,7 +8,7 @@ import { packed } from './support/packed.ts';
 import { temporaryFolder } from './support/processes.ts';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
-const { project } = packed();
+const { project, run } = packed();
 const installed = join(project, 'node_modules', 'coterie');
 const node = (...args: string[]) => execFileSync(process.execPath, args, { cwd: project, encoding: 'utf8' }).trim();
 
@@ -23,6 +23,10 @@ test("every entry point but Nest's loads by import and by require, without the o
       import(entry).then((imported) => console.log(Object.keys(required).length > 0 && imported === required));
     }`;
   expect(node('-e', script).split('\n')).toEqual(entries.map(() => 'true'));
+});
+
+test('the command loads all its parts from the package', async () => {
+  expect(await run(['--help'])).toMatchObject({ code: 0, stdout: expect.stringContaining('force-primary') });
 });
 
 test('a missing optional package is named, with what needs it', () => {

@@ -69,7 +69,7 @@ export function askingCommand(parent: Command, usage: string, description: Descr
 
 function addChannelFlags(command: Command, joins: boolean): Command {
   command.option('--cluster <name>', "the cluster's name (COTERIE_CLUSTER)");
-  // main.ts loads them before any command runs.
+  // program.ts loads them before any command runs.
   command.option('--env-file <path>', 'read variables from here, as Node does', (path, earlier: string[] = []) => [
     ...earlier,
     path,

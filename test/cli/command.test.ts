@@ -2,17 +2,16 @@ import { writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { packed } from '../support/packed.ts';
-import { startNode, temporaryFolder } from '../support/processes.ts';
+import { coterie } from '../support/command.ts';
+import { temporaryFolder } from '../support/processes.ts';
 import { clusterFor, consoleOf, names, PATIENT, SECRET } from './support.ts';
 
-const coterie = packed();
 const MAILER = { services: [['singleton', 'mailer']] };
 
 describe('usage', () => {
   test('every command has an example', async () => {
     const check = async (words: string[]): Promise<string[]> => {
-      const { stdout } = await coterie.run([...words, '--help']);
+      const { stdout } = await coterie.call([...words, '--help']);
       const [, list] = stdout.split('Commands:');
       if (list === undefined) {
         expect(stdout).toMatch(new RegExp(`Examples?:\n.*coterie ${words.join(' ')}`));
@@ -33,7 +32,7 @@ describe('usage', () => {
     [['singleton', 'mailer', '\x1b[2J', '--cluster', 'x'], /no action "\\u001b\[2J"/],
     [['\x1b[2J'], /unknown command '\\u001b\[2J'/],
   ])('%j is refused', async (args, message) => {
-    expect(await coterie.run(args)).toMatchObject({ code: 2, stdout: '', stderr: expect.stringMatching(message) });
+    expect(await coterie.call(args)).toMatchObject({ code: 2, stdout: '', stderr: expect.stringMatching(message) });
   });
 
   test('with --json, a bad flag is an error in JSON too', async () => {
@@ -74,17 +73,6 @@ describe('usage', () => {
     expect(found).toMatchObject({ code: 0, stderr: '' });
     const refused = await coterie.run(['status', '--env-file', bad], env);
     expect(refused).toMatchObject({ code: 2, stderr: expect.not.stringContaining(SECRET) });
-  });
-
-  test('metrics name the package that they lack', async () => {
-    const program = "(await import('coterie/metrics')).registerMetrics()";
-    const { errors, exited } = startNode(
-      ['--input-type=module', '-e', program],
-      { NODE_PATH: '' },
-      { cwd: coterie.project },
-    );
-    expect(await exited).toBe(1);
-    expect(errors.join()).toContain('needs the package "prom-client"');
   });
 });
 
@@ -237,7 +225,7 @@ test('voters lists them when the view is not primary too', async () => {
 test('force-primary says what it risks, and needs a confirmation', async () => {
   const cluster = clusterFor(coterie, { COTERIE_QUORUM: '2' });
   await cluster.join('a', { failureTimeoutMs: 4000 });
-  expect(await cluster.run('force-primary')).toMatchObject({
+  expect(await coterie.run(['force-primary', ...PATIENT], cluster.env)).toMatchObject({
     code: 2,
     stderr: expect.stringMatching(/two leaders.*Not confirmed/s),
   });
@@ -276,7 +264,9 @@ describe('doctor on one host', () => {
     await cluster.joinAll('ab');
     const healthy = /Using loopback.*goes out and comes back.*b at \S+ answers on UDP and TCP.*is primary/s;
     // The doctor gives members about a second, which a loaded machine may not.
-    await expect.poll(() => cluster.run('doctor')).toMatchObject({ code: 0, stdout: expect.stringMatching(healthy) });
+    await expect
+      .poll(() => coterie.run(['doctor', ...PATIENT], cluster.env))
+      .toMatchObject({ code: 0, stdout: expect.stringMatching(healthy) });
   });
 
   test('finds a wrong secret, a wrong name and a bad setting', async () => {

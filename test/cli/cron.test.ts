@@ -1,8 +1,6 @@
 import { expect, test } from 'vitest';
-import { packed } from '../support/packed.ts';
+import { coterie } from '../support/command.ts';
 import { clusterFor } from './support.ts';
-
-const coterie = packed();
 
 test('coterie cron lists, runs, aborts, pauses and removes a job', async () => {
   const cluster = clusterFor(coterie);

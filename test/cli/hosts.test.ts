@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
+import { fileURLToPath } from 'node:url';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { coterie } from '../support/command.ts';
 import { INTERFACE, Network, whyNoHosts } from '../support/hosts.js';
-import { packed } from '../support/packed.ts';
 import { MEMBER, names, SECRET } from './support.ts';
 
-const coterie = packed();
 const PORT = 7800;
 
 /** A LAN whose last host is the operator's. */
@@ -21,7 +21,7 @@ async function lan(memberCount: number, settings = {}) {
     return { code, ...JSON.parse(output) };
   };
   const join = async (index: number, host = network.hosts[index]) => {
-    const args = [coterie.script(MEMBER), JSON.stringify({ name: 'abc'[index] })];
+    const args = [fileURLToPath(MEMBER), JSON.stringify({ name: 'abc'[index] })];
     const { stdout } = host.spawn(process.execPath, args, { env, stdio: ['ignore', 'pipe', 'ignore'] });
     for await (const line of createInterface(stdout)) if (line === 'up') return stdout.resume();
     throw new Error('The member did not start');

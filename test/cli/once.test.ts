@@ -1,10 +1,9 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { packed } from '../support/packed.ts';
+import { coterie } from '../support/command.ts';
 import { temporaryFolder } from '../support/processes.ts';
 import { clusterFor } from './support.ts';
 
-const coterie = packed();
 const once = (script: string, ...args: string[]) => ['run', '--once', 'migrate', '--', 'sh', '-c', script, ...args];
 
 test('alone, runs take turns, and each exits with the code of its program', async () => {

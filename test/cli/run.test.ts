@@ -4,11 +4,10 @@ import { constants, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { programEnvironment } from '../../src/cli/commands/run/environment.ts';
-import { packed } from '../support/packed.ts';
+import { coterie } from '../support/command.ts';
 import { ownCluster, startNode, temporaryFolder } from '../support/processes.ts';
 import { living, started, stateOf, stubbornProgram } from '../support/run.ts';
 
-const coterie = packed();
 /** No test could wait this out, so a takeover under it did not come from a time-out. */
 const ENDLESS_MS = 600_000;
 const SHORT_MS = 4000;
@@ -199,7 +198,7 @@ test('resigning moves the program, and its wrapper stands by', async () => {
     await channel.connect(process.env.COTERIE_CLUSTER);
     await resignSingleton(channel, 'worker');
     await channel.close();`;
-  expect(await startNode(['--input-type=module', '-e', script], env, { cwd: coterie.project }).exited).toBe(0);
+  expect(await startNode(['--input-type=module', '-e', script], env).exited).toBe(0);
   await succession();
   second.child.kill('SIGKILL');
   await started(first, 1);

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
+import { fileURLToPath } from 'node:url';
 import { expect } from 'vitest';
-import type { packed } from '../support/packed.ts';
 import { ownCluster, startNode } from '../support/processes.ts';
 
 export const MEMBER = new URL('fixtures/member.js', import.meta.url);
@@ -8,8 +8,8 @@ export const SECRET = 'the secret of the tests';
 /** For commands that must not give up on a loaded machine. */
 export const PATIENT = ['--timeout-ms', '60000'];
 
-/** Real members on loopback, and the command in their environment. */
-export function clusterFor(coterie: ReturnType<typeof packed>, settings = {}) {
+/** Real members on loopback, and the command in their environment. That of a packed package always gets a process. */
+export function clusterFor(coterie, settings = {}) {
   const env = {
     ...ownCluster(),
     COTERIE_FAILURE_TIMEOUT_MS: '120000',
@@ -17,9 +17,9 @@ export function clusterFor(coterie: ReturnType<typeof packed>, settings = {}) {
     COTERIE_MULTICAST: `239.77.${randomInt(256)}.${randomInt(1, 255)}`,
     ...settings,
   };
-  const script = coterie.script(MEMBER);
+  const script = coterie.script?.(MEMBER) ?? fileURLToPath(MEMBER);
   const patient = (args) => (args.includes('--timeout-ms') ? args : [...args, ...PATIENT]);
-  const run = (...args: string[]) => coterie.run(patient(args), env);
+  const run = (...args: string[]) => (coterie.call ?? coterie.run)(patient(args), env);
   const join = async (name: string, options = {}, more = {}) => {
     const member = startNode([script, JSON.stringify({ name, ...options })], { ...env, ...more });
     await expect.poll(() => (member.lines.includes('up') ? 'up' : member.errors.join('\n'))).toBe('up');

@@ -1,11 +1,9 @@
 import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { packed } from '../support/packed.ts';
+import { coterie } from '../support/command.ts';
 import { realDomain, TOKEN } from './real.ts';
 import { configFile, hashOf } from './support.ts';
-
-const coterie = packed();
 
 test('on one machine it finds the master and its token by itself', async () => {
   const { env, folder, start } = realDomain(['m']);
@@ -14,10 +12,11 @@ test('on one machine it finds the master and its token by itself', async () => {
     start('h', { backup: true, ignore: ['odd'] }),
   ];
   await host.ready();
-  const run = (...args: string[]) => coterie.run(['domain', ...args, '--timeout-ms', '60000'], env);
+  const run = (...args: string[]) => coterie.call(['domain', ...args, '--timeout-ms', '60000'], env);
 
   const hash = hashOf('the app');
-  expect(await run('upload', configFile('the app'))).toMatchObject({ code: 0, stdout: hash });
+  const uploaded = await coterie.run(['domain', 'upload', configFile('the app'), '--timeout-ms', '60000'], env);
+  expect(uploaded).toMatchObject({ code: 0, stdout: hash });
   const config = {
     app: { $content: hash },
     odd: ['\u001b[2J\u202e', 'two\nlines', '007', 'true'],
@@ -60,7 +59,7 @@ test('of two operators who get, edit and apply, the second has a conflict, and a
   await master.ready();
   await master.update(() => ({ threads: 8, hosts: ['a'] }));
   const run = (...args: string[]) =>
-    coterie.run(['domain', ...args, '--url', master.masterUrl, '--timeout-ms', '60000'], {
+    coterie.call(['domain', ...args, '--url', master.masterUrl, '--timeout-ms', '60000'], {
       COTERIE_DOMAIN_TOKEN: TOKEN,
     });
   const [json, yaml] = await Promise.all([run('get', '--json'), run('get')]);
@@ -89,8 +88,9 @@ test('of two operators who get, edit and apply, the second has a conflict, and a
 });
 
 test('a copy that was set aside when the domain lost its state is applied again', async () => {
-  const { env, folder, start } = realDomain(['m']);
-  const run = (...args: string[]) => coterie.run(['domain', ...args, '--timeout-ms', '60000'], env);
+  // A voter with an empty folder waits out a failure time-out before it founds the cluster.
+  const { env, folder, start } = realDomain(['m'], { failureTimeoutMs: 4000 });
+  const run = (...args: string[]) => coterie.call(['domain', ...args, '--timeout-ms', '60000'], env);
   const [old, backup] = [start('m', { fixed: true }), start('h', { backup: true })];
   await backup.ready();
   const config = { app: { $content: (await old.upload('app')).hash } };
@@ -113,7 +113,7 @@ test('a copy that was set aside when the domain lost its state is applied again'
 
 test('force-primary gives the vote to candidates only, says so, and refuses if there is none', async () => {
   const { env, start } = realDomain(['a', 'b', 'c'], { failureTimeoutMs: 5000 });
-  const force = () => coterie.run(['force-primary', '--yes', '--json', '--timeout-ms', '60000'], env);
+  const force = () => coterie.call(['force-primary', '--yes', '--json', '--timeout-ms', '60000'], env);
   const web = start('web', { cached: true });
   await expect.poll(() => web.status().reason).toBe('no-quorum');
   expect(await force()).toMatchObject({
@@ -140,11 +140,11 @@ test('with --url it needs no cluster, and says what is wrong', async () => {
   expect((await coterie.run(['domain', '--json', ...url, ...tokenFile, ...patient])).json).toMatchObject({
     master: 'm',
   });
-  const wrong = await coterie.run(['domain', 'get', ...url, ...patient], {
+  const wrong = await coterie.call(['domain', 'get', ...url, ...patient], {
     COTERIE_DOMAIN_TOKEN: 'not-the-right-token',
   });
   expect(wrong).toMatchObject({ code: 1, stderr: expect.stringMatching(/token is missing or wrong/) });
-  const bad = await coterie.run(['domain', 'apply', configFile('a: 1\n b: 2', 'bad.yml'), ...url]);
+  const bad = await coterie.call(['domain', 'apply', configFile('a: 1\n b: 2', 'bad.yml'), ...url]);
   expect(bad).toMatchObject({ code: 1, stderr: expect.stringMatching(/bad.yml, line 1/) });
   await master.close();
   expect((await coterie.run(['domain', 'get', ...url, ...tokenFile, '--timeout-ms', '500'])).code).toBe(4);

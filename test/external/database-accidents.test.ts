@@ -1,21 +1,13 @@
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { ENDLESS_MS, ended, instances } from './support/locks.ts';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { ENDLESS_MS, ended } from './support/locks.ts';
 import { PostgresServer, sql } from './support/postgres.ts';
-import { startRelay } from './support/relay.ts';
+import { relayedDatabase } from './support/relayed.ts';
 
 let server: PostgresServer;
 beforeAll(async () => {
   server = await PostgresServer.create();
 });
 afterAll(() => server?.close());
-
-async function setUp() {
-  const database = await server.createDatabase();
-  const relay = await startRelay(server.port);
-  onTestFinished(relay.close);
-  const url = server.url(database);
-  return { database, url, relay, relayedUrl: server.url(database, relay.port), group: instances(url) };
-}
 
 // `backup` holds the row as a master had released it, which is the most tempting thing for a standby to find.
 const ACCIDENTS = {
@@ -34,7 +26,7 @@ const ACCIDENTS = {
 };
 
 test.each(Object.entries(ACCIDENTS))('%s while the master is cut off', async (_, accident) => {
-  const { group, url, relay, relayedUrl } = await setUp();
+  const { group, url, relay, relayedUrl } = await relayedDatabase(server);
   await group.prime();
   await sql(url, 'CREATE TABLE backup AS SELECT * FROM coterie_lock');
   const term = await group.acquire(group.open({ url: relayedUrl }));
@@ -46,7 +38,7 @@ test.each(Object.entries(ACCIDENTS))('%s while the master is cut off', async (_,
 });
 
 test.each(['DELETE FROM coterie_lock', 'DROP TABLE coterie_lock'])('a master that finds %s stops', async (accident) => {
-  const { group, url } = await setUp();
+  const { group, url } = await relayedDatabase(server);
   await group.prime();
   const term = await group.acquire(group.open({ leaseMs: 20_000 }));
   await sql(url, accident);
@@ -55,7 +47,7 @@ test.each(['DELETE FROM coterie_lock', 'DROP TABLE coterie_lock'])('a master tha
 });
 
 test('a released table that was moved aside comes back', async () => {
-  const { group, url, relay, relayedUrl } = await setUp();
+  const { group, url, relay, relayedUrl } = await relayedDatabase(server);
   await group.prime();
   await sql(url, 'ALTER TABLE coterie_lock RENAME TO aside');
   const term = await group.acquire(group.open({ url: relayedUrl }));
@@ -66,7 +58,7 @@ test('a released table that was moved aside comes back', async () => {
 });
 
 test("the server's files are restored to when the lock was free", async () => {
-  const { group, relay, relayedUrl } = await setUp();
+  const { group, relay, relayedUrl } = await relayedDatabase(server);
   await group.prime();
   const restore = await server.backUp();
   const leaseMs = 3000;
@@ -80,7 +72,7 @@ test("the server's files are restored to when the lock was free", async () => {
 });
 
 test('the database is dropped while no instance runs', async () => {
-  const { group, database } = await setUp();
+  const { group, database } = await relayedDatabase(server);
   await group.prime();
   const before = group.lastToken;
   await sql(server.url(), `DROP DATABASE ${database} WITH (FORCE)`);
@@ -88,7 +80,7 @@ test('the database is dropped while no instance runs', async () => {
 });
 
 test('with synchronous_commit off, a backend crashes just after the lock was taken', async () => {
-  const { group, url, database, relay, relayedUrl } = await setUp();
+  const { group, url, database, relay, relayedUrl } = await relayedDatabase(server);
   await sql(url, `ALTER DATABASE ${database} SET synchronous_commit = off`);
   await sql(url, `ALTER SYSTEM SET wal_writer_delay = '10s'`);
   await sql(url, 'SELECT pg_reload_conf()');
@@ -103,7 +95,7 @@ test('with synchronous_commit off, a backend crashes just after the lock was tak
 });
 
 test("tokens that are ahead of the server's clock go on rising when the table is lost", async () => {
-  const { group, url } = await setUp();
+  const { group, url } = await relayedDatabase(server);
   await group.prime();
   await sql(url, `UPDATE coterie_lock SET token = ${2 ** 52}`);
   await group.prime();
@@ -112,7 +104,7 @@ test("tokens that are ahead of the server's clock go on rising when the table is
 });
 
 test("a standby with a short lease waits out the master's longer one", async () => {
-  const { group, relay, relayedUrl } = await setUp();
+  const { group, relay, relayedUrl } = await relayedDatabase(server);
   await group.prime();
   const term = await group.acquire(group.open({ url: relayedUrl, leaseMs: 1500 }));
   relay.cut();

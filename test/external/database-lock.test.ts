@@ -9,7 +9,7 @@ import { NEW_SEAL } from '../../src/postgres/seal.ts';
 import { freePort } from './support/daemon.ts';
 import { ENDLESS_MS, ended, instances, SHORT_MS } from './support/locks.ts';
 import { PostgresServer, sql, startPooler } from './support/postgres.ts';
-import { startRelay } from './support/relay.ts';
+import { relayedDatabase } from './support/relayed.ts';
 
 let server: PostgresServer;
 let pooler: Awaited<ReturnType<typeof startPooler>>;
@@ -21,14 +21,6 @@ afterAll(async () => {
   await pooler?.close();
   await server?.close();
 });
-
-async function setUp(port = server.port) {
-  const database = await server.createDatabase();
-  const url = server.url(database, port);
-  const relay = await startRelay(port);
-  onTestFinished(relay.close);
-  return { database, url, relay, relayedUrl: server.url(database, relay.port), group: instances(url) };
-}
 
 function spawnMaster(url: string, clockErrorMs: number, TZ: string) {
   const script = new URL('fixtures/master.js', import.meta.url).pathname;
@@ -42,7 +34,7 @@ describe.each(['directly', 'through a transaction pooler'])('%s', (route) => {
   const port = () => (route === 'directly' ? server.port : pooler.port);
 
   test('a standby waits while the master lives, and takes over on close() without waiting out the lease', async () => {
-    const { group, url } = await setUp(port());
+    const { group, url } = await relayedDatabase(server, port());
     await group.prime();
     const [master, standby] = [group.open({ leaseMs: ENDLESS_MS, name: 'one' }), group.open({ leaseMs: ENDLESS_MS })];
     const term = await group.acquire(master);
@@ -74,7 +66,7 @@ describe.each(['directly', 'through a transaction pooler'])('%s', (route) => {
   });
 
   test('a master that is cut off ends its term before another starts, and stays out until asked', async () => {
-    const { group, relay, relayedUrl } = await setUp(port());
+    const { group, relay, relayedUrl } = await relayedDatabase(server, port());
     const [master, standby] = [group.open({ url: relayedUrl }), group.open()];
     const term = await group.acquire(master);
     relay.cut();
@@ -91,7 +83,7 @@ describe.each(['directly', 'through a transaction pooler'])('%s', (route) => {
   });
 
   test('a wrong or missing password is an error that does not show it', async () => {
-    const { group, url } = await setUp(port());
+    const { group, url } = await relayedDatabase(server, port());
     for (const password of [':not-this-one@', '@']) {
       const error = await group.acquire(group.open({ url: url.replace(/:[\w-]+@/, password) })).catch((e) => e);
       expect(error).toMatchObject({ code: 'DATABASE', message: expect.stringMatching(/password|authentication/) });
@@ -101,7 +93,7 @@ describe.each(['directly', 'through a transaction pooler'])('%s', (route) => {
 });
 
 test('cluster names share a table, and names stay text', async () => {
-  const { url } = await setUp();
+  const { url } = await relayedDatabase(server);
   const names = ['shop', `o'brien\\'; DROP TABLE coterie_lock; --`, '倉庫 $1'];
   await Promise.all(
     names.map(async (name) => {
@@ -115,7 +107,7 @@ test('cluster names share a table, and names stay text', async () => {
 });
 
 test('a user who may create nothing gets a clear error, and needs only a table that exists', async () => {
-  const { group, url, database } = await setUp();
+  const { group, url, database } = await relayedDatabase(server);
   await sql(url, `CREATE USER clerk PASSWORD 'clerk'; REVOKE CREATE ON SCHEMA public FROM public`);
   const asClerk = (name) =>
     group.open({ url: server.url(name).replace(/admin:[\w-]+/, 'clerk:clerk'), createDatabase: true });
@@ -129,7 +121,7 @@ test('a user who may create nothing gets a clear error, and needs only a table t
 });
 
 test("somebody else's table is an error, and is left alone", async () => {
-  const { group, url } = await setUp();
+  const { group, url } = await relayedDatabase(server);
   await sql(url, 'CREATE TABLE orders AS SELECT 1 AS id');
   await expect(group.open({ table: 'orders' }).acquire()).rejects.toMatchObject({ code: 'DATABASE' });
   expect(await sql(url, 'SELECT * FROM orders')).toEqual([{ id: 1 }]);
@@ -145,7 +137,7 @@ test('a mistyped database is an error, and is not made', async () => {
 });
 
 test('races under a serializable default are not taken for an outage', async () => {
-  const { group, url, database } = await setUp();
+  const { group, url, database } = await relayedDatabase(server);
   await sql(url, `ALTER DATABASE ${database} SET default_transaction_isolation = serializable`);
   await group.prime();
   group.warnings.length = 0;
@@ -155,7 +147,7 @@ test('races under a serializable default are not taken for an outage', async () 
 });
 
 test('timeoutMs: 0 takes a lock that is free or abandoned, and waits for no master or outage', async () => {
-  const { group, relay, relayedUrl } = await setUp();
+  const { group, relay, relayedUrl } = await relayedDatabase(server);
   const tryOnce = (options) => group.acquire(group.open(options), { timeoutMs: 0 });
   await tryOnce({ url: relayedUrl });
   relay.cut();
@@ -170,7 +162,7 @@ test('timeoutMs: 0 takes a lock that is free or abandoned, and waits for no mast
 });
 
 test('a table of format 1 opens, and a master of 0.1.0 in it is waited out', async () => {
-  const { group, url } = await setUp();
+  const { group, url } = await relayedDatabase(server);
   await sql(url, readFileSync(new URL('fixtures/lock-format-1.sql', import.meta.url), 'utf8'));
   // As 0.1.0 renews: it seals the row, notes no time, and goes on only while the claim is its own.
   const renew = (leaseMs) =>
@@ -189,7 +181,7 @@ test('a table of format 1 opens, and a master of 0.1.0 in it is waited out', asy
 });
 
 test('a wait can be given up or closed, and then takes nothing', async () => {
-  const { group } = await setUp();
+  const { group } = await relayedDatabase(server);
   await group.prime();
   const [impatient, closing] = [group.open({ leaseMs: ENDLESS_MS }), group.open({ leaseMs: ENDLESS_MS })];
   const giveUp = new AbortController();
@@ -202,7 +194,7 @@ test('a wait can be given up or closed, and then takes nothing', async () => {
 });
 
 test('a blip of nearly the whole lease changes nothing', async () => {
-  const { group, relay, relayedUrl } = await setUp();
+  const { group, relay, relayedUrl } = await relayedDatabase(server);
   await group.prime();
   // The test moves the clock, so the outcome does not depend on the machine's speed.
   const leaseMs = 1_000_000;
@@ -234,7 +226,7 @@ test('a blip of nearly the whole lease changes nothing', async () => {
 });
 
 test('when the database hangs the master stops, and attempts do not pile up at the server', async () => {
-  const { group, url } = await setUp();
+  const { group, url } = await relayedDatabase(server);
   const term = await group.acquire(group.open());
   const admin = new pg.Client(url);
   await admin.connect();
@@ -247,7 +239,7 @@ test('when the database hangs the master stops, and attempts do not pile up at t
 });
 
 test('close() returns though the database is silent', async () => {
-  const { group, relay, relayedUrl } = await setUp();
+  const { group, relay, relayedUrl } = await relayedDatabase(server);
   await group.prime();
   const master = group.open({ url: relayedUrl, leaseMs: ENDLESS_MS });
   await group.acquire(master);
@@ -257,7 +249,7 @@ test('close() returns though the database is silent', async () => {
 });
 
 test('standbys wait for a database that is down at boot, and after a restart one is master', async () => {
-  const { group } = await setUp();
+  const { group } = await relayedDatabase(server);
   const first = group.open();
   const term = await group.acquire(first);
   await server.stop({ crash: true });
@@ -270,7 +262,7 @@ test('standbys wait for a database that is down at boot, and after a restart one
 });
 
 test('a master rides out a restart that is shorter than its lease', async () => {
-  const { group, url } = await setUp();
+  const { group, url } = await relayedDatabase(server);
   await group.prime();
   const master = group.open({ leaseMs: 60_000 });
   const term = await group.acquire(master);
@@ -283,7 +275,7 @@ test('a master rides out a restart that is shorter than its lease', async () => 
 });
 
 test('paused and killed masters are replaced, whatever their clocks and zones', async () => {
-  const { url, database } = await setUp();
+  const { url, database } = await relayedDatabase(server);
   await sql(url, `ALTER DATABASE ${database} SET timezone = 'Pacific/Pago_Pago'`);
   const yearMs = 365 * 86_400_000;
   const paused = spawnMaster(url, yearMs, 'Pacific/Kiritimati');

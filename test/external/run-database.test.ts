@@ -1,9 +1,9 @@
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import { packed } from '../support/packed.ts';
 import { living, started, stubbornProgram } from '../support/run.ts';
 import { ENDLESS_MS, instances } from './support/locks.ts';
 import { PostgresServer, sql } from './support/postgres.ts';
-import { startRelay } from './support/relay.ts';
+import { relayedDatabase } from './support/relayed.ts';
 
 const coterie = packed({ peers: ['pg'] });
 const LEASE_MS = 2500;
@@ -16,15 +16,13 @@ afterAll(() => server?.close());
 
 /** A master whose link to the database can be cut, and a standby. */
 async function pair(leaseMs: number) {
-  const database = await server.createDatabase();
-  await instances(server.url(database)).prime('worker');
-  const relay = await startRelay(server.port);
-  onTestFinished(relay.close);
+  const { group, url, relay, relayedUrl } = await relayedDatabase(server);
+  await group.prime('worker');
   const flags = ['--database', '--lease-ms', `${leaseMs}`, '--grace-ms', '500'];
   const args = ['run', 'worker', ...flags, '--', ...stubbornProgram()];
-  const master = coterie.start(args, { COTERIE_DATABASE_URL: server.url(database, relay.port) });
+  const master = coterie.start(args, { COTERIE_DATABASE_URL: relayedUrl });
   const run = await started(master);
-  const standby = coterie.start(args, { COTERIE_DATABASE_URL: '', DATABASE_URL: server.url(database) });
+  const standby = coterie.start(args, { COTERIE_DATABASE_URL: '', DATABASE_URL: url });
   await expect.poll(() => standby.errors.join()).toContain('stands by');
   const succession = async () => {
     const next = await started(standby);
@@ -55,13 +53,11 @@ test('a master that is cut off ends its program and exits', async () => {
 });
 
 test('a program that loses the database is asked to stop in time for its grace', async () => {
-  const database = await server.createDatabase();
-  await instances(server.url(database)).prime('worker');
-  const relay = await startRelay(server.port);
-  onTestFinished(relay.close);
+  const { group, relay, relayedUrl } = await relayedDatabase(server);
+  await group.prime('worker');
   const program = ['sh', '-c', 'trap "sleep 0.5; echo stopped; exit" TERM; echo started; sleep 300 & wait'];
   const args = ['run', 'worker', '--database', '--lease-ms', '4000', '--grace-ms', '2000', '--', ...program];
-  const master = coterie.start(args, { COTERIE_DATABASE_URL: server.url(database, relay.port) });
+  const master = coterie.start(args, { COTERIE_DATABASE_URL: relayedUrl });
   await expect.poll(() => master.lines).toEqual(['started']);
   relay.cut();
   expect([await master.exited, master.lines]).toEqual([3, ['started', 'stopped']]);

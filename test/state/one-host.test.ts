@@ -4,11 +4,11 @@ import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { stateFolder } from '../../src/node/home-state.ts';
+import { coterie as command } from '../support/command.ts';
 import { ownCluster, startNode, temporaryFolder } from '../support/processes.ts';
 import { WRITTEN } from './services.js';
 import { newFile } from './support.ts';
 
-const COMMAND = join(import.meta.dirname, '../../dist/src/cli/main.js');
 const fixture = (name: string) => join(import.meta.dirname, 'fixtures', name);
 
 /** With these time-outs, a start that waited for any of them would outlast the test. */
@@ -27,10 +27,7 @@ function host(more = {}) {
       await script.exited;
       return script.result;
     },
-    async coterie(...args: string[]) {
-      const { lines, errors, exited } = startNode([COMMAND, ...args, '--timeout-ms', '60000'], env);
-      return { code: await exited, stdout: lines.join('\n'), stderr: errors.join('\n') };
-    },
+    coterie: (...args: string[]) => command.call([...args, '--timeout-ms', '60000'], env),
   };
 }
 

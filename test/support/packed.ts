@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll } from 'vitest';
-import { startNode } from './processes.ts';
+import { commandAt } from './command.ts';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
 const manifest = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
@@ -27,20 +27,9 @@ export function packed({ peers = [] }: { peers?: string[] } = {}) {
   });
   afterAll(() => rmSync(project, { recursive: true, force: true }));
 
-  const start = (args: string[], env = {}, options = {}) => startNode([bin, ...args], env, options);
   return {
     project,
-    bin,
-    /** Starts `coterie` with these arguments, as `startNode` does. */
-    start,
-    /** Runs `coterie` to its end. `json` is its output, if that was asked for. */
-    async run(args: string[], env = {}) {
-      const { child, lines, errors, exited } = start(args, env);
-      child.stdin.end();
-      const code = await exited;
-      const json = args.includes('--json') && lines.length > 0 ? JSON.parse(lines[0]) : undefined;
-      return { code, json, stdout: lines.join('\n'), stderr: errors.join('\n') };
-    },
+    ...commandAt(bin),
     /** Copies a script into the project, where its `import 'coterie'` finds the package. Returns the copy's path. */
     script(source: URL) {
       const path = join(project, source.pathname.split('/').at(-1));

@@ -2,6 +2,9 @@
 import { afterAll, beforeEach, onTestFinished } from 'vitest';
 import { temporaryHome } from '../../src/testing/home.ts';
 
+// Tests talk only to their own servers, and each process that they start would take 50 ms to read these.
+delete process.env.NODE_EXTRA_CA_CERTS;
+
 afterAll(temporaryHome().close);
 // The first of these hooks runs last, when the test's channels have closed.
 beforeEach(() => onTestFinished(temporaryHome().close));
