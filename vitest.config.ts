@@ -1,14 +1,20 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { defineConfig } from 'vitest/config';
 
-// Tests wait for conditions, so these limits only end a test that is stuck.
-const patience = { testTimeout: 120_000, hookTimeout: 120_000, expect: { poll: { timeout: 60_000, interval: 20 } } };
-const setupFiles = ['test/support/setup.ts'];
+const common = {
+  // Tests wait for conditions, so these limits only end a test that is stuck.
+  testTimeout: 120_000,
+  hookTimeout: 120_000,
+  expect: { poll: { timeout: 60_000, interval: 20 } },
+  setupFiles: ['test/support/setup.ts'],
+};
 
-/** These replace modules, so each needs a process of its own. */
+/** Folders of `test` that need more than Node. Each has a script of its name. */
+const SUITES = ['hosts', 'external', 'package'];
+
 const mocking = readdirSync('test', { recursive: true, encoding: 'utf8' })
-  .map((path) => `test/${path}`)
-  .filter((path) => /^test\/(?!external|package\/).*\.test\.ts$/.test(path))
+  .map((path) => `test/${path.replaceAll('\\', '/')}`)
+  .filter((path) => path.endsWith('.test.ts') && !SUITES.includes(path.split('/')[1]))
   .filter((path) => /\bvi\.(mock|doMock)\(/.test(readFileSync(path, 'utf8')));
 
 export default defineConfig({
@@ -18,18 +24,17 @@ export default defineConfig({
     projects: [
       {
         test: {
+          ...common,
           name: 'core',
           include: ['{test,examples}/**/*.test.{ts,js}'],
-          exclude: ['test/external/**', 'test/package/**', ...mocking],
-          // Files share a process, so the library is loaded and compiled once for each worker.
+          exclude: [...SUITES.map((name) => `test/${name}/**`), ...mocking],
+          // Files share a process, so that the library is loaded and optimised once for each worker.
           isolate: false,
-          ...patience,
-          setupFiles,
         },
       },
-      { test: { name: 'core-mocking', include: mocking, ...patience, setupFiles } },
-      { test: { name: 'package', include: ['test/package/*.test.ts'], ...patience, setupFiles } },
-      { test: { name: 'external', include: ['test/external/**/*.test.ts'], ...patience, setupFiles } },
+      // A mock has no effect on modules that an earlier file has loaded.
+      { test: { ...common, name: 'mocking', include: mocking } },
+      ...SUITES.map((name) => ({ test: { ...common, name, include: [`test/${name}/*.test.ts`] } })),
     ],
   },
 });

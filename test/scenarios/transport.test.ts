@@ -1,4 +1,4 @@
-// What goes wrong in transport and discovery. The cases that need a kernel are in sockets.test.ts.
+// What goes wrong in transport and discovery. The cases that need a kernel are in sockets.test.ts and test/hosts.
 import { expect, test } from 'vitest';
 import { CLUSTER, cluster, LAN, namesIn, primary, recordingLogger, simulate, together } from '../support/cluster.ts';
 import { inboxOf, SEEDS, Stage, TIMEOUT_MS, upTo, viewsOf } from '../support/stage.ts';

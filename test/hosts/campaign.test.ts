@@ -2,13 +2,16 @@ import { rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { checkers } from '../../src/testing/index.ts';
+import { Cluster } from '../faults/cluster.js';
+import { historyOf } from '../faults/history.js';
 import { whyNoHosts } from '../support/hosts.js';
 import { startNode } from '../support/processes.ts';
-import { Cluster } from './cluster.js';
-import { historyOf } from './history.js';
 
 async function run(script: string, flags: string) {
-  const { lines, errors, exited } = startNode([fileURLToPath(new URL(script, import.meta.url)), ...flags.split(' ')]);
+  const { lines, errors, exited } = startNode([
+    fileURLToPath(new URL(`../faults/${script}`, import.meta.url)),
+    ...flags.split(' '),
+  ]);
   return { code: await exited, output: [...lines, ...errors].join('\n') };
 }
 

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { Network, whyNoHosts } from './support/hosts.js';
+import { Network, whyNoHosts } from '../support/hosts.js';
 
 describe.skipIf(whyNoHosts())('test hosts', () => {
   let network: Network;
@@ -73,7 +73,7 @@ describe.skipIf(whyNoHosts())('test hosts', () => {
 
   test('even a paused process dies with the one that made the hosts', async () => {
     const script = `
-      import { Network } from '${new URL('support/hosts.js', import.meta.url)}';
+      import { Network } from '${new URL('../support/hosts.js', import.meta.url)}';
       const { bridge, hosts: [host] } = await Network.create(1);
       const child = host.spawn('sh', ['-c', 'echo; exec sleep 100']);
       child.stdout.once('data', () => {

@@ -3,9 +3,9 @@ import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { MEMBER, names, SECRET } from '../cli/support.ts';
 import { coterie } from '../support/command.ts';
 import { INTERFACE, Network, whyNoHosts } from '../support/hosts.js';
-import { MEMBER, names, SECRET } from './support.ts';
 
 const PORT = 7800;
 

@@ -1,7 +1,5 @@
 // Real processes on hosts of their own, joined by a private bridge.
 import { describe, expect, test } from 'vitest';
-import { INTERFACE } from '../support/hosts.js';
-import { temporaryFolder } from '../support/processes.ts';
 import {
   HASTY_MS,
   leaderAmong,
@@ -11,7 +9,9 @@ import {
   testHosts,
   untilPrimary,
   untilWatching,
-} from './support.ts';
+} from '../real/support.ts';
+import { INTERFACE } from '../support/hosts.js';
+import { temporaryFolder } from '../support/processes.ts';
 
 // Voters need no seeds, and do not wait to be counted when all are there.
 const byMulticast = (bind: string) => () => ({ bind, voters: ['a', 'b', 'c'], dataDir: temporaryFolder() });

@@ -2,9 +2,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { HASTY_MS, leaderAmong, noHosts, ON_HOST, realCluster, testHosts, untilPrimary } from '../real/support.ts';
 import { INTERFACE } from '../support/hosts.js';
 import { temporaryFolder } from '../support/processes.ts';
-import { HASTY_MS, leaderAmong, noHosts, ON_HOST, realCluster, testHosts, untilPrimary } from './support.ts';
 
 const ON_LAN = { ...ON_HOST, failureTimeoutMs: HASTY_MS };
 /** Addresses prove nothing under this setting, and its views need not be primary. */

@@ -1,7 +1,7 @@
 // What proves that a member has ended, and what does not.
 import { describe, expect, test } from 'vitest';
+import { HASTY_MS, leaderAmong, noHosts, ON_HOST, realCluster, testHosts, untilPrimary } from '../real/support.ts';
 import { temporaryFolder } from '../support/processes.ts';
-import { HASTY_MS, leaderAmong, noHosts, ON_HOST, realCluster, testHosts, untilPrimary } from './support.ts';
 
 const ON_LAN = { ...ON_HOST, failureTimeoutMs: 5 * HASTY_MS };
 const voter = () => ({ voters: ['a', 'b'], dataDir: temporaryFolder() });

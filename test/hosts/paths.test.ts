@@ -1,7 +1,7 @@
 // Real processes on links that are narrow, wide or slow, and with the TCP port open or closed.
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { noHosts, ON_HOST, realCluster, untilPrimary } from '../real/support.ts';
 import { Network } from '../support/hosts.js';
-import { noHosts, ON_HOST, realCluster, untilPrimary } from './support.ts';
 
 const BY_SEEDS = { multicast: false, seeds: '10.77.0.1' };
 
