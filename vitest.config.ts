@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { defineConfig } from 'vitest/config';
+import { ENGINE_FLAGS } from './test/simulation/batch.ts';
 
 const common = {
   // Tests wait for conditions, so these limits only end a test that is stuck.
@@ -30,6 +31,7 @@ export default defineConfig({
           exclude: [...SUITES.map((name) => `test/${name}/**`), ...mocking],
           // Files share a process, so that the library is loaded and optimised once for each worker.
           isolate: false,
+          execArgv: ENGINE_FLAGS,
         },
       },
       // A mock has no effect on modules that an earlier file has loaded.

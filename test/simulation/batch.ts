@@ -6,7 +6,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 
 const MAX_FAILURES = 20;
 /** A run's garbage is short-lived, and the code for a rare fault should not have to be compiled again. */
-const ENGINE_FLAGS = ['--min-semi-space-size=32', '--max-semi-space-size=32', '--no-flush-bytecode'];
+export const ENGINE_FLAGS = ['--min-semi-space-size=32', '--max-semi-space-size=32', '--no-flush-bytecode'];
 
 export interface Verdict {
   broken: string[];
