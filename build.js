@@ -1,36 +1,78 @@
-// What follows `tsc` in a build: it embeds the cluster thread's code, and writes a CommonJS copy for Jest.
+// What follows `tsc` in a build: it embeds the cluster thread's code, writes a CommonJS copy for Jest, and joins the
+// modules behind the package's entry points into a few files.
 // Usage: node build.js [DIST]
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join, relative, resolve } from 'node:path';
 import { build } from 'esbuild';
 
 const root = import.meta.dirname;
 const dist = resolve(process.argv[2] ?? join(root, 'dist'));
 
-/** Without its addon, msgpackr reads long strings with a TextDecoder, which would drop a key's byte order mark. */
-const PRELUDE = `const require = (name) => process.getBuiltinModule(name);
-class TextDecoder extends globalThis.TextDecoder {
-  constructor(label) { super(label, { ignoreBOM: true }); }
-}`;
+const manifest = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+const bundles = join(dist, 'src/bundles');
 
+/**
+ * Bundles take msgpackr without its addon, which costs 25 ms and 7 MiB to load, and must lie beside msgpackr's own
+ * files. Long strings are then read with a TextDecoder, which by default would drop a key's byte order mark.
+ */
+const plainMsgpackr = {
+  name: 'msgpackr',
+  setup(build) {
+    build.onResolve({ filter: /^msgpackr$/ }, () => ({ path: join(root, 'node_modules/msgpackr/index.js') }));
+    build.onLoad({ filter: /msgpackr[\\/]unpack\.js$/ }, ({ path }) => ({
+      contents: readFileSync(path, 'utf8').replace('TextDecoder()', "TextDecoder('utf-8', { ignoreBOM: true })"),
+    }));
+  },
+};
+
+/** esbuild renames classes whose names clash, which users would see. Its `keepNames` would slow every closure too. */
+const classNames = {
+  name: 'class names',
+  setup(build) {
+    build.onLoad({ filter: /\.js$/ }, ({ path }) => {
+      const code = readFileSync(path, 'utf8');
+      const restore = [...code.matchAll(/^(?:export )?class (\w+)/gm)].map(
+        ([, name]) => `if (${name}.name !== '${name}') Object.defineProperty(${name}, 'name', { value: '${name}' });`,
+      );
+      return { contents: [code, ...restore].join('\n') };
+    });
+  },
+};
+
+/** The .cjs files that load packages on demand stay files of their own, as an ES module has no `require`. */
+const loaders = {
+  name: 'loaders',
+  setup(build) {
+    build.onResolve({ filter: /\.cjs$/ }, ({ path, resolveDir }) => {
+      cpSync(join(resolveDir, path), join(bundles, basename(path)));
+      return { path: `./${basename(path)}`, external: true };
+    });
+  },
+};
+
+const bundling = { absWorkingDir: root, bundle: true, platform: 'node' };
+
+rmSync(bundles, { recursive: true, force: true });
 await embedThread();
 await writeCommonJs();
+await bundleEntryPoints();
 
 /** The thread cannot reach packages in a user's bundle, so its code holds all that it needs but Node's own modules. */
 async function embedThread() {
   const { outputFiles, metafile } = await build({
+    ...bundling,
     entryPoints: [join(dist, 'src/thread/worker.js')],
-    absWorkingDir: root,
     nodePaths: [join(root, 'node_modules')],
-    bundle: true,
-    platform: 'node',
     format: 'iife',
-    // msgpackr's entry for Node looks for an addon beside its own file. The thread logs through the application.
-    alias: { msgpackr: './node_modules/msgpackr/index.js' },
+    plugins: [plainMsgpackr],
+    // The thread logs through the application.
     external: ['pg-native', 'pg-cloudflare', 'pino'],
-    banner: { js: `{\n${PRELUDE}` },
+    banner: { js: '{\nconst require = (name) => process.getBuiltinModule(name);' },
     footer: { js: '}\n//# sourceURL=coterie-thread.js' },
+    // Names stay, for stack traces.
     minifySyntax: true,
+    minifyWhitespace: true,
+    lineLimit: 200,
     metafile: true,
     write: false,
   });
@@ -38,7 +80,27 @@ async function embedThread() {
   writeFileSync(join(dist, 'src/thread/code.js'), licencesOf(Object.keys(metafile.inputs)) + code);
 }
 
-/** A comment with the licence of each package among these files. */
+/** Node takes over a millisecond for each module, and the core has hundreds. The command still loads them one by one. */
+async function bundleEntryPoints() {
+  const entries = Object.values(manifest.exports)
+    .flatMap((targets) => targets.default ?? [])
+    .map((path) => ({ in: join(dist, relative('dist', path)), out: basename(dirname(path)) }));
+  await build({
+    ...bundling,
+    entryPoints: entries,
+    outdir: bundles,
+    format: 'esm',
+    splitting: true,
+    packages: 'external',
+    plugins: [plainMsgpackr, loaders, classNames],
+  });
+  for (const entry of entries) {
+    const target = relative(dirname(entry.in), bundles).replaceAll('\\', '/');
+    writeFileSync(entry.in, `export * from './${target}/${entry.out}.js';\n`);
+  }
+}
+
+/** A comment with the licence of each package among these files. It covers the bundles too, which hold no others. */
 function licencesOf(paths) {
   const folders = new Set(paths.flatMap((path) => path.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []));
   const notices = [...folders].sort().map((folder) => {

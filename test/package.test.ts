@@ -47,7 +47,7 @@ test.each(['coterie', 'coterie/domain', 'coterie/postgres', 'coterie/rabbitmq', 
   },
 );
 
-test('importing the core loads only msgpackr, eventemitter3 and croner', () => {
+test('importing the core loads only eventemitter3 and croner, and none of the other entry points', () => {
   const hooks = `
     import { appendFileSync } from 'node:fs';
     export function load(url, context, next) {
@@ -60,10 +60,28 @@ test('importing the core loads only msgpackr, eventemitter3 and croner', () => {
     import('coterie').then(() => console.log(Object.keys(require.cache).join('\\n')));`;
   const paths = `${node('-e', script)}\n${readFileSync(join(project, 'loaded.txt'), 'utf8')}`;
   const packages = new Set([...paths.matchAll(/node_modules\/([^/]+)/g)].map(([, name]) => name));
-  // msgpackr brings a native helper, and that its loader.
-  const others = [...packages].filter((name) => !/msgpackr|node-gyp-build|detect-libc/.test(name));
-  expect(others.sort()).toEqual(['coterie', 'croner', 'eventemitter3']);
-  expect(paths).not.toMatch(/src\/(cli|console|domain|postgres|rabbitmq|testing|metrics)\//);
+  expect([...packages].sort()).toEqual(['coterie', 'croner', 'eventemitter3']);
+  expect(paths).toMatch(/bundles\/src\.js/);
+  expect(paths).not.toMatch(/\/(cli|console|domain|postgres|rabbitmq|testing|metrics)(\/|\.js)/);
+});
+
+test('bundling changes neither the names of classes nor a byte order mark', () => {
+  const script = `
+    import * as coterie from 'coterie';
+    const classes = Object.entries(coterie).filter(([name, { name: own }]) => name !== own);
+    let layers;
+    const channel = new coterie.Channel({ stack: (given) => (layers = given) });
+    await channel.connect('test');
+    const text = '\\uFEFF'.padEnd(100, 'é');
+    await channel.registry.put('text', text);
+    console.log(classes.length, layers.at(-1).name, channel.view.constructor.name, (await channel.registry.get('text')) === text);
+    await channel.close();`;
+  expect(node('--input-type=module', '-e', script)).toBe('0 Registry View true');
+});
+
+test('a channel that never connects keeps no process alive', () => {
+  const script = `new (require('coterie').Channel)(); console.log(process.getActiveResourcesInfo().filter((kind) => /Port|Worker|Timeout/.test(kind)))`;
+  expect(node('-e', script)).toBe('[]');
 });
 
 test('the package holds only what users need, and publint finds no fault in it', async () => {

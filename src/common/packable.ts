@@ -2,7 +2,7 @@
 // refuses what would not arrive whole, and copies only those parts that msgpackr would get wrong.
 import { Buffer } from 'node:buffer';
 import { types } from 'node:util';
-import { isNativeAccelerationEnabled } from 'msgpackr';
+import { pack, unpack } from 'msgpackr';
 import { ancestryOf } from './classes.ts';
 import { Inexact, type Step } from './place.ts';
 import { Verbatim } from './verbatim.ts';
@@ -33,7 +33,7 @@ export function packable(value: unknown, ancestors: object[] = []): unknown {
 function checkText(text: string): string {
   if (!text.isWellFormed()) throw new Inexact('has half of a surrogate pair. Call toWellFormed() on it');
   // Without its native part, msgpackr reads long strings with a TextDecoder, which drops the mark.
-  if (!isNativeAccelerationEnabled && text.startsWith('\ufeff')) throw new Inexact('starts with a byte order mark');
+  if (text.startsWith('\ufeff') && !keepsByteOrderMark()) throw new Inexact('starts with a byte order mark');
   return text;
 }
 
@@ -152,4 +152,10 @@ const isEnumerable = (value: object, key: PropertyKey) => Object.prototype.prope
 
 function nameOf(value: object): string {
   return `an instance of ${Reflect.get(value, Symbol.toStringTag) ?? (value.constructor?.name || 'a class')}`;
+}
+
+/** msgpackr drops it from a long string, unless it has its addon or is the package's bundled copy. */
+function keepsByteOrderMark(): boolean {
+  const text = '\ufeff'.repeat(100);
+  return unpack(pack(text)) === text;
 }

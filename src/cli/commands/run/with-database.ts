@@ -1,4 +1,4 @@
-import { DatabaseLock } from '../../../postgres/index.ts';
+import { DatabaseLock } from '../../../postgres/lock.ts';
 import { DEFAULT_LEASE_MS, LONGEST_LEASE_MS } from '../../../postgres/options.ts';
 import { lockUrl } from '../../database-locks.ts';
 import { EXIT } from '../../exit.ts';
