@@ -157,12 +157,18 @@ export class Cluster extends EventEmitter {
     return names.flatMap((name) => this.members.find((member) => member.name === name) ?? []);
   }
 
-  /** Starts a process on a free host, and waits until it has loaded. */
-  async start() {
+  /** Starts a process on a free host. */
+  spawn(): Member {
     const host = this.hosts.find((host) => !this.members.some((member) => member.host === host)) as Host;
     const member = new Member(this, host, `m${this.#started.length + 1}`);
     this.#started.push(member);
     this.members.push(member);
+    return member;
+  }
+
+  /** As `spawn`, and waits until the process has loaded. */
+  async start() {
+    const member = this.spawn();
     await this.until(`${member.name} to start`, () => member.last.started);
     return member;
   }

@@ -11,8 +11,9 @@ import { judge } from './targets.ts';
 import type { Options, Plan, Result, Row, Scenario, Target } from './types.ts';
 
 // On two cores, three JVMs under load take some 15 s to compile their way to full speed. Node gets as long.
-const FULL = { warmUpMs: 18_000, idleMs: 8000, trials: undefined };
-const QUICK = { warmUpMs: 200, idleMs: 500, trials: 3 };
+// Coterie has rehearsed its failover after 3 s, and V8 has given back the memory of the start after 10 s.
+const FULL = { warmUpMs: 18_000, idleMs: 12_000, settleMs: 3000, trials: undefined };
+const QUICK = { warmUpMs: 200, idleMs: 500, settleMs: 0, trials: 3 };
 const NEEDS = { hosts: '--hosts', linux: 'Linux', database: '--database' };
 
 const groupBy = (plans: Plan[], field: 'id' | 'batch') =>
@@ -38,6 +39,7 @@ export function planRun(options: Options) {
       wanted.some(({ id, needs }) => needs === 'hosts' && options.rows?.includes(id)),
     warmUpMs: options.warmUpMs ?? pace.warmUpMs,
     idleMs: pace.idleMs,
+    settleMs: pace.settleMs,
     soakMs: options.soakSeconds * 1000,
   };
   const available = { hosts: settings.onHosts, linux: process.platform === 'linux', database: options.database };

@@ -8,13 +8,19 @@ import { median } from './statistics.ts';
 export const REQUEST_BYTES = 100;
 export const REQUESTS_PER_TRIAL = 1000;
 const KEYS = 10_000;
+const STAND_STILL_MS = 50;
 
 /** Lets start-up work end. The random part keeps a fault from always meeting a heartbeat at the same phase. */
 export const rest = ({ plan }: Cluster) => sleep(plan.restMs + Math.random() * plan.jitterMs);
 
+/** As `rest`, until the youngest member is in the state in which a deployment's members meet a failure. */
+const settle = ({ plan }: Cluster) => sleep(Math.max(plan.restMs, plan.settleMs) + Math.random() * plan.jitterMs);
+
 export function signal(member: Member, name: NodeJS.Signals): number {
   const at = now();
   member.process.kill(name);
+  // A dying member's pipes would wake the harness just as the view changes, and it would take one of the cores.
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, STAND_STILL_MS);
   return at;
 }
 
@@ -23,7 +29,7 @@ export async function kill(cluster: Cluster) {
   await cluster.fill();
   const victim = service === 'election' ? await cluster.leader() : cluster.coordinator;
   if (ballastMiB) await victim.ask('ballast', ballastMiB);
-  await rest(cluster);
+  await settle(cluster);
   cluster.drop(victim);
   const cpuMs = process.platform === 'linux' ? countCpu(cluster.members) : () => [];
   const killedAt = signal(victim, 'SIGKILL');
@@ -35,6 +41,7 @@ export async function kill(cluster: Cluster) {
 export async function killUnderLoad(cluster: Cluster) {
   const { inFlight, sliceMs = 0 } = cluster.plan;
   await cluster.fill();
+  await settle(cluster);
   const load = client(cluster).ask('increment', inFlight, sliceMs);
   await sleep(sliceMs / 2);
   const killedAt = signal(cluster.drop(cluster.coordinator), 'SIGKILL');
@@ -55,7 +62,7 @@ export async function pause(cluster: Cluster) {
 /** The coordinator leaves, and a fresh process takes the free place. */
 export async function replace(cluster: Cluster) {
   await cluster.fill();
-  await rest(cluster);
+  await settle(cluster);
   const leaver = cluster.drop(cluster.coordinator);
   const leaving = await leaver.ask('leave');
   const leave = (await cluster.viewOf(cluster.members)) - leaving.startedAt;
@@ -71,13 +78,12 @@ export async function replace(cluster: Cluster) {
 export async function firstLeader(cluster: Cluster) {
   await rest(cluster);
   const spawnedAt = now();
-  const member = await cluster.start();
-  const loadedAt = member.last.started?.at ?? NaN;
+  // The command waits in the pipe, so the process has no idle time between loading and connecting.
+  const member = cluster.spawn();
   const { startedAt } = await member.ask('connect');
   const { at } = await cluster.until('a leader', () => member.last.elected);
   await cluster.drop(member).stop();
-  // The time that the harness took to hear of the start, and to answer, is left out.
-  return { connect: at - startedAt, start: loadedAt - spawnedAt + at - startedAt };
+  return { connect: at - startedAt, start: at - spawnedAt };
 }
 
 export async function merge(cluster: Cluster) {

@@ -68,6 +68,8 @@ export interface Settings {
   onHosts: boolean;
   warmUpMs: number;
   idleMs: number;
+  /** How long all members idle before one of them is killed or leaves. */
+  settleMs: number;
   soakMs: number;
 }
 
