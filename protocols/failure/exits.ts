@@ -34,24 +34,20 @@ export class Exits {
     this.onExit = onExit;
     this.proveLater = context.timer(() => this.prove());
     this.watchSoon = context.job(() => this.watch(), 'last');
-    this.watchLater = context.timer(() => this.watch());
+    this.watchLater = context.timer(() => {
+      this.forgetAbsent();
+      this.watch();
+    });
   }
 
   install(members: readonly Member[]): void {
     this.members = members;
     if (members.length <= SMALL_VIEW) this.watchSoon();
-    else if (!this.watchLater.armed) this.watchLater.set(changeMs(this.context, members));
+    if (!this.watchLater.armed) this.watchLater.set(changeMs(this.context, members));
   }
 
   watch(): void {
     const { context, watches } = this;
-    const present = byId(this.members);
-    for (const [id, cancel] of watches) {
-      if (present.has(id)) continue;
-      cancel();
-      watches.delete(id);
-      this.signs.delete(id);
-    }
     const { self } = context;
     const oldest = this.members.slice(0, INNER_CIRCLE);
     const circle = oldest.some(({ id }) => id === self.id) ? oldest : [];
@@ -61,6 +57,16 @@ export class Exits {
       const onExit = context.inTurn(() => this.onExit(id));
       const onSign = context.inTurn((prove: () => void) => this.onSign(id, prove));
       watches.set(id, context.host.watchExit(member, { onExit, onSign }));
+    }
+  }
+
+  private forgetAbsent(): void {
+    const present = byId(this.members);
+    for (const [id, cancel] of this.watches) {
+      if (present.has(id)) continue;
+      cancel();
+      this.watches.delete(id);
+      this.signs.delete(id);
     }
   }
 

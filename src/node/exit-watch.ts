@@ -31,6 +31,8 @@ export interface Watched {
 export function watchExit(watched: Watched, { onSign, onExit }: ExitWatcher): Cancel {
   const unanswered = setTimeout(watched.onUnreachable, UNREACHABLE_AFTER_RETRIES * watched.retryMs);
   let stream: SealedStream | undefined;
+  /** Its other end has closed. Closing ours costs as much as a step of the view change, so it waits for `cancel`. */
+  let ended: SealedStream | undefined;
   let timer = setTimeout(attempt, 0);
   let { onThisHost } = watched;
   let confirmingCalls = 0;
@@ -42,15 +44,18 @@ export function watchExit(watched: Watched, { onSign, onExit }: ExitWatcher): Ca
     clearTimeout(timer);
     clearTimeout(unanswered);
     stream?.socket.destroy();
+    ended?.socket.destroy();
   }
 
   function exit(): void {
     if (cancelled) return;
-    cancel();
+    cancelled = true;
+    clearTimeout(unanswered);
     onExit();
   }
 
   function retry(): void {
+    if (cancelled) return;
     if (onThisHost && watched.isPortFree()) exit();
     else attempt();
   }
@@ -67,6 +72,7 @@ export function watchExit(watched: Watched, { onSign, onExit }: ExitWatcher): Ca
       onThisHost ||= route === 'local';
       confirmingCalls = 0;
       pauseMs = 1;
+      current.socket.allowHalfOpen = direct;
       if (!direct) watched.onIndirect();
     });
     stream = current;
@@ -75,8 +81,9 @@ export function watchExit(watched: Watched, { onSign, onExit }: ExitWatcher): Ca
       if (!direct || cancelled) return;
       confirmingCalls = CONFIRMING_CALLS;
       stream = undefined;
-      onSign(() => cancelled || retry());
-      current.socket.destroy();
+      ended?.socket.destroy();
+      ended = current;
+      onSign(retry);
     });
     current.socket.on('close', () => {
       if (cancelled || stream !== current) return;

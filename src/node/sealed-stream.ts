@@ -19,7 +19,8 @@ export class SealedStream {
   onBytes: ((bytes: Uint8Array) => void) | undefined;
   readonly #keyring: Keyring;
   readonly #id = newId();
-  readonly #cipher: Cipher;
+  /** Made for the first message, as a call that proves an exit sends none. */
+  #cipher: Cipher | undefined;
   #peer: { id: string; cipher: Cipher } | undefined;
   #sent = 0;
   #received = 0;
@@ -29,7 +30,6 @@ export class SealedStream {
   constructor(socket: Socket, keyring: Keyring) {
     this.socket = socket;
     this.#keyring = keyring;
-    this.#cipher = keyring.ciphersOf(this.#id)[0] as Cipher;
     socket.setNoDelay();
     socket.on('readable', () => this.#read());
     // The close that follows an error says all that matters.
@@ -48,6 +48,7 @@ export class SealedStream {
       recipient: this.#peer?.id ?? ANYONE,
       counter: this.#sent++,
     });
+    this.#cipher ??= this.#keyring.ciphersOf(this.#id)[0] as Cipher;
     const frame = Buffer.concat([Buffer.alloc(4), ...this.#cipher.seal(header, bytes)]);
     frame.writeUInt32BE(frame.length - 4);
     this.socket.write(frame);

@@ -11,6 +11,7 @@ import { SealedStream } from './sealed-stream.ts';
 const MAX_UNPROVEN = 256;
 const PROVE_WITHIN_MS = 10_000;
 const KEEP_ALIVE_MS = 30_000;
+const LINGER_MS = 500;
 
 export type Purpose = 'watch' | 'operator' | 'data';
 
@@ -76,12 +77,18 @@ export class TcpListener {
         if (purpose !== 'watch' && purpose !== 'operator' && purpose !== 'data') return stream.reset();
         proven();
         stream.onMessage = () => {};
-        // A watcher needs nothing but that the connection stays open.
         if (purpose === 'operator') this.#onOperator(stream);
         else if (purpose === 'data') this.onData(stream);
+        else holdOpen(socket);
       };
     };
   }
+}
+
+/** A watcher needs only that the connection stays open. If it ends, a view change may be about to need the core. */
+function holdOpen(socket: Socket): void {
+  socket.allowHalfOpen = true;
+  socket.once('end', () => setTimeout(() => socket.destroy(), LINGER_MS).unref());
 }
 
 /** Calls a member's port. `onAnswer` gets the id of whoever is there, once it has shown that it holds the secret. */
