@@ -6,19 +6,18 @@ import { Emitter } from '../common/emitter.ts';
 import { CoterieError } from '../common/errors.ts';
 import type { Logger } from '../common/logger.ts';
 import { A_NAME, readName } from '../common/names.ts';
-import { Conditions, checkWait, type WaitOptions, within } from '../common/wait.ts';
+import { Conditions, type WaitOptions, within } from '../common/wait.ts';
 import { Admin } from './admin.ts';
 import { Blocking } from './blocking.ts';
 import type { Delivery } from './boundary.ts';
 import { type Config, configure } from './config.ts';
-import { Connection } from './connection.ts';
 import { Drain, type DrainOptions, type DrainState } from './drain.ts';
 import type { ChannelEvents } from './events.ts';
 import { strayVariables } from './fields.ts';
-import { findHosts } from './guest.ts';
 import { type Health, healthOf } from './health.ts';
 import { type Lease, LeaseKeeper } from './lease.ts';
-import { channelClosed, Operations } from './operations.ts';
+import { Life } from './life.ts';
+import { Operations } from './operations.ts';
 import { Operator } from './operator.ts';
 import type { ChannelOptions } from './options.ts';
 import type { Platform } from './platform.ts';
@@ -29,12 +28,9 @@ import { RESTORE_KEY, RESTORING } from './restoring.ts';
 import { Sender, type SendOptions } from './sender.ts';
 import { type State, type Status, storageOf, votersOf, whyNotPrimary } from './status.ts';
 import type { Topic } from './topics.ts';
-import { freezeMember, type Member, type View } from './view.ts';
+import type { Member, View } from './view.ts';
 import { Views } from './views.ts';
 
-const STOP_SERVICES_MS = 30_000;
-/** The time that a term has to stop after its lease, as a share of the failure time-out. */
-const MARGIN_TIMEOUTS = 0.25;
 /** A registry operation waits this many failure time-outs by default, and for an arbiter's lease to lapse. */
 const OPERATION_TIMEOUTS = 5;
 
@@ -64,7 +60,6 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   readonly #platform: Platform;
   readonly #config: Config;
   readonly #copy = new RegistryCopy();
-  readonly #services = new Set<{ close(): Promise<void> }>();
   readonly #conditions: Conditions;
   readonly #leases: LeaseKeeper;
   readonly #sender: Sender;
@@ -73,25 +68,15 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   readonly #operations: Operations;
   readonly #drain: Drain;
   readonly #blocking: Blocking;
-  #state: State = 'new';
-  #cluster: string | undefined;
-  #stateFolder: string | undefined;
-  #self: Member;
-  #connection: Connection | undefined;
-  /** It stays true in `close()` until the services have stopped, as they need the channel for that. */
-  #serving = true;
-  #closed: Promise<void> | undefined;
-  #failure: CoterieError | undefined;
+  readonly #life: Life;
 
   protected constructor(options: ChannelOptions, platform: Platform) {
     const config = configure(options, platform.environment, platform.isContainerMain);
     super(config.logger);
+    platform.prepare?.(config);
     const { clock } = platform;
-    const id = platform.newId();
-    const name = config.name ?? `${platform.hostName}-${id.slice(0, 4)}`;
     this.#platform = platform;
     this.#config = config;
-    this.#self = freezeMember({ id, name, address: '', roles: config.roles, meta: config.meta });
     this.logger = config.logger;
     this.clock = clock;
     this.random = platform.random;
@@ -99,11 +84,10 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     this.voters = config.quorum.kind === 'voters' ? Object.freeze(config.quorum.names) : undefined;
     this.dataDir = config.dataDir;
     this.durable = config.quorum.kind === 'voters' || config.quorum.kind === 'host' || !!config.database;
-    for (const message of strayVariables(platform.environment)) this.#warn(message);
     this.#views = new Views(this.logger);
     this.#conditions = new Conditions(clock);
     this.#leases = new LeaseKeeper(clock, (lease, lapsed) => this.#onLease(lease, lapsed));
-    this.#sender = new Sender(clock, (event) => this.#connection?.post(event), this.#views);
+    this.#sender = new Sender(clock, (event) => this.#life.connection?.post(event), this.#views);
     this.#post = new Post({
       logger: this.logger,
       views: this.#views,
@@ -120,6 +104,18 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
       whyNot: () => this.status().why ?? '',
       awaited: (promise) => this.awaited(promise),
     });
+    this.#life = new Life({
+      channel: this,
+      platform,
+      config,
+      views: this.#views,
+      conditions: this.#conditions,
+      leases: this.#leases,
+      sender: this.#sender,
+      operations: this.#operations,
+      onDelivery: (delivery) => this.#onDelivery(delivery),
+    });
+    for (const message of strayVariables(platform.environment)) this.#warn(message);
     this.registry = new Registry(
       (operation, wait) => this.#operations.run(operation, wait),
       this.#copy,
@@ -131,14 +127,14 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
       if (entry) this.#warn(RESTORING);
       this.#operations.setRestoring(entry !== undefined);
     });
-    this.admin = new Admin(this, (petition) => this.#connection?.post({ type: 'petition', petition }));
+    this.admin = new Admin(this, (petition) => this.#life.connection?.post({ type: 'petition', petition }));
     this.#drain = new Drain(this);
-    this.#blocking = new Blocking(this, (command) => this.#connection?.post(command));
+    this.#blocking = new Blocking(this, (command) => this.#life.connection?.post(command));
   }
 
   /** Its address is empty until `connect()` has bound one. */
   get self(): Member {
-    return this.#self;
+    return this.#life.self;
   }
 
   /** Who is in the cluster now. It has no members until `connect()` resolves. */
@@ -148,7 +144,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
 
   /** Where the channel is in its life, from `new` to `closed`. */
   get state(): State {
-    return this.#state;
+    return this.#life.state;
   }
 
   /** The lease that this member holds at this instant, if any. */
@@ -167,18 +163,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     if (name === undefined) {
       throw new CoterieError('INVALID_ARGUMENT', `connect() takes the cluster's name: ${A_NAME}`);
     }
-    this.#checkOpen();
-    if (this.#state !== 'new') throw new CoterieError('INVALID_ARGUMENT', 'connect() has been called already');
-    checkWait(options, 'connecting');
-    if (this.#config.quorum.kind === 'host') this.#stateFolder = this.#platform.stateFolder?.(name);
-    this.#state = 'connecting';
-    this.#cluster = name;
-    try {
-      await this.within(options, 'connecting', this.#start(name));
-    } catch (error) {
-      if (this.#connection) await this.close();
-      throw error;
-    }
+    await this.#life.connect(name, options);
   }
 
   /** Resolves once this member is in a primary view, and holds a lease there. */
@@ -186,8 +171,8 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     this.requireQuorum();
     // The call may come later. Without this, a program that forgot it would end or hang with no word.
     const remind = () =>
-      this.#state === 'new' && this.#warn('Something waits for a primary view, but connect() has not been called');
-    const cancel = this.#state === 'new' ? this.clock.after(this.failureTimeoutMs, remind) : undefined;
+      this.#life.state === 'new' && this.#warn('Something waits for a primary view, but connect() has not been called');
+    const cancel = this.#life.state === 'new' ? this.clock.after(this.failureTimeoutMs, remind) : undefined;
     try {
       await this.until(() => this.lease !== undefined, options, 'waiting for a primary view');
     } catch (error) {
@@ -209,18 +194,18 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     const primary = this.lease !== undefined;
     const { installed, founding } = this.#views;
     const verdict = installed?.verdict;
-    const counters = this.#connection?.counters ?? zeroCounters();
+    const counters = this.#life.connection?.counters ?? zeroCounters();
     return {
-      state: this.#state,
-      cluster: this.#cluster,
-      self: this.#self,
+      state: this.#life.state,
+      cluster: this.#life.cluster,
+      self: this.#life.self,
       view: this.view,
       primary,
-      ...(primary ? {} : whyNotPrimary(this.#state, verdict, this.#config.quorum.kind !== 'unset')),
+      ...(primary ? {} : whyNotPrimary(this.#life.state, verdict, this.#config.quorum.kind !== 'unset')),
       founding,
       voters: votersOf(verdict),
       lastVoters: this.#views.acquaintances.voters ?? this.voters,
-      storage: storageOf(this.#config, this.#stateFolder),
+      storage: storageOf(this.#config, this.#life.stateFolder),
       departed: this.#views.acquaintances.departed,
       lastViewChangeMs: installed?.tookMs ?? 0,
       counters: { ...counters, dropped: { ...counters.dropped } },
@@ -230,7 +215,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   /** For a liveness and a readiness probe. */
   health(): Health {
     const needsLease = this.#config.quorum.kind !== 'unset';
-    return healthOf(this.status(), { draining: this.draining, needsLease, failure: this.#failure });
+    return healthOf(this.status(), { draining: this.draining, needsLease, failure: this.#life.failure });
   }
 
   /** True from `drain()` until `undrain()`. */
@@ -273,16 +258,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
 
   /** Stops this channel's services, finishes what it has sent, and leaves. Each step is bounded in time. */
   close(): Promise<void> {
-    if (!this.#closed) {
-      this.#state = 'closing';
-      // Set first, since what the services' signals wake may call close() again.
-      let follow!: (done: Promise<void>) => void;
-      this.#closed = new Promise((resolve) => {
-        follow = resolve;
-      });
-      follow(this.awaited(this.#shutDown()));
-    }
-    return this.#closed;
+    return this.#life.close();
   }
 
   /** Calls `close()`, for `await using`. */
@@ -297,15 +273,12 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
 
   /** For services: `close()` closes the service before it leaves. Returns a function that undoes this. */
   attach(service: { close(): Promise<void> }): () => void {
-    if (this.#state === 'closing') throw new CoterieError('CLOSED', 'The channel is closing');
-    this.#checkOpen();
-    this.#services.add(service);
-    return () => void this.#services.delete(service);
+    return this.#life.attach(service);
   }
 
   /** For services: throws if nothing exclusive can ever run on this channel. */
   requireQuorum(): void {
-    this.#checkOpen();
+    this.#life.checkOpen();
     if (this.#config.quorum.kind !== 'unset') return;
     throw new CoterieError('NO_QUORUM_SETTING', `${NO_QUORUM_SETTING.why} ${NO_QUORUM_SETTING.help}`);
   }
@@ -326,38 +299,8 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     return this.awaited(this.#conditions.until(holds, options, what));
   }
 
-  async #start(cluster: string): Promise<void> {
-    const { id, name } = this.#self;
-    const startedAt = this.clock.now();
-    const connection = new Connection(this.#platform, { config: this.#config, cluster, id, name }, this, {
-      onPressure: (queue, full) => this.#sender.setFull(queue, full),
-      onRevoked: (why) => this.#leases.revoke(why),
-      onFailure: (error) => this.#fail(error),
-      onDelivery: (delivery) => this.#onDelivery(delivery),
-    });
-    this.#connection = connection;
-    const address = await connection.opened.catch((error) => {
-      // Nothing has started, so the caller may try again.
-      this.#connection = undefined;
-      if (this.#state === 'connecting') this.#state = 'new';
-      throw error;
-    });
-    if (this.#state === 'connecting') {
-      this.#self = freezeMember({ ...this.#self, address });
-      this.logger.info({ member: name, cluster, address }, `${name} starts in ${cluster} at ${address}`);
-      connection.start(this.#self);
-      this.#operations.start(connection.post);
-    }
-    await this.#conditions.until(() => this.#views.installed !== undefined, {}, 'connecting');
-    if (this.#config.guest) await findHosts(this, this.#config, startedAt);
-  }
-
-  #checkOpen(): void {
-    if (!this.#serving) throw this.#failure ?? new CoterieError('CLOSED', 'The channel is closed');
-  }
-
   #checkConnected(): void {
-    this.#checkOpen();
+    this.#life.checkOpen();
     if (!this.#views.installed) throw new CoterieError('NOT_CONNECTED', 'Await connect() before sending');
   }
 
@@ -372,7 +315,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
       case 'lease':
         return this.#leases.begin(delivery.cell);
       case 'refused':
-        return this.#fail(new CoterieError('JOIN_REFUSED', `The cluster refused this member: ${delivery.reason}`));
+        return this.#life.fail(new CoterieError('JOIN_REFUSED', `The cluster refused this member: ${delivery.reason}`));
       case 'view':
         return this.#onView(delivery);
       case 'staged':
@@ -391,9 +334,9 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
   }
 
   #onView(event: Installed): void {
-    const founding = this.#views.install(event, this.#self);
+    const founding = this.#views.install(event, this.#life.self);
     const { view } = this;
-    if (this.#state === 'connecting') this.#state = 'connected';
+    this.#life.onView();
     this.operator.record(view, this.clock.wallMs());
     for (const member of view.left) this.#sender.onLeft(member);
     this.emit('view', view);
@@ -407,47 +350,7 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     this.#conditions.check();
   }
 
-  /** Falls silent, as a crashed member would, since nothing that it would say can be trusted. */
-  #fail(error: CoterieError): void {
-    if (this.#failure) return;
-    this.#failure = error;
-    if (this.#views.installed) this.logger.error({ err: error }, 'The channel has failed, and closes');
-    this.#halt();
-    void this.close();
-  }
-
-  async #shutDown(): Promise<void> {
-    const report = (error: Error) => {
-      if (!this.#failure) this.#warn(`close(): ${error.message}`);
-    };
-    const stopped = Promise.allSettled([...this.#services].map(async (service) => service.close()));
-    const stopping = (timeoutMs: number) => within(this.clock, { timeoutMs }, 'waiting for services to stop', stopped);
-    await stopping(STOP_SERVICES_MS).catch(report);
-    const connection = this.#connection;
-    this.#serving = false;
-    if (this.#views.installed) await connection?.drain((callback) => this.#sender.whenIdle(callback)).catch(report);
-    this.#leases.close();
-    this.#operations.withdrawAll();
-    // The others start as soon as they hear of the leave. What still runs here has only now lost its lease.
-    await stopping(MARGIN_TIMEOUTS * this.failureTimeoutMs).catch(() => {});
-    await connection?.leave();
-    this.#halt();
-    await connection?.release().catch(report);
-    this.#state = 'closed';
-    this.emit('close', this.#failure);
-  }
-
-  #halt(): void {
-    const error = this.#failure ?? channelClosed();
-    this.#serving = false;
-    this.#connection?.halt(error);
-    this.#leases.close();
-    this.#sender.close(error);
-    this.#operations.close();
-    this.#conditions.close(error);
-  }
-
   #warn(message: string): void {
-    this.logger.warn({ member: this.#self.name }, message);
+    this.logger.warn({ member: this.#life.self.name }, message);
   }
 }

@@ -35,6 +35,8 @@ export class Connection {
   readonly #reached = new Set<Delivery['type']>();
   readonly #steps: Conditions;
   #state: 'opening' | 'running' | 'halted' = 'opening';
+  /** The stack learns of it with the next command, as a message of its own would slow the view change. */
+  #seenView: number | undefined;
   /** Whoever waits for the stack to open, or to be released. */
   #waiter!: { resolve(address: string): void; reject(error: Error): void };
 
@@ -54,7 +56,10 @@ export class Connection {
 
   /** It does nothing unless the stack runs. */
   readonly post = (command: Command): void => {
-    if (this.#state === 'running') this.#post(command);
+    if (this.#state !== 'running') return;
+    if (this.#seenView !== undefined) this.#post({ type: 'seen', view: this.#seenView });
+    this.#seenView = undefined;
+    this.#post(command);
   };
 
   /** Once it is open: has the stack look for the cluster. */
@@ -137,7 +142,7 @@ export class Connection {
   }
 
   #onDelivery(delivery: Delivery): Iterator<void> | void {
-    if (delivery.type === 'view') this.post({ type: 'seen', view: delivery.view.id });
+    if (delivery.type === 'view') this.#seenView = delivery.view.id;
     if (delivery.type !== 'copying' && delivery.type !== 'drained' && delivery.type !== 'left') {
       return this.#listener.onDelivery(delivery);
     }

@@ -2,6 +2,7 @@ import type { Clock, Host } from '../../protocols/host.ts';
 import type { CoterieError } from '../common/errors.ts';
 import type { Batch, Command, Setup } from './boundary.ts';
 import type { Channel } from './channel.ts';
+import type { Config } from './config.ts';
 import type { Environment } from './options.ts';
 
 /** What an endpoint is opened with. */
@@ -36,6 +37,8 @@ export interface Platform {
   newId(): string;
   /** Runs `job` once the event loop has had a turn. */
   defer(job: () => void): void;
+  /** A channel has been made, and will probably connect. */
+  prepare?(config: Config): void;
   /** Opens a stack, and returns the function that posts to it. The channel is for the operators who call. */
   launch(setup: Setup, receive: (batch: Batch) => void, channel: Channel): (command: Command) => void;
   /** The application may be waiting for this. The simulator lets time pass for it. */

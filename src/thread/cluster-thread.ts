@@ -1,3 +1,4 @@
+import timers from 'node:timers';
 import { Worker } from 'node:worker_threads';
 import { Queue } from '../../protocols/queue.ts';
 import { detach, type Entry } from '../../protocols/registry/entry.ts';
@@ -13,6 +14,11 @@ import { type FromThread, reviveErrors, type ToThread } from './wire.ts';
 
 /** V8 ends a thread at its heap's limit, which the others would take for the end of the process. So it is out of reach. */
 const HEAP_LIMIT_MB = 65_536;
+/** How long a thread that was started ahead waits for a channel to connect. */
+const UNUSED_MS = 30_000;
+
+// Taken now, so that a user's fake timers leave no thread behind.
+const { setTimeout, clearTimeout } = timers;
 
 /** The application's end of one channel's link to the thread. */
 interface Link {
@@ -25,6 +31,11 @@ interface Link {
 
 let shared: ClusterThread | undefined;
 
+/** Starts the cluster thread, so that it loads while the application does. Until a stack is opened, the process may end. */
+export function prepareThread(): void {
+  shared ??= new ClusterThread();
+}
+
 /** Opens a stack on the cluster thread. The process has one, for as long as any channel is open. */
 export function launchOnThread(setup: Setup, receive: (message: FromStack) => void): (message: ToStack) => void {
   shared ??= new ClusterThread();
@@ -33,6 +44,7 @@ export function launchOnThread(setup: Setup, receive: (message: FromStack) => vo
 
 class ClusterThread {
   readonly #links = new Map<number, Link>();
+  readonly #unused = setTimeout(() => this.#endIfUnused(), UNUSED_MS).unref();
   #worker: Worker | undefined;
   #terminate: (() => Promise<number>) | undefined;
   #nextLink = 0;
@@ -52,6 +64,8 @@ class ClusterThread {
     const id = this.#nextLink++;
     const link: Link = { logger, receive, levels: levelsOf(logger), commands: new Queue() };
     this.#links.set(id, link);
+    this.#worker?.ref();
+    clearTimeout(this.#unused);
     const environment = { ...process.env };
     this.#post({ type: 'open', link: id, setup: { ...setup, config }, levels: link.levels, environment });
     return (message: ToStack) => {
@@ -68,11 +82,13 @@ class ClusterThread {
     worker.on('message', (message) => this.#receive(message));
     worker.on('error', (cause) => this.#onDeath(`died: ${cause}`, cause));
     worker.on('exit', (code) => this.#onDeath(`ended with code ${code}`));
+    worker.unref();
     this.#worker = worker;
     this.#terminate = worker.terminate.bind(worker);
     // Whoever ends the process's workers ends this one only after its channels have stopped. See `fail` in worker.ts.
     worker.terminate = () => {
       this.#post({ type: 'stop' });
+      this.#endIfUnused();
       return exited;
     };
   }
@@ -120,10 +136,14 @@ class ClusterThread {
       link.levels = levels;
     } else if (type === 'released' || type === 'not-opened') {
       this.#links.delete(id);
-      if (this.#links.size > 0) return;
-      this.#retire();
-      void this.#terminate?.();
+      this.#endIfUnused();
     }
+  }
+
+  #endIfUnused(): void {
+    if (this.#links.size > 0) return;
+    this.#retire();
+    void this.#terminate?.();
   }
 
   /** Later channels get a new thread. */

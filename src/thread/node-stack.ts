@@ -8,17 +8,20 @@ import { StackRunner } from './runner.ts';
 export type ToStack = Command | CallReply;
 export type FromStack = Batch | CallEvent;
 
+/** Gives a stack its place on a network. */
+export type OpenEndpoint = typeof openEndpoint;
+
 /** A stack on real sockets, on whichever thread makes it. */
 export class NodeStack {
   readonly #runner: StackRunner;
   readonly #calls: CallRelay;
 
-  constructor(setup: Setup, post: (message: FromStack) => void) {
+  constructor(setup: Setup, post: (message: FromStack) => void, open: OpenEndpoint = openEndpoint) {
     const calls = new CallRelay(post, () => this.#runner.blocked);
     this.#calls = calls;
     this.#runner = new StackRunner(
       setup,
-      (opening) => openEndpoint({ ...opening, operate: (stream) => calls.accept(stream) }),
+      (opening) => open({ ...opening, operate: (stream) => calls.accept(stream) }),
       post,
     );
   }

@@ -7,7 +7,7 @@ import { isContainerMain } from '../node/container.ts';
 import { homeFolder } from '../node/home.ts';
 import { stateFolder } from '../node/home-state.ts';
 import { answerCalls } from './answering.ts';
-import { launchOnThread } from './cluster-thread.ts';
+import { launchOnThread, prepareThread } from './cluster-thread.ts';
 import { type FromStack, NodeStack, type ToStack } from './node-stack.ts';
 
 /** Where a real channel runs. */
@@ -22,6 +22,7 @@ export function nodePlatform(): Platform {
     random: Math.random,
     newId,
     defer,
+    prepare: ({ thread }) => thread && prepareThread(),
     launch(setup, receive, channel) {
       const onCall = answerCalls(channel, (reply) => post(reply));
       const onMessage = (message: FromStack) => ('call' in message ? onCall(message) : receive(message));
