@@ -54,6 +54,9 @@ export class Context {
   /** Runs a step once all that was written to the journal is durable. */
   readonly whenSynced: WhenSynced;
 
+  /** A packet has come since the application last called. */
+  heard = false;
+
   private readonly environment: Environment;
   private readonly timers = new Set<Cancel>();
   private readonly jobs: (() => void)[] = [];
@@ -120,14 +123,18 @@ export class Context {
     };
   }
 
-  /** Calls from the application come outside a turn, so that many of them can share one. */
+  /**
+   * Calls from the application come outside a turn, so that many of them can share one. The first after a packet is
+   * likely its answer, and is prompt. If all were, a lone member's awaited calls would starve the event loop.
+   */
   requestTurn(): void {
     if (this.busy || this.deferred) return;
     this.deferred = true;
     this.host.defer(() => {
       this.deferred = false;
       this.turn(() => {});
-    });
+    }, this.heard);
+    this.heard = false;
   }
 
   /** Makes a timer, not yet set, that runs `onTime` as a turn. */

@@ -143,8 +143,11 @@ export interface Host {
   readonly connections?: Connections | undefined;
   /** In [0, 1). */
   random(): number;
-  /** Runs `job` when the code that is running now has finished, so that what it sends can share packets. */
-  defer(job: () => void): void;
+  /**
+   * Runs `job` when the code that is running now has finished, so that what it sends can share packets. A `prompt` one
+   * need not wait for the event loop.
+   */
+  defer(job: () => void, prompt?: boolean): void;
   send(address: string, packet: Uint8Array[]): void;
   /** With `readers`, only those at these addresses need it. The list is the same object until it changes. */
   multicast(packet: Uint8Array[], readers?: readonly string[]): void;

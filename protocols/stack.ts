@@ -49,6 +49,7 @@ export class Stack {
   }
 
   receive(packet: Uint8Array, address: string, multicast: boolean): void {
+    this.context.heard = true;
     this.context.turn(() => this.bottom.up({ type: 'packet', packet, address, multicast }));
   }
 

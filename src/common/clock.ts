@@ -7,6 +7,7 @@ import type { Clock } from '../../protocols/host.ts';
 const { setTimeout, clearTimeout, setImmediate } = timers;
 /** Milliseconds on this thread, which stand still while the machine is suspended. */
 export const threadNow = performance.now.bind(performance);
+const { nextTick } = process;
 const wallNow = Date.now;
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -57,9 +58,10 @@ export function followClock(parent: ClockReading): void {
   leadAtStart = uptimeLead() - Number(Atomics.load(suspended, 0));
 }
 
-/** Runs `job` once the event loop has had a turn. */
-export function defer(job: () => void): void {
-  setImmediate(job);
+/** Runs `job` once the event loop has had a turn; or if `prompt`, as soon as the running code has finished. */
+export function defer(job: () => void, prompt = false): void {
+  if (prompt) nextTick(job);
+  else setImmediate(job);
 }
 
 export const systemClock: Clock = {

@@ -36,7 +36,7 @@ export class Datagrams {
   #own!: Socket;
   #group: Target | undefined;
   /** Those of this host's interfaces, as of joining the group. */
-  #localHosts = new Set<string | undefined>();
+  #localHosts = new Set<string>();
   /** For whom the last multicast was, and whether this host gets a copy of each. */
   #readers: readonly string[] | undefined;
   #loopback = true;
@@ -122,8 +122,8 @@ export class Datagrams {
 
   /** A copy for this host comes to the sender too, and costs it as much as a packet from elsewhere. */
   #aimAt(readers: readonly string[] | undefined): void {
-    const isLocal = (address: string) => this.#localHosts.has(parseAddress(address)?.host);
-    const loopback = isLoopback(this.#nic.address) || (readers?.some(isLocal) ?? true);
+    const hosts = readers?.map((address) => parseAddress(address)?.host ?? '');
+    const loopback = hosts?.some((host) => isLoopback(host) || this.#localHosts.has(host)) ?? true;
     this.#readers = readers;
     if (loopback === this.#loopback || this.#sockets.length === 0) return;
     this.#own.setMulticastLoopback(loopback);

@@ -32,6 +32,17 @@ test('a system that refuses a large socket buffer is asked for a smaller one', a
   expect(granted.mock.calls).toEqual([[2 ** 20], [2 ** 20]]);
 });
 
+test('a multicast is copied to this host only if it is for strangers, or a reader is here', async () => {
+  const { datagrams } = await bound();
+  await datagrams.join({});
+  const setting = vi.spyOn(Socket.prototype, 'setMulticastLoopback');
+  vi.spyOn(Socket.prototype, 'send').mockReturnValue();
+  for (const readers of [['10.0.0.2:7800'], ['10.0.0.2:7800', '127.0.0.2:7801'], ['10.0.0.3:7800'], undefined]) {
+    datagrams.multicast([], readers);
+  }
+  expect(setting.mock.calls).toEqual([[false], [true], [false], [true]]);
+});
+
 test('a free port is found where each one that UDP is given is reserved for TCP', async () => {
   const { listen } = TcpListener.prototype;
   vi.spyOn(TcpListener.prototype, 'listen').mockImplementation(function (host, port) {
