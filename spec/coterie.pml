@@ -365,7 +365,7 @@ inline finish() {
 #define COORDINATES(m)   (member[m].view != NONE && record[member[m].view].proposer == BIT(m))
 #define BACKS(m)         (member[m].view == member[who].view && !IN(who, member[m].abandoned) && !IN(m, member[who].abandoned))
 #define TAKES_BATCH(m)   (member[m].view == member[who].view && IN(m, record[member[m].view].voters) && (!FROZEN(m) || !RULE(FREEZE)))
-#define MAY_RENEW(m)     (RENEW && COORDINATES(m) && !IN(m, member[m].abandoned) && (member[m].last == member[m].view || !RULE(LAST_VIEW_RENEWS)))
+#define MAY_RENEW(m)     (RENEW && COORDINATES(m) && !IN(m, member[m].abandoned) && member[m].last == member[m].view)
 #define MAY_WRITE(m)     (WRITE && COORDINATES(m) && record[member[m].view].stage == installed && (!FROZEN(m) || !RULE(FREEZE)))
 #define MAY_INSTALL(m)   (member[m].pending != NONE && (record[member[m].pending].stage != recorded || \
   (record[member[m].pending].proposer == BIT(m) && member[m].promised == record[member[m].pending].id)))

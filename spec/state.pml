@@ -48,8 +48,7 @@
 #define STORE_BEFORE_ACK  21
 #define HOLDER_RENEWS     22
 #define FREEZE            23
-#define LAST_VIEW_RENEWS  24
-#define YIELD             25
+#define YIELD             24
 
 mtype = { unused, dead, recorded, installed, written, committed };
 
