@@ -90,6 +90,8 @@ const growth = (size: number): Draft[] => {
     size,
     quick: size === 10,
     trials: size > 10 ? 5 : 20,
+    // The start of so many keeps two cores busy for seconds after the last has joined, and a failover then never ends.
+    ...(size > 10 && { restMs: 6000 }),
   };
   const targets = size === 50 ? [{ atMost: 2, ...against('that with 5', 'coterie'), row: 'members-5-cpu' }] : [];
   return [

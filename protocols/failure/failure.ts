@@ -7,6 +7,8 @@ import { watchlist } from './watchlist.ts';
 /** After how many beats of silence a peer is late, and is asked more often. */
 const LATE_BEATS = 2.5;
 const PINGS_PER_BEAT_WHEN_LATE = 3;
+/** In a larger view, an alarm spares those who have just answered, or its pings would swamp the proposer. */
+const LARGE_VIEW = 16;
 
 /**
  * Finds members that have exited or fallen silent. While all is well the coordinator pings, and the others only
@@ -155,7 +157,11 @@ export class Failure extends Layer {
   }
 
   private ping(): void {
-    for (const { peer } of this.monitored.values()) this.sendFrame(peer, { type: 'ping', view: this.view.id });
+    const sparing = !this.coordinating && this.view.members.length > LARGE_VIEW;
+    const freshSince = sparing ? this.context.now() - this.context.beatMs : Infinity;
+    for (const { peer, heardAt } of this.monitored.values()) {
+      if (heardAt <= freshSince) this.sendFrame(peer, { type: 'ping', view: this.view.id });
+    }
   }
 
   private suspect(id: string, cause: UpOf<'suspect'>['cause']): void {
