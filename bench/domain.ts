@@ -1,4 +1,4 @@
-// Three candidates on this host, with default settings: a 200 MB upload, then failovers. docs/domain.md has results.
+// Three candidates on this host, with default settings: a 200 MB upload, then failovers.
 import { type ChildProcess, fork } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';

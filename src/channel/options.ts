@@ -26,7 +26,11 @@ export interface ChannelOptions {
   secret?: string | readonly string[] | undefined;
   /** `false` for unicast only. */
   multicast?: MulticastOptions | boolean | undefined;
-  /** `host:port` of other members. A DNS name stands for all its records. */
+  /**
+   * `host:port` of other members. A DNS name stands for all its records. Names are looked up in the hosts file and then
+   * in DNS, again and again, without holding up your own lookups. One that DNS denies, or one like `pi.local`, goes on
+   * to the system's resolver, and an exit waits for that lookup.
+   */
   seeds?: readonly string[] | string | undefined;
   /** What it takes to be primary off loopback: this many members, one at every seed, or a Kubernetes `Lease`. */
   quorum?: number | 'seeds' | 'kubernetes' | undefined;

@@ -57,7 +57,15 @@ export class View {
   readonly joined: readonly Member[];
   /** The members of the previous view that are not in this one. */
   readonly left: readonly Member[];
-  /** Why this view replaced the previous one. */
+  /**
+   * Why this view replaced the previous one.
+   * - `start`: it is the coordinator's first.
+   * - `join`, `merge`: new processes came in, or another view did.
+   * - `leave`, `crash`, `timeout`: a member closed, exited, or fell silent.
+   * - `split`: members went on without the others, until they merge again.
+   * - `link`: two members could not reach each other, so one was removed until they can.
+   * - `refresh`: the members are the same, but the view became primary, or one began to vote.
+   */
   readonly cause: Cause;
 
   private constructor(

@@ -9,7 +9,11 @@ const packr = new Packr({ moreTypes: true, structuredClone: false, copyBuffers: 
 
 /**
  * Encodes a value exactly, or throws `INVALID_ARGUMENT` with the place of what would change. The result is a view
- * into a shared buffer: copy it before keeping it for long.
+ * into a shared buffer: copy it before keeping it for long. These are refused:
+ * - an instance with private fields, getters or `toJSON()`, or an `Error` with more than a name, message and cause;
+ * - a function, symbol, promise, iterator or cycle, or over 500 levels;
+ * - a key `__proto__`, a hole in an array, or a named field on an array or `Map`;
+ * - half of a surrogate pair, or under Jest without msgpackr's native part, a leading byte order mark.
  */
 export function encodePayload(payload: unknown): Uint8Array {
   return encodeWith(packChecked, payload);

@@ -1,4 +1,10 @@
-// The bytes of a backup. docs/formats.md describes them.
+// The bytes of a backup: "COTERIE BACKUP\n" | format (4) | frames, each: kind (1) | length (4) | body. Numbers are
+// big-endian. The frames come in the order of their kinds, with these bodies:
+//
+//   1 head     `BackupHead` as JSON.
+//   2 page     A msgpack list of [key, value], oldest write first. A value is a number, or a payload's bytes.
+//   3 content  The hash of a piece of content (32), and its next bytes. An empty piece has one such frame.
+//   4 end      The SHA-256 of all the bytes before this frame, which is the last.
 import { createHash, randomBytes } from 'node:crypto';
 import { type FileHandle, open, rename, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';

@@ -1,4 +1,11 @@
-// The lasting state of the members on one host. docs/formats.md describes the files.
+// The lasting state of the members on one host. Each file is one record, and is synced with its folder.
+//
+// Its first line is a CRC-32 in hex, a space, and the JSON that this covers: the `RecordHead` and its `format`. Parts
+// follow, each: length (4) | CRC-32 (4) | a `chunk` as in format.ts, where a row with no value is a deletion. Numbers
+// are big-endian. Eight bytes of 0xff end the file.
+//
+// The state is the last record with `snapshot`, and all after it. A snapshot is due when those outweigh both the state
+// and 1 MiB, and it removes the files before it.
 import { readFile } from 'node:fs/promises';
 import { callbackify } from 'node:util';
 import { crc32 } from 'node:zlib';

@@ -1,4 +1,30 @@
-// The bytes of the log. docs/formats.md describes them.
+// The bytes of a voter's log. Numbers are big-endian, and sizes are in bytes.
+//
+//   log:    header | mark | mark | batch...
+//   frame:  checksum (4) | length of the body (4) | body | zeros up to a multiple of `sectorBytes` (4,096)
+//   header: "COTERIE\n" | version (4) | a frame with salt 0 that holds `Header` as JSON. The three are padded together.
+//   mark:   a frame that holds syncedEnd (6) | snapshotEnd (6)
+//   batch:  a frame that holds entries, each: kind (1) | length (4) | body
+//
+// The checksum is the CRC-32 of the length and the body. It starts from the salt plus the frame's offset, modulo 2^32,
+// so a frame is valid only in its own file and place. A bad batch at or after the highest valid mark is the torn last
+// write, and is cut off. If one mark is bad, the other counts. Any other fault is damage.
+//
+// An entry of kind 1 is a record. One of kind 2 is a note: length of the name (4) | name in UTF-8 | value. The latest
+// note of a name counts. Records and values are msgpack, and `VERSION` covers them too: a change to any needs a new
+// version, and a migration.
+//
+//   note `promised`   The highest ballot that the voter answered.
+//   note `history`    Its last primary view, its open attempts, and the id of the member that wrote them.
+//   ['chunk', bytes]  Part of the committed state: the last version, and rows of key, value, version and owner.
+//   ['image', { founding, epoch, patch }]
+//                     All up to `patch.from` is committed, with the digest `patch.digest`. `patch.batches` follow.
+//   ['batch', bytes, committed]
+//                     The next batch of operations, and how far the log was committed then.
+//
+// Format 1 has no digests, and its `history` has no `builtOn` and names members by id alone. Its batches state no
+// `overhead`, and count 128 bytes for each entry. `patch.migrated` marks digests that began at a snapshot of format 1:
+// they prove no divergence until a later batch has committed.
 import { crc32 } from 'node:zlib';
 import { folderError } from './errors.ts';
 

@@ -13,7 +13,16 @@ export interface DomainFinding<Reason extends string> {
   readonly help: string;
 }
 
-/** Why there is no master. `electing` and `no-lease` end by themselves. docs/domain.md explains each. */
+/**
+ * Why there is no master. The finding's `help` has the way out.
+ * - `electing`, `no-lease`: a master is being chosen, or this host is joining. These end by themselves.
+ * - `no-quorum`: no majority of the candidates is here with its data.
+ * - `no-candidate`: the voters run, but not as candidates.
+ * - `no-content`: no candidate can get or store the content.
+ * - `newer-host`: no candidate is as new as some host.
+ * - `drained`: each eligible candidate is drained.
+ * - `refused`, `closed`: this host is not in the domain.
+ */
 export type NoMasterReason =
   | 'electing'
   | 'no-lease'

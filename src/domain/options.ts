@@ -37,13 +37,17 @@ export interface DomainOptions {
   cached?: boolean | undefined;
   /** With `fixed`: make the backup in `dataDir` the domain's configuration. */
   promote?: boolean | undefined;
-  /** The path of a configuration file to push into the domain. This host is elected first, or fails to start. */
+  /**
+   * The path of a configuration file to push into the domain. This host ignores `cached`, and wins the first election
+   * even if it is stale. Its start fails instead if a running candidate has seen a master, another has the option too,
+   * a newer version is in the domain, or no running host has the file's content.
+   */
   electFirst?: string | undefined;
   /** The management interface. By default there is none. */
   http?: HttpOptions | undefined;
-  /** How long content stays once no configuration refers to it. By default an hour. */
+  /** How long content stays once no configuration refers to it. By default an hour. A failover starts it anew. */
   keepUnusedMs?: number | undefined;
-  /** The largest upload. By default 2 GiB. */
+  /** The largest upload. By default 2 GiB. A large file stops when less than 64 MiB of the disk are left. */
   maxContentBytes?: number | undefined;
 }
 

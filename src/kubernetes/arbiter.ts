@@ -1,4 +1,5 @@
-// docs/formats.md describes the Lease.
+// The Lease's annotation `coterie/claim` holds { format, write, claim } as JSON. `write` is random, and `claim` is the
+// same as in a database: see postgres/cluster-tables.ts.
 import { createHash } from 'node:crypto';
 import { callbackify } from 'node:util';
 import type { Arbiter, Claim } from '../../protocols/host.ts';

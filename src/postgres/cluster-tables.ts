@@ -1,4 +1,11 @@
-// The tables of a channel's `database`. docs/formats.md describes them.
+// The tables of a channel's `database`. Each lease and record has a `format`, and a later one is refused.
+//
+//   coterie_lease   A random `id`, by which members know that they share this arbiter; the `claim`; and its `seal`
+//                   (see seal.ts). A claim is { founding, stamp, waitMs, addresses }, with no `founding` if it is
+//                   given up or blank.
+//   coterie_record  The `head` of the record `seq`, which is a `RecordHead`, and the number of its `parts`.
+//   coterie_part    Registry entries, as in a journal's `chunk`. A part counts once a record has its `seq` and `id`.
+//                   A snapshot deletes all before it.
 import type { QueryResultRow } from 'pg';
 import { type DatabaseAddress, parseDatabaseUrl } from '../channel/database.ts';
 import { CoterieError } from '../common/errors.ts';

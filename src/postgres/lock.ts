@@ -24,7 +24,17 @@ interface Waiter {
   reject(error: CoterieError): void;
 }
 
-/** Makes one instance master and the rest standbys, through a row in PostgreSQL. It needs no channel. */
+/**
+ * Makes one instance master and the rest standbys, through a row in PostgreSQL. It needs no channel.
+ *
+ * The master renews its row twenty times in a lease, and its term ends 1.1 leases after it sent the last renewal that
+ * was confirmed. A standby takes over once it has seen the row unchanged for 1.15 leases. Each measures on its own
+ * monotonic clock. To ride out a whole lease, connecting and renewing must fit in a twentieth of it, and a master may
+ * take half a lease to notice that a silent outage is over.
+ *
+ * A new token is above the row's, the sequence `<table>_tokens` and every token that the instance has seen, and is at
+ * least the server's clock in microseconds. Any one of them keeps tokens rising. A row's token above 2^52 is ignored.
+ */
 export class DatabaseLock implements AsyncDisposable {
   /** @internal The holder stops this long before its term would end, so the last try to renew comes that much sooner. */
   stopsEarlyMs = 0;

@@ -45,7 +45,18 @@ const DEAD_SUFFIX = '.dead';
 /** A message that was given back has at most one before it for each consumer that there was. */
 const DISCARD_DEPTH = 1000;
 
-/** A message store in a RabbitMQ queue. It connects when first used, and again whenever a link breaks. */
+/**
+ * A message store in a RabbitMQ queue. It connects when first used, and again whenever a link breaks.
+ *
+ * - It sends unconfirmed messages again. A `put` that the broker rejects for 10 s fails with `STORE`.
+ * - A message may take 16 MiB. 100,000 messages, or 256 MiB, may await confirmation.
+ * - The broker takes a silent member's message back when it misses heartbeats. It takes any message back after its
+ *   `consumer_timeout`, 30 minutes by default, and that attempt fails.
+ * - RabbitMQ 4's default limit of 20 returns drops nothing: the store declares its queues with 2^31 - 1, and in others
+ *   it publishes a message anew at its 15th return.
+ * - Another program's message cannot be read if it has bad text, a repeated key, a decimal that would be rounded, an
+ *   unknown extension, or a time finer than 1 ms. If it has no id, its failures are listed under a hash of its content.
+ */
 export class RabbitStore<T = unknown> implements MessageStore<T> {
   readonly #queue: string;
   readonly #broker: Broker;

@@ -9,7 +9,7 @@ import { Daemon, freePort, needs, serverFolder } from './support/daemon.ts';
 
 const coterie = packed();
 
-/** Configured as docs/domain.md shows. */
+/** Configured as examples/domain/haproxy.cfg is. */
 async function startProxy(ports: number[], check: string) {
   const [folder, port] = [await serverFolder('haproxy'), await freePort()];
   const servers = ports.map(

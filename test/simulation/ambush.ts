@@ -1,5 +1,9 @@
 // One ambush: a cluster goes through a fixed schedule, and faults strike at chosen steps of its ballots. The simulator
 // is deterministic, so a run with no strike shows which steps there are.
+//
+// Three to seven members keep writing through a split or restart, and the heal. At each step, the member that takes it
+// leaves, is killed, loses power or pauses, both before and after its packets go out. Where the proposer speaks to all,
+// so does each other member. Pairs of strikes are sampled.
 import { sleep } from '../../src/common/wait.ts';
 import type { Channel } from '../../src/index.ts';
 import { Simulation } from '../../src/testing/index.ts';

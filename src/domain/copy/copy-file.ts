@@ -1,4 +1,7 @@
-// A host's own copy of the configuration. docs/formats.md has the format.
+// A host's own copy of the configuration: { format, role, founding, revision, checksum, config } as JSON. `checksum` is
+// the SHA-256, in hex, of the role, the revision and `config` as compact JSON, with a line feed between them.
+// `founding`, which 0.1.0 left out, tells a wiped domain from the old. The next copy is written to `copy.json.new`
+// after its content, synced, and renamed.
 import { createHash } from 'node:crypto';
 import { folderError } from '../../disk/errors.ts';
 import { type ConfigRevision, isObject, MAX_CONFIG_BYTES, revisionOf } from '../config/config.ts';

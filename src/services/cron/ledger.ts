@@ -21,7 +21,14 @@ export const CRON_KEYS = {
   gone: 'gone',
 } as const;
 
-/** How an attempt ended. docs/cron.md says what each means. */
+/**
+ * How an attempt ended.
+ * - `succeeded`, `failed`: it returned, or threw, before its signal fired.
+ * - `timed-out`, `aborted`: it was cut short by `timeoutMs`, or by `abort()`.
+ * - `interrupted`: it ended after its member was told to hand over or to close.
+ * - `lost`: it reported no end, as its member died or was cut off.
+ * - `missed`: it could not start within `lateMs`. Only the first of a series is recorded.
+ */
 export type CronOutcome = 'succeeded' | 'failed' | 'timed-out' | 'aborted' | 'interrupted' | 'lost' | 'missed';
 
 /** One attempt at a tick, or at a run that was asked for. Times are in milliseconds since 1970. */

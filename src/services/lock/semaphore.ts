@@ -4,7 +4,7 @@ import { Permits } from './permits.ts';
 
 /** The options of a `Semaphore`. */
 export interface SemaphoreOptions {
-  /** How many callers may hold it at once, in the whole cluster. */
+  /** How many callers may hold it at once, in the whole cluster. If they differ, none sees more than it stated. */
   permits: number;
 }
 

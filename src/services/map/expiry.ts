@@ -22,7 +22,10 @@ const DEFER_MS = 2 * LOOK_EVERY_MS;
 const MOST_DEFERRALS = 4;
 const WRITES_AT_ONCE = 500;
 
-/** Of the lifetimes and the clock. docs/formats.md describes them. */
+/**
+ * Of the lifetimes and the clock. The lifetime of `map/NAME/KEY` is `map:NAME/KEY`. It is `{ format, ttlMs }`, counted
+ * from its write, or `{ format, until }`, a time on `map:clock`: the milliseconds for which members have run.
+ */
 const FORMAT = 1;
 
 /** How long an entry lasts from its write, or until when on the cluster's clock. */

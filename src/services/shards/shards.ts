@@ -63,12 +63,15 @@ export class Shards extends Service {
     return [...(runner?.runs.keys() ?? [])].filter((shard) => runner?.termOf(shard)).sort((a, b) => a - b);
   }
 
-  /** The shard of a key. It depends on the key and `count` alone, in every release. */
+  /** The shard of a key: the first four bytes of its SHA-256, big-endian, modulo `count`, in every release. */
   shardOf(key: ShardKey): number {
     return hashOf(key) % this.count;
   }
 
-  /** Whether the key's shard runs here. It reads the clock, so it is right even on the first read after a pause. */
+  /**
+   * Whether the key's shard runs here, which it does from the call of `start`. It reads the clock, so it is right even
+   * on the first read after a pause.
+   */
   owns(key: ShardKey): boolean {
     return this.termOf(key) !== undefined;
   }

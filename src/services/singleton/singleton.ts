@@ -96,7 +96,10 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
     return this.#placement().providers;
   }
 
-  /** The running provider's `value()`. It waits through a failover, and rejects with NOT_RUNNING if none is to come. */
+  /**
+   * The running provider's `value()`. It waits through a failover, and rejects with NOT_RUNNING if none is to come.
+   * By default it gives up after 30 s or five failure time-outs, whichever is longer.
+   */
   async getValue(options?: WaitOptions): Promise<V> {
     const { signal, timeoutMs } = waitOf(options);
     const { channel, prefix, name } = this;
@@ -118,7 +121,11 @@ export class Singleton<V = unknown> extends Service<SingletonEvents> {
     await setSingletonPolicy(this.channel, this.name, policy, { ...waitOf(options), kind: this.#kind });
   }
 
-  /** Makes the running provider hand over, wherever it is and whatever the policy says. Resolves once it has. */
+  /**
+   * Makes the running provider hand over, wherever it is and whatever the policy says. Resolves once it has. Like one
+   * that failed to start, it is then passed over even if it is preferred, until the running provider goes, a policy is
+   * set, or all others have had their turn. An only provider starts again, with a new token.
+   */
   async resign(options?: WaitOptions): Promise<void> {
     this.checkOpen();
     await resignSingleton(this.channel, this.name, { ...waitOf(options), kind: this.#kind });
