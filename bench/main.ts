@@ -41,7 +41,7 @@ const program = new Command('npm run bench --')
   .option('--profile <folder>', 'write a CPU profile of each Coterie member that is not killed')
   .option('--verbose', 'show what the members log')
   .option('--json', 'print the result as JSON, in place of the tables')
-  .option('--save <file>', 'also write the JSON to a file')
+  .option('--save <file>', 'also write the JSON to a file, after each row')
   .option('--chart <file>', 'also write the SVG chart')
   .option('--from <file>', 'measure nothing, and use a saved result')
   .option('--fetch', 'download JGroups and jgroups-raft with Maven and compile its driver')
@@ -69,10 +69,11 @@ function list() {
 }
 
 async function bench(options: Options): Promise<void> {
-  const result = options.from ? load(options.from) : await run(options, { progress, log });
-  const json = JSON.stringify(result, null, 2);
-  console.log(options.json ? json : tables(result));
-  if (options.save) writeFileSync(options.save, `${json}\n`);
+  const json = (result: Result) => JSON.stringify(result, null, 2);
+  const save = (result: Result) => options.save && writeFileSync(options.save, `${json(result)}\n`);
+  const result = options.from ? load(options.from) : await run(options, { progress, log, save });
+  console.log(options.json ? json(result) : tables(result));
+  save(result);
   if (options.chart) writeFileSync(options.chart, chart(result));
   // A missed target is a finding, and so is a peer's occasional failure. Only a run that did not work is an error.
   const broken = ({ system, trials, failures }: SystemResult) =>

@@ -78,7 +78,7 @@ export function planRun(options: Options) {
 
 export async function run(
   options: Options,
-  { progress, log }: Record<'progress' | 'log', (text: string) => void>,
+  { progress, log, save }: Record<'progress' | 'log', (text: string) => void> & { save(soFar: Result): void },
 ): Promise<Result> {
   const { settings, work, skipped } = planRun(options);
   const obstacle = settings.onHosts && whyNoHosts();
@@ -91,6 +91,13 @@ export async function run(
   process.on('exit', () => rmSync(home, { recursive: true, force: true }));
 
   const rows: Row<Target>[] = [];
+  const machine = describeMachine(usesJava);
+  const result = (): Result => ({
+    date: new Date().toISOString(),
+    machine,
+    settings,
+    rows: rows.map((row) => ({ ...row, targets: row.targets.flatMap((target) => judge(target, row, rows) ?? []) })),
+  });
   for (const [index, plans] of work.entries()) {
     const step = `[${index + 1}/${work.length}] ${[...new Set(plans.map(({ id }) => id))].join(', ')}`;
     const startedAt = performance.now();
@@ -107,18 +114,17 @@ export async function run(
       const own = results.filter((_, position) => plans[position]?.id === id);
       rows.push({ id, group, title, unit, higherIsBetter, results: own, targets });
     }
+    save(result());
   }
+  return result();
+}
 
+function describeMachine(usesJava: boolean): Result['machine'] {
   return {
-    date: new Date().toISOString(),
-    machine: {
-      cpu: os.cpus()[0]?.model,
-      cores: os.availableParallelism(),
-      system: `${os.type()} ${os.release()} ${os.machine()}`,
-      node: process.versions.node,
-      jgroups: usesJava ? `JGroups ${JGROUPS_VERSION} on ${javaVersion()}` : undefined,
-    },
-    settings,
-    rows: rows.map((row) => ({ ...row, targets: row.targets.flatMap((target) => judge(target, row, rows) ?? []) })),
+    cpu: os.cpus()[0]?.model,
+    cores: os.availableParallelism(),
+    system: `${os.type()} ${os.release()} ${os.machine()}`,
+    node: process.versions.node,
+    jgroups: usesJava ? `JGroups ${JGROUPS_VERSION} on ${javaVersion()}` : undefined,
   };
 }

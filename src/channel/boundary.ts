@@ -40,8 +40,10 @@ export interface Messages {
   readonly from: string;
   readonly topic: number;
   readonly multicast: boolean;
-  weight: number;
-  readonly bodies: Uint8Array[];
+  readonly weight: number;
+  /** One after another. The stack keeps no hold on this memory, so the application may have it. */
+  readonly bodies: ArrayBuffer;
+  readonly lengths: readonly number[];
 }
 
 /** From the stack to the application, in order. Deliveries wait for as long as the application is busy. */

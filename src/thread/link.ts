@@ -54,8 +54,8 @@ export class Link {
   #flush(): void {
     if (!this.#batch) return;
     const { notices, deliveries } = this.#batch;
-    const parcel = pack(deliveries);
+    const transfer: ArrayBuffer[] = [];
     this.#batch = undefined;
-    this.#post({ type: 'batch', link: this.#link, notices, deliveries: parcel }, [parcel.packed]);
+    this.#post({ type: 'batch', link: this.#link, notices, deliveries: pack(deliveries, transfer) }, transfer);
   }
 }
