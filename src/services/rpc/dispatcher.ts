@@ -52,18 +52,21 @@ export class Dispatcher {
     else if (task.requestId) this.#client.cancel(task.requestId);
   }
 
-  /** Asks as many members as there are tasks waiting. */
+  /** Asks as many members as there are tasks waiting. A blocked one does not count, as its answer may take long. */
   seek(): void {
+    const { blocked } = this.#channel;
     const { members } = this.#channel.view;
     const availabilities = this.#availabilities;
     const waiting = this.#again.size + this.#fresh.size;
     if (waiting === 0) return this.#cancelRecheck?.();
-    let asked = [...availabilities.values()].filter((availability) => availability === 'asked').length;
+    let asked = [...availabilities].filter(
+      ([{ id }, availability]) => availability === 'asked' && !blocked.has(id),
+    ).length;
     for (let step = 0; step < members.length && asked < waiting; step++) {
       const member = members[this.#turn++ % members.length] as Member;
       if (availabilities.has(member)) continue;
       this.#reserve(member);
-      asked++;
+      if (!blocked.has(member.id)) asked++;
     }
     if (members.every((member) => availabilities.get(member) === 'unable')) {
       this.#rejectAll(new CoterieError('NO_HANDLER', `No member has a handler ${this.#label}`));

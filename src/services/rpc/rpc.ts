@@ -4,11 +4,11 @@ import { invalid, isWhole, refuseUnknown } from '../../common/options.ts';
 import { decodePayload, encodePayload } from '../../common/payload.ts';
 import { checkWait, onGiveUp, type WaitOptions } from '../../common/wait.ts';
 import { type AnyChannel, Service } from '../service.ts';
+import { Client } from './client.ts';
 import { Dispatcher, type Task } from './dispatcher.ts';
 import { type CallAllOptions, gather, type Reply } from './gather.ts';
 import type { CallContext } from './invocation.ts';
 import { openLink } from './messages.ts';
-import { PlacingClient } from './placing-client.ts';
 import { type Handler, Server } from './server.ts';
 
 /** The functions that other members may call, by name. Each takes one argument, and the call's context. */
@@ -37,7 +37,7 @@ const served = new WeakMap<AnyChannel, Set<string>>();
 
 /** Calls to named handlers on other members. It works in any view, primary or not. */
 export class Rpc<H extends Handlers<H> = Handlers> extends Service {
-  readonly #client: PlacingClient;
+  readonly #client: Client;
   readonly #server: Server | undefined;
   readonly #dispatchers = new Map<string, Dispatcher>();
 
@@ -57,12 +57,12 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
     }
     this.attach();
     const link = openLink(channel, this.name, this.prefix);
-    this.#client = new PlacingClient(channel, link);
+    this.#client = new Client(channel, link);
     if (table.size > 0) {
       served.set(channel, names.add(this.prefix));
       this.#server = new Server(channel, link, table, concurrency);
     }
-    channel.on('view', this.#onView).on('drain', this.#onDrain).on('blocked', this.#onBlocked);
+    channel.on('view', this.#onView).on('drain', this.#onDrain).on('blocked', this.#seek);
   }
 
   /** Runs a handler on one member, at most once. It waits for as long as that member stays. */
@@ -114,7 +114,7 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
 
   protected override stop(): void {
     const error = this.closing.reason;
-    this.channel.off('view', this.#onView).off('drain', this.#onDrain).off('blocked', this.#onBlocked);
+    this.channel.off('view', this.#onView).off('drain', this.#onDrain).off('blocked', this.#seek);
     this.#server?.close(error);
     if (this.#server) served.get(this.channel)?.delete(this.prefix);
     for (const dispatcher of this.#dispatchers.values()) dispatcher.close(error);
@@ -126,11 +126,14 @@ export class Rpc<H extends Handlers<H> = Handlers> extends Service {
       this.#server?.onLeft(member);
       this.#client.onLeft(member);
     }
+    this.#seek();
+  };
+
+  readonly #seek = (): void => {
     for (const dispatcher of this.#dispatchers.values()) dispatcher.seek();
   };
 
   readonly #onDrain = (): void => this.#server?.grantPlaces();
-  readonly #onBlocked = (): void => this.#client.passOverBlocked();
 
   #check(method: string, options: WaitOptions | undefined, ...others: string[]): void {
     this.checkOpen();
