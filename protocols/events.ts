@@ -64,7 +64,8 @@ export type Up =
 export type Down =
   // every layer
   | { type: 'start' }
-  | { type: 'drain' }
+  /** `relayed`: the coordinator has multicast messages of this member's in this view. */
+  | { type: 'drain'; relayed?: boolean }
   | { type: 'leave' }
   // registry
   | { type: 'submit'; id: number; operation: Operation; volatile?: boolean | undefined }

@@ -49,6 +49,7 @@ const FRAMES = {
     full: flag,
   },
   stable: { view: integer, stable: integer },
+  'ask-stable': { view: integer },
   fetch: { view: integer, origin: text, missing: list(range), small: flag },
   relay: { view: integer, origin: text, offset: integer, bytes },
   /** It is padded to fill a packet of `size`. */

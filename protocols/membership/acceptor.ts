@@ -122,7 +122,7 @@ export class Acceptor {
     if (mate) this.patience.cancel();
     else this.patience.set(ABANDON_TIMEOUTS * layer.context.timeoutMs);
     layer.below.down({ type: 'await', proposer: mate ? undefined : proposer });
-    const received = layer.streams.freeze();
+    const received = layer.streams.freeze(proposal.members);
     const report = layer.participant.report(proposal);
     layer.logStep('report', proposal);
     layer.context.whenSynced(() => layer.tell(proposer, { type: 'report', id: proposal.id, received, report }));

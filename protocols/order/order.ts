@@ -21,13 +21,15 @@ export class Order extends Layer {
   private undeliveredBytes = 0;
   private full = false;
   private draining = false;
+  /** A message of this member's has come back in this view. That does not show that the others have it. */
+  private relayed = false;
 
   override down(event: Down): void {
     if (event.type === 'send-total') {
       this.undelivered.push(event);
       this.forward(event);
       this.account(ENVELOPE_BYTES + event.body.length);
-    } else if (event.type === 'drain' && this.undelivered.length > 0) this.draining = true;
+    } else if (event.type === 'drain') this.drain();
     else super.down(event);
   }
 
@@ -35,6 +37,7 @@ export class Order extends Layer {
     if (event.type === 'message' && event.topic === TOPIC.order) return this.receive(event);
     if (event.type === 'view') {
       this.view = event.view;
+      this.relayed = false;
       this.members = byId(event.view.members);
       for (const message of this.undelivered.toArray()) this.forward(message);
     }
@@ -59,11 +62,14 @@ export class Order extends Layer {
     this.above.up({ type: 'message', from, topic, body: envelope.subarray(ENVELOPE_BYTES), multicast });
     if (from.id !== this.context.self.id) return;
     this.undelivered.shift();
+    this.relayed = true;
     this.account(-envelope.length);
-    if (this.draining && this.undelivered.length === 0) {
-      this.draining = false;
-      this.below.down({ type: 'drain' });
-    }
+    if (this.draining) this.drain();
+  }
+
+  private drain(): void {
+    this.draining = this.undelivered.length > 0;
+    if (!this.draining) this.below.down({ type: 'drain', relayed: this.relayed });
   }
 
   private account(bytes: number): void {

@@ -1,4 +1,5 @@
 import { integer, list, type Of, struct, text } from '../shape.ts';
+import type { Peer } from '../view.ts';
 
 /** How many bytes of each sender's multicasts a member has received in its view. Silent senders are left out. */
 export const receivedShape = list(struct({ origin: text, count: integer }));
@@ -10,8 +11,8 @@ export type Cut = Of<typeof cutShape>;
 
 /** The multicast streams of a view, as a ballot ends them. */
 export interface Flushable {
-  /** Stops sending and delivering, and says how far each stream has come. It cancels a flush. */
-  freeze(): Received;
+  /** Stops sending and delivering, for a ballot of these members, and says how far each stream has come. It cancels a flush. */
+  freeze(proposed: readonly Peer[]): Received;
   /** Fetches and delivers all up to the cut. */
   flush(cut: Cut, done: () => void): void;
 }

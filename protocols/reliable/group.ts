@@ -1,5 +1,5 @@
 import type { FrameOf } from '../frames.ts';
-import { byId, type Member, type Peer, type View } from '../view.ts';
+import { byId, coordinatorOf, type Member, type Peer, type View } from '../view.ts';
 import type { Cut, Received } from './cut.ts';
 import { Fetcher, relay } from './flush.ts';
 import { Inbox, type Progress } from './inbox.ts';
@@ -9,6 +9,7 @@ import { BULK_BYTES, type Path, roomIn } from './path.ts';
 import { PIPE_ROOM_BYTES } from './pipe.ts';
 import type { Reach } from './reach.ts';
 import type { Reader } from './reader.ts';
+import { Receipt } from './receipt.ts';
 import { type Cutter, Joiner, MAX_STREAM_MESSAGE_BYTES } from './segments.ts';
 
 /** Less than this is not worth a packet to free it. */
@@ -20,13 +21,18 @@ export class Group {
   readonly members: ReadonlyMap<string, Member>;
   /** By sender. */
   readonly inboxes = new Map<string, Inbox>();
+  /** See `awaitRelayed`. */
+  receipt: Receipt | undefined;
   private readonly layer: Streams;
+  private readonly coordinator: Member;
   private readonly viewId: number;
   private readonly reach: Reach;
   private readonly others: readonly Path[];
   /** Senders heard by multicast since their last acknowledgement. */
   private readonly heard = new Set<string>();
   private readonly fetchers = new Map<string, Fetcher>();
+  /** Those that a ballot goes without. What they send now is past the cut, so it must not be acknowledged. */
+  private readonly leftOut = new Set<string>();
   private unfreedBytes = 0;
   private frozen = false;
   private cut: Cut | undefined;
@@ -36,6 +42,7 @@ export class Group {
     const { context, paths } = layer;
     this.layer = layer;
     this.viewId = view.id;
+    this.coordinator = coordinatorOf(view);
     this.reach = reach;
     this.members = byId(view.members);
     this.others = view.members.filter(({ id }) => id !== context.self.id).map((member) => paths.to(member));
@@ -66,6 +73,7 @@ export class Group {
   }
 
   onSegment(segment: FrameOf<'segment'>, origin: string, multicast: boolean): void {
+    if (this.leftOut.has(origin)) return;
     if (multicast) this.heard.add(origin);
     this.inbox(origin)?.accept(segment);
     if (this.cut) this.goOnFlushing(origin);
@@ -86,6 +94,18 @@ export class Group {
 
   onStable(stable: number, origin: string): void {
     this.inboxes.get(origin)?.forget(stable);
+    this.receipt?.onStable(stable, origin);
+  }
+
+  onAskStable(from: Peer): void {
+    this.layer.sendFrame(from, { type: 'stable', view: this.viewId, stable: this.outbox.stable });
+  }
+
+  /** Until all have what the coordinator has multicast for this member, a flush may need this member's copy. */
+  awaitRelayed(): void {
+    const { layer, coordinator } = this;
+    if (coordinator.id === layer.context.self.id) return;
+    this.receipt ??= new Receipt(layer, this.viewId, coordinator, this.inboxes.get(coordinator.id)?.delivered ?? 0);
   }
 
   onFetch(fetch: FrameOf<'fetch'>, id: string): void {
@@ -93,7 +113,9 @@ export class Group {
     if (inbox && member) relay(this.layer, inbox, member, fetch);
   }
 
-  freeze(): Received {
+  freeze(proposed: readonly Peer[]): Received {
+    const staying = new Set(proposed.map(({ id }) => id));
+    for (const id of this.members.keys()) if (!staying.has(id)) this.leftOut.add(id);
     this.frozen = true;
     this.stopFlushing();
     this.outbox.pause();
@@ -117,6 +139,7 @@ export class Group {
   close(): void {
     this.stopFlushing();
     this.outbox.close();
+    this.receipt?.close();
     for (const inbox of this.inboxes.values()) inbox.close();
   }
 

@@ -56,6 +56,7 @@ export class Reliable extends Layer implements Flushable {
       case 'backlog':
         return this.setBacklog(event.full);
       case 'drain':
+        if (event.relayed) this.group.awaitRelayed();
         return this.drain();
       case 'install':
         this.install(event.view);
@@ -67,8 +68,8 @@ export class Reliable extends Layer implements Flushable {
     if (event.type !== 'frame' || !this.onFrame(event)) super.up(event);
   }
 
-  freeze(): Received {
-    return this.group.freeze();
+  freeze(proposed: readonly Peer[]): Received {
+    return this.group.freeze(proposed);
   }
 
   flush(cut: Cut, done: () => void): void {
@@ -96,6 +97,10 @@ export class Reliable extends Layer implements Flushable {
         return true;
       case 'stable':
         if (frame.view === viewId) group.onStable(frame.stable, from.id);
+        if (this.draining) this.finishDrain();
+        return true;
+      case 'ask-stable':
+        if (inGroup && frame.view === viewId) group.onAskStable(from);
         return true;
       case 'fetch':
         if (inGroup && frame.view === viewId) group.onFetch(frame, from.id);
@@ -197,7 +202,7 @@ export class Reliable extends Layer implements Flushable {
   }
 
   private finishDrain(): void {
-    if (!this.outboxes().every((outbox) => outbox.pastMark)) return;
+    if (this.group.receipt?.awaited || !this.outboxes().every((outbox) => outbox.pastMark)) return;
     this.draining = false;
     this.above.up({ type: 'drained' });
   }
