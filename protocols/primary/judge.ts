@@ -181,6 +181,7 @@ export class Judge {
       founding: base.id,
       continues: !founded,
       byMajority: last?.configuration.disks !== undefined,
+      wholeUpTo: whole && last ? { founding: foundingOf(last), epoch: last.id } : undefined,
     });
     const founding = founded && whole && !plan.restored ? { ...base, parent: foundingOf(last) } : base;
     const configuration = plan.holders.length > 0 ? this.configure(view, plan, founding) : undefined;

@@ -20,6 +20,8 @@ export interface Succession {
   readonly continues: boolean;
   /** A majority committed, so only the longest eligible log is sure to have all. Otherwise each of them has. */
   readonly byMajority: boolean;
+  /** The last primary view, if the eligible logs are known to have all that was committed up to it. */
+  readonly wholeUpTo: Pick<LogLabel, 'founding' | 'epoch'> | undefined;
 }
 
 /** How each member gets the log that the next view goes on from. */

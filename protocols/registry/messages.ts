@@ -64,7 +64,8 @@ export type Position = Of<typeof positionShape>;
 export const catchUpShape = variants({
   /** With `awaited`, others will fetch the log. With no `patch`, the view is not primary and this log stays as it is. */
   patch: { patch: optional(patchShape), awaited: flag },
-  fetch: { source: text },
+  /** `wholeUpTo` is as in a succession. */
+  fetch: { source: text, wholeUpTo: optional(struct({ founding: text, epoch: integer })) },
   diverged: {},
 });
 export type CatchUp = Of<typeof catchUpShape>;

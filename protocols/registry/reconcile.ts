@@ -1,10 +1,11 @@
 import type { Offer, Plan, Succession } from '../primary/replicator.ts';
-import type { Member } from '../view.ts';
+import { type Member, NO_VIEW } from '../view.ts';
 import { Diverged, digestAfter } from './digest.ts';
-import type { CatchUp, Position } from './messages.ts';
+import type { CatchUp, Image, Position } from './messages.ts';
 import type { Replica } from './replica.ts';
 
 type Log = Offer<Position>;
+type WholeUpTo = Succession['wholeUpTo'];
 type Handout = Pick<Plan<CatchUp>, 'holders' | 'catchUpFor'>;
 
 /**
@@ -14,18 +15,19 @@ type Handout = Pick<Plan<CatchUp>, 'holders' | 'catchUpFor'>;
 export function reconcile(replica: Replica, offers: readonly Log[], succession: Succession): Handout {
   const own = offers[0] as Log;
   const source = sourceOf(offers, succession);
-  if (source === own || covers(replica, source) || takeRecent(replica, source))
-    return handOut(replica, offers, succession.continues);
-  if (succession.continues && contradicts(own, replica.digestAt(source.position.applied), source)) {
+  const { continues, wholeUpTo } = succession;
+  if (source === own || covers(replica, source) || takeRecent(replica, source, wholeUpTo))
+    return handOut(replica, offers, continues, wholeUpTo);
+  if (continues && contradicts(own, replica.digestAt(source.position.applied), source)) {
     throw new Diverged(own.position.applied);
   }
   const catchUpFor = ({ id }: Member): CatchUp =>
-    id === own.member.id ? { type: 'fetch', source: source.member.id } : { type: 'patch', awaited: true };
+    id === own.member.id ? { type: 'fetch', source: source.member.id, wholeUpTo } : { type: 'patch', awaited: true };
   return { holders: [], catchUpFor };
 }
 
 /** Gives every member the proposer's log. */
-export function handOut(replica: Replica, offers: readonly Log[], continues: boolean): Handout {
+export function handOut(replica: Replica, offers: readonly Log[], continues: boolean, wholeUpTo?: WholeUpTo): Handout {
   const own = offers[0] as Log;
   const { position, origin } = replica;
   const token = Math.max(...offers.map(({ label }) => label.token));
@@ -47,9 +49,17 @@ export function handOut(replica: Replica, offers: readonly Log[], continues: boo
     catchUpFor({ id }) {
       const patch = patches.get(id);
       if (patch) return { type: 'patch', patch, awaited };
-      return refused.has(id) ? { type: 'diverged' } : { type: 'fetch', source: own.member.id };
+      return refused.has(id) ? { type: 'diverged' } : { type: 'fetch', source: own.member.id, wholeUpTo };
     },
   };
+}
+
+/**
+ * Labels a log that is taken with no attempt by what its ballot knew of it. The source's own label could make it pass
+ * for the log of a view that the taker voted in, and that the source knows nothing of.
+ */
+export function relabel({ founding, patch }: Pick<Image, 'founding' | 'patch'>, wholeUpTo: WholeUpTo): Image {
+  return { founding, epoch: NO_VIEW, ...wholeUpTo, patch };
 }
 
 /** Ties go to the earlier offer, and so to the proposer. */
@@ -65,7 +75,11 @@ function covers(replica: Replica, { position }: Log): boolean {
 }
 
 /** Returns whether the source's recent batches were enough to take its log. */
-function takeRecent(replica: Replica, { label: { founding, parent, epoch }, position: { recent } }: Log): boolean {
+function takeRecent(
+  replica: Replica,
+  { label: { founding }, position: { recent } }: Log,
+  wholeUpTo: WholeUpTo,
+): boolean {
   const from = replica.applied;
   if (recent?.digest === undefined || from < recent.from || from > recent.from + recent.batches.length) return false;
   const digest = recent.batches
@@ -73,7 +87,7 @@ function takeRecent(replica: Replica, { label: { founding, parent, epoch }, posi
     .reduce((previous, batch) => digestAfter(previous, batch), recent.digest);
   if (digest !== replica.digestAt(from)) return false;
   const batches = recent.batches.slice(from - recent.from);
-  replica.adopt({ founding, parent, epoch, patch: { ...recent, from, digest, batches } });
+  replica.adopt(relabel({ founding, patch: { ...recent, from, digest, batches } }, wholeUpTo));
   return true;
 }
 

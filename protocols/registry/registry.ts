@@ -25,7 +25,7 @@ import {
 } from './messages.ts';
 import { Pace } from './pace.ts';
 import { Persistence } from './persistence.ts';
-import { handOut, reconcile } from './reconcile.ts';
+import { handOut, reconcile, relabel } from './reconcile.ts';
 import { Replica } from './replica.ts';
 import { Requests } from './requests.ts';
 import { Sequencer } from './sequencer.ts';
@@ -142,7 +142,8 @@ export class Registry extends Layer implements Replicator<Position, CatchUp> {
     const state = chunks && new Store();
     for (const chunk of chunks ?? []) state?.load(chunk);
     const { id: founding, parent } = verdict.configuration.founding;
-    this.adopt({ founding, parent, epoch: proposal.id, patch }, state);
+    // Only the ballot that founds has checked the log against what this member knows of the parent.
+    this.adopt({ founding, parent: verdict.founded ? parent : undefined, epoch: proposal.id, patch }, state);
   }
 
   install({ view, superseded }: Installation, verdict: Verdict, mayAct: () => boolean): void {
@@ -272,13 +273,15 @@ export class Registry extends Layer implements Replicator<Position, CatchUp> {
 
   private finishDownload(copy: Copy | undefined): void {
     if (!copy) return;
+    const { catchUp, configuration } = this;
+    const wholeUpTo = catchUp?.type === 'fetch' ? catchUp.wholeUpTo : undefined;
     this.download.end();
-    this.adopt(copy.image, copy.state);
+    this.adopt(configuration ? copy.image : relabel(copy.image, wholeUpTo), copy.state);
     for (const message of copy.held) this.follow(message);
     this.commit(copy.committed);
     // A member that has come to hold the log votes from the next view on.
     const { name, disk } = this.context.self;
-    const disks = this.configuration?.disks;
+    const disks = configuration?.disks;
     if (!disks || (disk !== undefined && disks.some((voter) => voter.name === name))) {
       this.below.down({ type: 'reconsider' });
     }

@@ -140,3 +140,49 @@ test('a voter that took a stale log for a failed founding is not the source when
   await sim.advance(LAPSE_MS);
   expect([b.state, await stage.read(stale), stage.broken()]).toEqual(['connected', 1, []]);
 });
+
+/** a and b commit a write. c, which lacks it, founds on their founding's log, and then nobody reaches the arbiter. */
+async function staleChild() {
+  const stage = new Stage(KUBERNETES);
+  const [a, b, c] = await stage.cluster('abc');
+  stage.split([a, b], [c]);
+  await stage.untilPrimary(a, b);
+  await stage.increment(a);
+  arbiterOnlyFor(stage, 'c');
+  await stage.untilPrimary(c);
+  arbiterOnlyFor(stage, '');
+  return { stage, sim: stage.sim, a, b, c };
+}
+
+/** a and b go on in their own founding. c is lost, and they found anew with the write. */
+async function expectWriteKept({ stage, sim, a, b, c }) {
+  await sim.advance(3 * TIMEOUT_MS);
+  stage.crash(c, { silent: true });
+  arbiterOnlyFor(stage, 'ab');
+  await sim.advance(LAPSE_MS);
+  expect([b.state, await stage.read(a), stage.broken()]).toEqual(['connected', 1, []]);
+}
+
+test("a voter records a later view of another founding, which fails: that log does not pass for its own founding's", async () => {
+  const scene = await staleChild();
+  const { stage, sim, a, b, c } = scene;
+  stage.probe.onStep = ({ step, member }) => step === 'attempt' && member === 'c' && sim.partition([b], [c]);
+  sim.heal();
+  await untilAttemptAt(stage, 'a', () => sim.partition([a], [c]));
+  await expectWriteKept(scene);
+});
+
+test("a proposer copies another founding's log, and goes back: the copy does not pass for its own founding's", async () => {
+  const scene = await staleChild();
+  const { stage, sim, a, b, c } = scene;
+  stage.split([a], [b], [c]);
+  await sim.until(() => [a, b].every(({ view }) => view.members.length === 1));
+  stage.split([a, c], [b]);
+  let copied = false;
+  stage.tap.before('a', 'image', () => {
+    copied = true;
+    stage.split([a, b], [c]);
+  });
+  await sim.until(() => copied);
+  await expectWriteKept(scene);
+});
