@@ -83,7 +83,7 @@ export type Point = readonly [index: number, digest: number];
 /** A copy is a snapshot's chunks, then the point that the snapshot was taken at, then batches committed since. */
 export type Part = 'chunk' | 'point' | 'batches';
 
-/** Each counts only in the view that it was sent for, but for those about a copy's parts. */
+/** Each counts only in the view that it was sent for, but for `lost`, `copied` and `copying`. */
 export type Message = { readonly view: number } & (
   | { readonly type: 'submit'; readonly submission: Uint8Array }
   | {

@@ -210,7 +210,8 @@ export class Registry extends Layer implements Replicator<Position, CatchUp> {
         this.uploads.onCopied(from, message.copy);
         return this.departure.check();
       case 'piece':
-        return this.download.onPiece(from, message);
+        // Its source may have begun the copy anew since, from another state.
+        return current ? this.download.onPiece(from, message) : undefined;
       case 'lost':
         return this.download.onLost(from, message.copy);
       case 'copying':

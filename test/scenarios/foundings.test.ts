@@ -1,7 +1,7 @@
 // Schedules in which one founding gives way to another, or fails to.
 import { expect, test } from 'vitest';
 import { LAN } from '../support/cluster.ts';
-import { Stage, TIMEOUT_MS } from '../support/stage.ts';
+import { DATABASE, Stage, TIMEOUT_MS } from '../support/stage.ts';
 
 const KUBERNETES = { ...LAN, quorum: 'kubernetes' } as const;
 /** Longer than a bidder waits for the arbiter's lease. */
@@ -185,4 +185,26 @@ test("a proposer copies another founding's log, and goes back: the copy does not
   });
   await sim.until(() => copied);
   await expectWriteKept(scene);
+});
+
+test("the first piece of a copy is late, and its source has begun from the storage meanwhile: the two states don't mix", async () => {
+  const stage = new Stage(DATABASE);
+  const { sim, tap } = stage;
+  const [a, b] = await stage.cluster('ab');
+  await a.registry.put('ballast', Buffer.alloc(70_000));
+  await a.registry.put('key', 'old');
+  stage.split([a], [b]);
+  arbiterOnlyFor(stage, 'b');
+  await stage.untilPrimary(b);
+  await b.registry.put('key', 'new');
+  await b.close();
+
+  let late = true;
+  tap.onFrame = ({ at, frame }) => !(late && at === 'c' && frame.type === 'segment' && frame.lane === 'direct');
+  const c = stage.start('c');
+  tap.before('a', 'fetch', () => arbiterOnlyFor(stage, 'ac'));
+  await sim.until(() => a.registry.peek('key').value === 'new' && a.lease);
+  late = false;
+  await stage.untilPrimary(a, c);
+  expect([await c.registry.get('key'), stage.unsafe()]).toEqual(['new', []]);
 });
