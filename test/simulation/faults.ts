@@ -242,3 +242,40 @@ export async function turncoat(run: Run) {
   else sim.block([turncoat], others);
   await sim.advance(3 * timeoutMs);
 }
+
+/**
+ * The few take the arbiter from the rest, who go on and never hear of it. The two foundings then meet, and
+ * are cut apart again in the middle of their merge.
+ */
+export async function rivals(run: Run) {
+  const { sim, probe, deployment } = run;
+  const { random } = sim;
+  const [few, rest] = run.sides();
+  if (rest.length === 0) return;
+  const timeoutMs = few[0].failureTimeoutMs;
+  run.log(`split ${namesOf(few)} | ${namesOf(rest)}, and only the first reach the arbiter`);
+  sim.partition(few, rest);
+  change(run, sim.arbiter, { reachedBy: (name) => namesOf(few).includes(name) });
+  await sim.advance(1.5 * timeoutMs);
+  await run.settle(3 * timeoutMs + 1.5 * deployment.arbiterLeaseMs, () => few.every(({ lease }) => lease));
+  sim.arbiter.reachedBy = () => false;
+  // Each ballot raises the view id of the rest, and the higher one leads the merge.
+  for (let left = random.pick([0, 2]); left > 0; left--) {
+    probe.reconsider(rest[0].self.name);
+    await sim.advance(timeoutMs / 10);
+  }
+  // Some of the rest miss the merge, and so keep the log that the others give up.
+  const aloof = rest.slice(1).filter(() => random.chance(0.5));
+  const merging = run.running.filter((channel) => !aloof.includes(channel));
+  run.log(`split ${namesOf(merging)} | ${namesOf(aloof)}`);
+  sim.partition(aloof, merging);
+  await sim.advance(1.5 * timeoutMs);
+  sim.heal();
+  sim.partition(aloof, merging);
+  const due = probe.steps.length + random.between(0, 5 * merging.length);
+  await sim.until(() => probe.steps.length > due, { timeoutMs }).catch(expected('TIMEOUT'));
+  run.log(`split ${namesOf(few)} | ${namesOf(rest)}`);
+  sim.heal();
+  sim.partition(few, rest);
+  await sim.advance(3 * timeoutMs);
+}

@@ -52,6 +52,12 @@ export class Probe {
     top.context.turn(() => top.down({ type: 'leave' }));
   }
 
+  /** The member asks for a new view of the same members. */
+  reconsider(name: string) {
+    const top = this.#tops.get(name);
+    top.context.turn(() => top.down({ type: 'reconsider' }));
+  }
+
   /** For the option `stack`. */
   readonly stack = (layers) => {
     const probe = this;

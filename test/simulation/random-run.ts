@@ -2,7 +2,7 @@
 import { Simulation } from '../../src/testing/index.ts';
 import { Deployment, HOSTS, SETTINGS, type Setting, TIMEOUT_MS } from './deployment.ts';
 import { EXTRAS } from './extras/index.ts';
-import { ENDINGS, FAULTS, turncoat } from './faults.ts';
+import { ENDINGS, FAULTS, rivals, turncoat } from './faults.ts';
 import { expected } from './recorder.ts';
 import { Run, type RunOptions } from './run.ts';
 import { Services } from './services.ts';
@@ -86,11 +86,13 @@ export class RandomRun extends Run {
     // A large registry takes the path on which joiners fetch it after the view change.
     if (random.chance(0.15)) this.detach(this.able[0]?.registry.put('ballast', Buffer.alloc(66_000)).catch(() => {}));
 
-    // That takes long, so few faults follow it.
+    // These take long, so few faults follow them.
+    const rivalled = this.deployment.setting === 'kubernetes' && this.settled() && random.chance(0.3);
+    if (rivalled) await rivals(this);
     const turned = names.length > 2 && this.settled() && random.chance(this.bystander ? 0.6 : 0.2);
     if (turned) await turncoat(this);
 
-    for (let round = random.pick(turned ? [0, 2] : [4, 8, 12]); round > 0; round--) {
+    for (let round = random.pick(rivalled || turned ? [0, 2] : [4, 8, 12]); round > 0; round--) {
       this.#act();
       await sim.advance(random.pick([0, 0.2, 1, 3]) * sim.network.delayMs + random.pick([0, 0, 1]));
       if (this.running.length > 0) await FAULTS[random.pick(this.#faults)](this);
