@@ -40,10 +40,8 @@ export interface Messages {
   readonly from: string;
   readonly topic: number;
   readonly multicast: boolean;
-  readonly weight: number;
-  /** One after another. The stack keeps no hold on this memory, so the application may have it. */
-  readonly bodies: ArrayBuffer;
-  readonly lengths: readonly number[];
+  weight: number;
+  readonly bodies: Uint8Array[];
 }
 
 /** From the stack to the application, in order. Deliveries wait for as long as the application is busy. */

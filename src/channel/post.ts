@@ -35,14 +35,12 @@ export class Post {
   }
 
   /** The event loop may turn at each `yield`. */
-  *receive({ from: id, topic, bodies, lengths, multicast }: Messages): Generator<void> {
+  *receive({ from: id, topic, bodies, multicast }: Messages): Generator<void> {
     const from = this.#office.views.members.get(id);
     if (!from || topic > TOPIC.service) return;
-    for (let index = 0, at = 0; index < lengths.length; index++) {
-      const length = lengths[index] as number;
+    for (let index = 0; index < bodies.length; index++) {
       if (index > 0) yield;
-      this.#deliver(from, topic, Buffer.from(bodies, at, length), multicast);
-      at += length;
+      this.#deliver(from, topic, bodies[index] as Uint8Array, multicast);
     }
   }
 
@@ -50,7 +48,7 @@ export class Post {
     const office = this.#office;
     let payload: never;
     try {
-      payload = topic === TOPIC.bytes ? (body as never) : decodePayload(body);
+      payload = topic === TOPIC.bytes ? (copyOf(body) as never) : decodePayload(body);
     } catch (err) {
       return void logError(office.logger, { err, from: from.name }, 'A message could not be decoded');
     }

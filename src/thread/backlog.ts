@@ -1,4 +1,3 @@
-import { Buffer } from 'node:buffer';
 import type { UpOf } from '../../protocols/events.ts';
 import { Queue } from '../../protocols/queue.ts';
 import { sizeOf } from '../../protocols/registry/entry.ts';
@@ -14,8 +13,8 @@ import {
 
 /** One delivery of the registry's weighs about this much at most, so that none holds the application for long. */
 const PART_WEIGHT = 128 * 1024;
-/** Messages in a row share a delivery up to this weight. One payload that a user keeps holds the memory of all. */
-const RUN_WEIGHT = 32 * 1024;
+/** Messages in a row share a delivery up to this weight. */
+const RUN_WEIGHT = 64 * 1024;
 /** Once changes of this weight wait, later ones are merged by key. The registry cannot be told to slow down. */
 const MERGE_WEIGHT = 16 * 2 ** 20;
 
@@ -27,13 +26,6 @@ interface Applied {
   readonly weight: number;
 }
 
-/** Messages that are to share a delivery. Their bodies are views into packets, which may be needed for repair. */
-interface Run extends Pick<Messages, 'from' | 'topic' | 'multicast'> {
-  readonly type: 'run';
-  readonly bodies: Uint8Array[];
-  weight: number;
-}
-
 const weightOfEntry = ({ key, value }: Entry) => sizeOf(key, value);
 const weightOfChange = ({ key, entry }: Change) => sizeOf(key, entry?.value);
 
@@ -41,7 +33,7 @@ const weightOfChange = ({ key, entry }: Change) => sizeOf(key, entry?.value);
 export class Backlog {
   /** The weight of the messages among it. */
   messageWeight = 0;
-  readonly #queue = new Queue<Delivery | Applied | Run>();
+  readonly #queue = new Queue<Delivery | Applied>();
   #parts: Iterator<Delivery> | undefined;
   #changeWeight = 0;
   /** The last item of the registry's, while it takes further changes. */
@@ -53,11 +45,11 @@ export class Backlog {
     const weight = OVERHEAD_WEIGHT + body.length;
     const last = this.#queue.at(this.#queue.length - 1);
     this.messageWeight += weight;
-    const alike = last?.type === 'run' && last.from === from && last.topic === topic;
-    if (alike && last.multicast === multicast && last.weight + weight <= RUN_WEIGHT) {
+    const alike = last?.type === 'messages' && last.from === from && last.topic === topic;
+    if (alike && last.multicast === multicast && last.weight < RUN_WEIGHT) {
       last.weight += weight;
       last.bodies.push(body);
-    } else this.#queue.push({ type: 'run', from, topic, multicast, weight, bodies: [body] });
+    } else this.#queue.push({ type: 'messages', from, topic, multicast, weight, bodies: [body] });
   }
 
   /** Queues anything but messages and the registry's. */
@@ -113,25 +105,12 @@ export class Backlog {
     if (part && !part.done) return part.value;
     this.#parts = undefined;
     const item = this.#queue.shift();
-    if (item?.type === 'run') return join(item);
     if (item?.type !== 'changes') return item;
     if (item.changes === this.#merging?.changes) this.#merging = undefined;
     this.#changeWeight -= item.weight;
     this.#parts = partsOf(item);
     return this.#next();
   }
-}
-
-function join({ from, topic, multicast, weight, bodies }: Run): Messages {
-  const joined = Buffer.allocUnsafeSlow(weight - bodies.length * OVERHEAD_WEIGHT);
-  const lengths: number[] = [];
-  let at = 0;
-  for (const body of bodies) {
-    joined.set(body, at);
-    lengths.push(body.length);
-    at += body.length;
-  }
-  return { type: 'messages', from, topic, multicast, weight, bodies: joined.buffer, lengths };
 }
 
 function* partsOf(applied: Applied): Generator<Delivery> {

@@ -102,8 +102,8 @@ class ClusterThread {
     const commands = nextBatch(link.commands);
     if (link.commands.length > 0) defer(() => this.#flush(id, link));
     if (!this.#dead) {
-      const transfer: ArrayBuffer[] = [];
-      this.#post({ type: 'commands', link: id, commands: pack(commands, transfer) }, transfer);
+      const parcel = pack(commands);
+      this.#post({ type: 'commands', link: id, commands: parcel }, [parcel.packed]);
     } else if (commands.some(({ type }) => type === 'release')) {
       link.receive({ notices: [{ type: 'released', error: undefined }], deliveries: [] });
     }

@@ -54,8 +54,8 @@ export class Link {
   #flush(): void {
     if (!this.#batch) return;
     const { notices, deliveries } = this.#batch;
-    const transfer: ArrayBuffer[] = [];
+    const parcel = pack(deliveries);
     this.#batch = undefined;
-    this.#post({ type: 'batch', link: this.#link, notices, deliveries: pack(deliveries, transfer) }, transfer);
+    this.#post({ type: 'batch', link: this.#link, notices, deliveries: parcel }, [parcel.packed]);
   }
 }

@@ -9,17 +9,19 @@ import type { ToStack } from './node-stack.ts';
 
 /** A list of the boundary's messages. */
 export interface Parcel<T> {
-  /** The bodies of sent messages, and then the list in msgpack. */
+  /** The bodies of sent and delivered messages, and then the list in msgpack. */
   readonly packed: ArrayBuffer;
   readonly bodyBytes: number;
-  /** The rare ones, and those whose memory is moved. The list has their indexes. */
+  /** The rare ones. The list has their indexes. */
   readonly cloned: readonly T[];
 }
 
 type Crossing = Delivery | ToStack;
 
-/** Sends in a row that differ only in their bodies, with the length of each in its place. */
-type Run = [type: 'send' | 'send-total', lengths: number[], to: string | undefined, topic: number];
+/** Messages in a row that differ only in their bodies, with the length of each in its place. */
+type Run =
+  | [type: 'send' | 'send-total', lengths: number[], to: string | undefined, topic: number]
+  | [type: 'messages', lengths: number[], from: string, topic: number, multicast: boolean, weight: number];
 type Item = Crossing | Run | number;
 
 const PACKED = new Set('submit applied staged listed taken handed reply'.split(' '));
@@ -34,22 +36,25 @@ const STRUCTURES = [
 
 const packr = new Packr({ structures: STRUCTURES, maxSharedStructures: STRUCTURES.length });
 
-/** Adds the memory that can be moved, and need not be copied, to `transfer`. */
-export function pack<T extends Crossing>(messages: readonly T[], transfer: ArrayBuffer[]): Parcel<T> {
+/** The parcel's `packed` is to be moved to the other thread. */
+export function pack<T extends Crossing>(messages: readonly T[]): Parcel<T> {
   const [items, cloned, bodies]: [Item[], T[], Uint8Array[]] = [[], [], []];
   let bodyBytes = 0;
-  for (const message of messages) {
-    if (message.type === 'messages') transfer.push(message.bodies);
-    if (message.type !== 'send' && message.type !== 'send-total') {
-      items.push(PACKED.has(message.type) ? message : cloned.push(message) - 1);
-      continue;
-    }
-    const { type, to, topic, body } = message as DownOf<'send'>;
-    const last = items[items.length - 1];
-    if (Array.isArray(last) && last[0] === type && last[2] === to && last[3] === topic) last[1].push(body.length);
-    else items.push([type, [body.length], to, topic]);
+  const addBody = (body: Uint8Array) => {
     bodies.push(body);
     bodyBytes += body.length;
+    return body.length;
+  };
+  for (const message of messages as readonly Crossing[]) {
+    if (message.type === 'send' || message.type === 'send-total') {
+      const { type, to, topic, body } = message as DownOf<'send'>;
+      const last = items[items.length - 1];
+      if (Array.isArray(last) && last[0] === type && last[2] === to && last[3] === topic) last[1].push(addBody(body));
+      else items.push([type, [addBody(body)], to, topic]);
+    } else if (message.type === 'messages') {
+      const { from, topic, multicast, weight } = message;
+      items.push(['messages', message.bodies.map(addBody), from, topic, multicast, weight]);
+    } else items.push(PACKED.has(message.type) ? message : cloned.push(message as T) - 1);
   }
   const list = packr.pack(items);
   const packed = Buffer.allocUnsafeSlow(bodyBytes + list.length);
@@ -59,7 +64,6 @@ export function pack<T extends Crossing>(messages: readonly T[], transfer: Array
     at += body.length;
   }
   packed.set(list, at);
-  transfer.push(packed.buffer);
   return { packed: packed.buffer, bodyBytes, cloned };
 }
 
@@ -67,15 +71,18 @@ export function pack<T extends Crossing>(messages: readonly T[], transfer: Array
 export function unpack<T extends Crossing>({ packed, bodyBytes, cloned }: Parcel<T>): T[] {
   const messages: Crossing[] = [];
   let at = 0;
+  const nextBody = (length: number) => {
+    at += length;
+    return new Uint8Array(packed, at - length, length);
+  };
   for (const item of packr.unpack(Buffer.from(packed, bodyBytes)) as Item[]) {
-    if (!Array.isArray(item)) {
-      messages.push(typeof item === 'number' ? (cloned[item] as T) : item);
-      continue;
-    }
-    const [type, lengths, to, topic] = item;
-    for (const length of lengths) {
-      messages.push({ type, to, topic, body: new Uint8Array(packed, at, length) });
-      at += length;
+    if (!Array.isArray(item)) messages.push(typeof item === 'number' ? (cloned[item] as T) : item);
+    else if (item[0] !== 'messages') {
+      const [type, lengths, to, topic] = item;
+      for (const length of lengths) messages.push({ type, to, topic, body: nextBody(length) });
+    } else {
+      const [type, lengths, from, topic, multicast, weight] = item;
+      messages.push({ type, from, topic, multicast, weight, bodies: lengths.map(nextBody) });
     }
   }
   return messages as T[];

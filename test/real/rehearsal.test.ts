@@ -44,7 +44,7 @@ test('the thread rehearses only after two seconds and not for a guest, and the a
   guard.mockRestore();
   const [join, close] = [vi.spyOn(Cast.prototype, 'join'), vi.spyOn(Cast.prototype, 'close')];
   const notices = (link) => port.posted.flatMap((message) => (message.link === link && message.notices) || []);
-  const tell = (link, command) => port.take({ type: 'commands', link, commands: pack([command], []) });
+  const tell = (link, command) => port.take({ type: 'commands', link, commands: pack([command]) });
   const open = async (link, options) => {
     const setup = { config: configOf(options), cluster: 'test', id: newId(), name: 'real' };
     port.take({

@@ -32,7 +32,7 @@ class Actor {
   }
 
   tell(command: Command): void {
-    this.#link.take(pack([command], []));
+    this.#link.take(pack([command]));
   }
 
   /** Writes an owned entry, as the claim of a seat does. */
