@@ -61,7 +61,7 @@ test('a blocked coordinator keeps its term, holds up nobody, and tells operators
 });
 
 test('an application that hangs loses its term, is told why, and comes back', async () => {
-  const [a, b] = await members('ab', { maxBlockedMs: 1000 });
+  const [a, b] = await members('ab', { maxBlockedMs: 1000, arbiterLeaseMs: 2 * TIMEOUT_MS });
   const wake = await a.block();
   await b.first('start');
   wake();
