@@ -1,6 +1,6 @@
 import type { Offer, Plan, Succession } from '../primary/replicator.ts';
 import { type Member, NO_VIEW } from '../view.ts';
-import { Diverged, digestAfter } from './digest.ts';
+import { Diverged } from './digest.ts';
 import type { CatchUp, Image, Position } from './messages.ts';
 import type { Replica } from './replica.ts';
 
@@ -75,20 +75,10 @@ function covers(replica: Replica, { position }: Log): boolean {
 }
 
 /** Returns whether the source's recent batches were enough to take its log. */
-function takeRecent(
-  replica: Replica,
-  { label: { founding }, position: { recent } }: Log,
-  wholeUpTo: WholeUpTo,
-): boolean {
-  const from = replica.applied;
-  if (recent?.digest === undefined || from < recent.from || from > recent.from + recent.batches.length) return false;
-  const digest = recent.batches
-    .slice(0, from - recent.from)
-    .reduce((previous, batch) => digestAfter(previous, batch), recent.digest);
-  if (digest !== replica.digestAt(from)) return false;
-  const batches = recent.batches.slice(from - recent.from);
-  replica.adopt(relabel({ founding, patch: { ...recent, from, digest, batches } }, wholeUpTo));
-  return true;
+function takeRecent(replica: Replica, { label, position: { recent } }: Log, wholeUpTo: WholeUpTo): boolean {
+  const patch = recent && replica.restOf(recent);
+  if (patch) replica.adopt(relabel({ founding: label.founding, patch }, wholeUpTo));
+  return patch !== undefined;
 }
 
 /** Whether the proposer has committed what the source's log does not have. `digest` is its own at the source's commit. */

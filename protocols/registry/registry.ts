@@ -277,7 +277,11 @@ export class Registry extends Layer implements Replicator<Position, CatchUp> {
     const { catchUp, configuration } = this;
     const wholeUpTo = catchUp?.type === 'fetch' ? catchUp.wholeUpTo : undefined;
     this.download.end();
-    this.adopt(configuration ? copy.image : relabel(copy.image, wholeUpTo), copy.state);
+    const image = configuration ? copy.image : relabel(copy.image, wholeUpTo);
+    // The source may have heard of fewer commits. Its state would set this one back, to apply those batches twice.
+    const patch = this.replica.restOf(image.patch);
+    if (patch) this.adopt({ ...image, patch }, undefined);
+    else this.adopt(image, copy.state);
     for (const message of copy.held) this.follow(message);
     this.commit(copy.committed);
     // A member that has come to hold the log votes from the next view on.

@@ -116,6 +116,15 @@ export class Replica {
     return { ...this.patchFrom(this.applied, token), chunks: [...this.store.chunks()] };
   }
 
+  /** The part of another log's patch that follows what is committed here. Undefined unless the patch passes that point. */
+  restOf(patch: Patch): Patch | undefined {
+    const known = this.applied - patch.from;
+    if (patch.digest === undefined || known < 0 || known > patch.batches.length) return undefined;
+    const digest = patch.batches.slice(0, known).reduce((before, batch) => digestAfter(before, batch), patch.digest);
+    if (digest !== this.digestAt(this.applied)) return undefined;
+    return { ...patch, from: this.applied, digest, batches: patch.batches.slice(known) };
+  }
+
   /** The tail, and as much before it as goes in a small message. */
   get recent(): Patch {
     let from = this.applied;

@@ -171,6 +171,33 @@ test('a storage that is set back under a running cluster is filled again', async
   expect((await registry.list('')).map(({ key }) => key)).toEqual(['late', 'lost']);
 });
 
+test('a proposer copies the log from a voter that knows of fewer commits: its write still waits for the storage', async () => {
+  const stage = new Stage(DATABASE);
+  const { sim, tap } = stage;
+  const members = await stage.cluster('abcde');
+  const [a, b, c, d, e] = members;
+  await sim.advance(100);
+  sim.arbiter.reachedBy = () => false;
+  const seen = [];
+  b.registry.watch('key', ({ entry }) => seen.push(entry?.value));
+  let acknowledged = false;
+  const written = b.registry.put('key', 1).then(() => (acknowledged = true));
+
+  // Only b hears of the commit. The next view goes without it, and falls apart before it commits anything.
+  tap.before('e', 'batch', () => sim.block([a], [c, d, e]));
+  await sim.until(() => seen.length > 0);
+  stage.crash(a, { silent: true });
+  stage.split([b], [c, d, e]);
+  tap.before('e', 'batch', () => stage.split([b, d], [c], [e]));
+  await sim.until(() => b.view.members.length === 2);
+  stage.split([b, d, e], [c]);
+  await stage.untilPrimary(b, d, e);
+  expect([acknowledged, seen]).toEqual([false, [1]]);
+
+  sim.arbiter.reachedBy = () => true;
+  await sim.run(written);
+});
+
 test('tokens rise across a full stop, though the clock went back', async () => {
   const [first, second] = (await clockGoesBack()).recorder.terms;
   expect(second.token).toBeGreaterThan(first.token);
