@@ -80,9 +80,13 @@ const call = (kind, body) =>
     send(0, kind, body);
   });
 
+/** @param {import('node:dgram').Socket} socket @param {number} port @param {string | undefined} address */
+const bind = (socket, port, address) =>
+  new Promise((resolve) => socket.on('message', receive).bind(port, address, () => resolve(undefined)));
+
 await serve({
   async listen() {
-    await once(udp.on('message', receive).bind(0, addresses[own]), 'listening');
+    await bind(udp, 0, addresses[own]);
     const server = createServer(() => report('accepted')).listen(0, addresses[own]);
     await once(server, 'listening');
     return {
@@ -93,7 +97,7 @@ await serve({
 
   async meet(...all) {
     ports = all;
-    await once(group.on('message', receive).bind(GROUP.port, GROUP.address), 'listening');
+    await bind(group, GROUP.port, GROUP.address);
     group.addMembership(GROUP.address, addresses[own]);
     udp.setMulticastInterface(addresses[own] ?? '');
     udp.setMulticastLoopback(addresses[0] === addresses[1]);
