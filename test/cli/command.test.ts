@@ -62,7 +62,7 @@ describe('usage', () => {
     const { COTERIE_CLUSTER, ...env } = cluster.env;
     const [first, second, bad] = [
       `\uFEFFCOTERIE_SECRET="${SECRET}"\r\n \r\nCOTERIE_HOME=/nonexistent\r\nCOTERIE_CLUSTER=other\r\n`,
-      `  # the cluster\n  export COTERIE_CLUSTER=${COTERIE_CLUSTER}\n`,
+      `  # the cluster\nKEY="two\nlines"\n  export COTERIE_CLUSTER=${COTERIE_CLUSTER}\n`,
       `${SECRET}\nCOTERIE_CLUSTER=x\n`,
     ].map((text) => {
       const path = join(temporaryFolder(), '.env');
