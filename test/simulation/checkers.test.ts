@@ -65,9 +65,18 @@ const CASES = {
     finds: {
       'members that change places': ended({ a: [view(1, 'abc'), view(2, 'acb')] }),
       'a joiner that goes first': ended({ a: [view(1, 'a'), view(2, 'ba')], b: [view(2, 'ba')] }),
-      'a side that is not primary going first': ended({ a: [view(1, 'a'), view(2, 'ba')], b: [view(1, 'b', false)] }),
+      'a side that is not primary going first': ended({
+        a: [view(1, 'a'), view(2, 'ba')],
+        b: [view(1, 'b', false), view(2, 'ba')],
+      }),
     },
-    allows: { 'a primary side going first': ended({ a: [view(1, 'a', false), view(2, 'ba')], b: [view(1, 'b')] }) },
+    allows: {
+      'a primary side going first': ended({ a: [view(1, 'a', false), view(2, 'ba')], b: [view(1, 'b')] }),
+      'a leader that ended before it saw its last views': ended({
+        a: [view(1, 'a'), view(3, 'ba')],
+        b: [view(1, 'b', false)],
+      }),
+    },
   },
   V4: {
     finds: {

@@ -29,6 +29,7 @@ export const V2: Checker = ({ members }) => {
 /** Members keep their order, and nobody comes in ahead of a primary view unless from another primary view. */
 export const V3: Checker = ({ members }) => {
   const views = new Map(members.map((member) => [member.id, viewsOf(member)]));
+  const ended = new Set(members.flatMap(({ id, final }) => (final ? [] : id)));
   for (const [id, own] of views) {
     for (const [index, view] of own.entries()) {
       const before = own[index - 1];
@@ -38,7 +39,11 @@ export const V3: Checker = ({ members }) => {
         return `${id} saw members change places from ${nameOf(before)} to ${nameOf(view)}`;
       }
       if (view.members.slice(0, stayed.length).join() === stayed.join()) continue;
-      const leaderBefore = views.get(view.members[0] ?? '')?.findLast((earlier) => earlier.id < view.id);
+      const leader = view.members[0] ?? '';
+      const leaderViews = views.get(leader) ?? [];
+      // A leader that ended before its application saw this view may have missed the one before too.
+      if (ended.has(leader) && leaderViews.every((seen) => seen.id < view.id)) continue;
+      const leaderBefore = leaderViews.findLast((earlier) => earlier.id < view.id);
       if (!leaderBefore || (before.primary && !leaderBefore.primary)) {
         return `${nameOf(view)} put newcomers ahead of ${nameOf(before)}`;
       }
