@@ -50,6 +50,8 @@ export class ClusterJobs {
       const names = methods.map(({ name }) => name).join(', ') || 'none';
       throw invalid(`The option jobs names ${unknown}, which is no @Cron() method. There are: ${names}`);
     }
+    // Nest's timer calls a method at once if its tick passes while the timer is being set, and no ledger would know.
+    for (const { name, declared } of methods) if (this.#optionsOf(name) !== false) declared.threshold = 0;
     const scheduling = this.#discovery.getProviders().filter(({ host }) => host?.metatype === ScheduleModule);
     for (const { instance: mounter, host } of scheduling) {
       const registry: SchedulerRegistry | undefined =
@@ -79,7 +81,7 @@ export class ClusterJobs {
         throw new CoterieError('INTERNAL', `CoterieModule cannot tell which method is the cron job ${key}`);
       }
       const { name, declared, call } = method;
-      const options = Object.hasOwn(this.#options, name) ? this.#options[name] : undefined;
+      const options = this.#optionsOf(name);
       if (options === false) continue;
       if (this.#takeovers.has(name)) {
         // A second ScheduleModule mounts every job again.
@@ -90,6 +92,10 @@ export class ClusterJobs {
         this.#takeovers.set(name, new Takeover(job, setup));
       }
     }
+  }
+
+  #optionsOf(name: string): CronOptions | false | undefined {
+    return Object.hasOwn(this.#options, name) ? this.#options[name] : undefined;
   }
 
   /** In the order in which Nest finds them. */

@@ -20,12 +20,13 @@ test('of three replicas one runs each @Cron() method, through a crash and a shut
   while (replicas.length < 3) {
     replicas.push(startNode(['--import', 'tsx', fixture('nest-app.ts')], env));
     await ran(replicas.at(-1), 'up');
+    // Replicas that all begin to provide a job at once may hand it on before the oldest has it.
+    await ran(replicas[0], 'unnamed', 'report');
   }
   const [a, b, c] = replicas;
   const idle = (...some) =>
     expect(some.map((one) => count(one, 'unnamed') + count(one, 'report'))).toEqual(some.map(() => 0));
 
-  await ran(a, 'unnamed', 'report');
   for (const replica of replicas) await expect.poll(() => count(replica, 'local')).toBeGreaterThan(1);
   idle(b, c);
   a.child.kill('SIGKILL');
@@ -100,6 +101,19 @@ test("Nest's own switches start and stop a job on this replica", async () => {
   expect(jobs.get('off')).toBeUndefined();
   await app.close();
   expect(app.get(Channel).state).toBe('closed');
+});
+
+test("a tick that passes while Nest sets its own timer does not call the method behind the cluster's back", async () => {
+  const { registry } = await start([tasks({ first: [YEARLY, { name: 'first' }] })]);
+  const late = vi.spyOn(Object.getPrototypeOf(registry.getCronJob('first').cronTime), 'getTimeout');
+  const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
+  onTestFinished(() => {
+    for (const spy of [late, warn]) spy.mockRestore();
+  });
+  late.mockReturnValueOnce(-5);
+  const calls = [];
+  await start([tasks({ report: [YEARLY] }, calls)]);
+  expect([late.mock.results[0].value, calls]).toEqual([-5, []]);
 });
 
 test('a replica whose cron jobs are turned off provides none', async () => {
