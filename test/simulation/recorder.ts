@@ -3,7 +3,7 @@ import { hash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { encodePayload } from '../../src/common/payload.ts';
 import type { Channel } from '../../src/index.ts';
-import type { History, Simulation } from '../../src/testing/index.ts';
+import { checkers, type History, type Simulation } from '../../src/testing/index.ts';
 
 /** The time after its lease in which a holder may still be stopping, as a share of the failure time-out. */
 export const MARGIN = 0.2;
@@ -67,6 +67,12 @@ export class Recorder {
   copiesAgree() {
     const copies = [...this.members.keys()].filter((channel) => this.sim.isRunning(channel)).map(copyOf);
     return copies.every((copy) => isDeepStrictEqual(copy, copies[0]));
+  }
+
+  /** Whether no message is still owed to a running member. */
+  allDelivered() {
+    const members = [...this.members].map(([channel, member]) => ({ ...member, final: this.sim.isRunning(channel) }));
+    return checkers.M1({ members } as History) === undefined;
   }
 
   send(channel: Channel, lane, bytes: number, to?) {

@@ -196,6 +196,8 @@ export abstract class Run {
       calm = this.settled() && this.running.every(({ view }, index) => view === views[index]);
     }
     await this.workload.finish(this);
+    // What a slow link has queued is still on its way after the link is mended.
+    await this.settle(RECOVERY_MS, () => this.recorder.allDelivered());
     // Services go on writing, so copies are equal only between two commits.
     await this.settle(RECOVERY_MS, () => this.settled() && this.recorder.copiesAgree());
   }
