@@ -53,10 +53,7 @@ test('a newcomer does not lead while the only other member is paused', async () 
   await leaderAmong(a);
   a.child.kill('SIGSTOP');
   const b = await start('b');
-  expect(await b.ask('status')).toMatchObject({
-    primary: false,
-    why: expect.stringContaining('is running on this host but does not answer'),
-  });
+  expect(await b.ask('status')).toMatchObject({ primary: false, reason: 'arbiter' });
   await a.kill();
   await leaderAmong(b);
 });
@@ -65,16 +62,17 @@ test.runIf(process.platform === 'linux').each([
   ['the whole folder', ''],
   ['the sockets', 'members'],
 ])('a newcomer does not lead beside a paused member after %s was deleted', async (_, part) => {
-  const { start, env } = realCluster({ failureTimeoutMs: 500 });
+  const { start, env } = realCluster();
   const a = await start('a');
   await leaderAmong(a);
   const { self } = await a.ask('status');
   a.child.kill('SIGSTOP');
   rmSync(join(env.COTERIE_HOME, part), { recursive: true });
   const b = await start('b');
-  expect([b.view.primary, (await b.ask('status')).why]).toEqual([false, expect.stringContaining(self.address)]);
+  const why = expect.stringContaining(`${self.address} is running on this host but does not answer`);
+  expect(await b.ask('status')).toMatchObject({ primary: false, why });
   await a.kill();
-  await leaderAmong(b);
+  await leaderAmong(b, await start('c'));
 });
 
 test('nothing keeps a process alive after close(), and it leaves only its private secret and its state behind', async () => {
