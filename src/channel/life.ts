@@ -7,6 +7,7 @@ import { findHosts } from './guest.ts';
 import type { Handle } from './handover.ts';
 import type { LeaseKeeper } from './lease.ts';
 import { channelClosed, type Operations } from './operations.ts';
+import { Pacer } from './pacer.ts';
 import type { Platform } from './platform.ts';
 import type { Sender } from './sender.ts';
 import type { State } from './status.ts';
@@ -14,6 +15,8 @@ import { freezeMember, type Member } from './view.ts';
 import type { Views } from './views.ts';
 
 const STOP_SERVICES_MS = 30_000;
+/** This many services close within the call to `close()`. The rest keep their terms until their turn. */
+const CLOSED_AT_ONCE = 64;
 /** The time that a term has to stop after its lease, as a share of the failure time-out. */
 const MARGIN_TIMEOUTS = 0.25;
 
@@ -149,7 +152,7 @@ export class Life {
     const report = (error: Error) => {
       if (!this.failure) channel.logger.warn({ member: this.self.name }, `close(): ${error.message}`);
     };
-    const stopped = Promise.allSettled([...this.#services].map(async (service) => service.close()));
+    const stopped = this.#closeServices();
     const stopping = (timeoutMs: number) =>
       within(channel.clock, { timeoutMs }, 'waiting for services to stop', stopped);
     await stopping(STOP_SERVICES_MS).catch(report);
@@ -165,6 +168,16 @@ export class Life {
     await connection?.release().catch(report);
     this.state = 'closed';
     channel.emit('close', this.failure);
+  }
+
+  /** Thousands of services close over many turns of the event loop. One that fails to stop holds up no other. */
+  async #closeServices(): Promise<void> {
+    const closing: Promise<unknown>[] = [];
+    for (const service of this.#services) {
+      if (closing.length >= CLOSED_AT_ONCE) await Pacer.of(this.#parts.channel).turn();
+      closing.push((async () => service.close())().catch(() => {}));
+    }
+    await Promise.all(closing);
   }
 
   #halt(): void {

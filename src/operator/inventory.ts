@@ -1,8 +1,9 @@
 // What the services keep in the registry, as plain JSON. It is read from the member's own copy, so it costs the
 // cluster nothing and needs no primary view. Only a member with a lease can know who holds what.
+
+import { Pacer } from '../channel/pacer.ts';
 import type { Entry } from '../channel/registry.ts';
 import { byService, nameIn } from '../services/names.ts';
-import { Pacer } from '../services/pacer.ts';
 import { readState } from '../services/processor/state.ts';
 import { statusOf } from '../services/processor/status.ts';
 import { type AnyChannel, prefixOf } from '../services/service.ts';

@@ -1,8 +1,8 @@
+import { Pacer } from '../channel/pacer.ts';
 import type { RegistryChange } from '../channel/registry.ts';
 import { onAbort } from '../common/abort.ts';
 import { CoterieError } from '../common/errors.ts';
 import { Conditions, type WaitOptions } from '../common/wait.ts';
-import { Pacer } from './pacer.ts';
 import type { AnyChannel } from './service.ts';
 
 /** What an observer calls. */

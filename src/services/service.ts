@@ -2,7 +2,6 @@ import type { Channel } from '../channel/channel.ts';
 import { Emitter, type Events } from '../common/emitter.ts';
 import { CoterieError } from '../common/errors.ts';
 import { Scope } from '../common/scope.ts';
-import { attachPaced } from './attached.ts';
 import { escapeName, readServiceName } from './names.ts';
 
 /** Any channel, whatever the type of its application's messages. */
@@ -75,7 +74,7 @@ export abstract class Service<E extends Events<E> = Record<never, never>>
    * made for a single call is not kept alive.
    */
   protected attach(): void {
-    this.#detach ??= attachPaced(this.channel, this);
+    this.#detach ??= this.channel.attach(this);
   }
 
   /** Undoes `attach()`. */

@@ -14,9 +14,15 @@ export interface VolatileOptions {
   volatile?: boolean | undefined;
 }
 
-/** Reads the option `volatile`, and throws if it is needed and missing. `loss` says what a full stop would do. */
-export function readVolatile(channel: AnyChannel, { volatile = false }: VolatileOptions, loss: string): boolean {
+/** Reads the option `volatile`. */
+export function isVolatile({ volatile = false }: VolatileOptions): boolean {
   if (typeof volatile !== 'boolean') throw invalid('The option volatile takes true or false');
+  return volatile;
+}
+
+/** As `isVolatile`, and throws if it is needed and missing. `loss` says what a full stop would do. */
+export function readVolatile(channel: AnyChannel, options: VolatileOptions, loss: string): boolean {
+  const volatile = isVolatile(options);
   if (channel.durable || volatile) return volatile;
   throw invalid(
     `This cluster keeps no state, so ${loss} when all members stop. To keep state, give the channel database, ` +

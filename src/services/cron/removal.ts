@@ -1,8 +1,9 @@
 // The entries of a job that no member provides any more.
+
+import { Pacer } from '../../channel/pacer.ts';
 import { Scope } from '../../common/scope.ts';
 import { sleep, type WaitOptions } from '../../common/wait.ts';
 import { nameIn } from '../names.ts';
-import { Pacer } from '../pacer.ts';
 import { type AnyChannel, prefixOf } from '../service.ts';
 import { type Placement, survey } from '../singleton/placement.ts';
 import { KEYS, recordsOf } from '../singleton/records.ts';

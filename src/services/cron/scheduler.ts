@@ -1,4 +1,5 @@
 import type { Lease } from '../../channel/lease.ts';
+import { Pacer } from '../../channel/pacer.ts';
 import type { Transaction } from '../../channel/registry.ts';
 import { onAbort } from '../../common/abort.ts';
 import { hasCode } from '../../common/errors.ts';
@@ -6,7 +7,6 @@ import { Scope } from '../../common/scope.ts';
 import type { Term } from '../../common/term.ts';
 import { sleep, type WaitOptions, within } from '../../common/wait.ts';
 import { Observer } from '../observer.ts';
-import { Pacer } from '../pacer.ts';
 import { KEYS } from '../singleton/records.ts';
 import { type Job, runAttempt } from './attempt.ts';
 import { type Attempt, afterAttempt, CRON_KEYS, isComplete, type Ledger, readJob, type Started } from './ledger.ts';

@@ -1,4 +1,5 @@
 import type { Lease } from '../../channel/lease.ts';
+import { Pacer } from '../../channel/pacer.ts';
 import { onAbort } from '../../common/abort.ts';
 import { CoterieError, hasCode } from '../../common/errors.ts';
 import { Scope } from '../../common/scope.ts';
@@ -6,7 +7,6 @@ import type { Term } from '../../common/term.ts';
 import type { WaitOptions } from '../../common/wait.ts';
 import { waitOf, withDeadline } from '../../common/wait.ts';
 import { release, releaseOwned, uniqueId } from '../owned.ts';
-import { Pacer } from '../pacer.ts';
 import { type AnyChannel, Service } from '../service.ts';
 import { Queue } from './queue.ts';
 

@@ -1,8 +1,8 @@
+import { Pacer } from '../../channel/pacer.ts';
 import type { Entry, RegistryChange } from '../../channel/registry.ts';
 import { onAbort } from '../../common/abort.ts';
 import { ByVersion } from '../by-version.ts';
 import { Observer } from '../observer.ts';
-import { Pacer } from '../pacer.ts';
 import type { AnyChannel } from '../service.ts';
 
 /** One caller's place in a queue: an owned entry, whose value is the number of permits that the caller states. */

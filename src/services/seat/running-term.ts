@@ -1,9 +1,9 @@
 import type { Lease } from '../../channel/lease.ts';
+import { Pacer } from '../../channel/pacer.ts';
 import { onAbort } from '../../common/abort.ts';
 import { CoterieError } from '../../common/errors.ts';
 import { Scope } from '../../common/scope.ts';
 import type { Term } from '../../common/term.ts';
-import { Pacer } from '../pacer.ts';
 import type { AnyChannel } from '../service.ts';
 
 /** How long after its signal a service may take to stop before that is reported. */

@@ -1,7 +1,7 @@
+import { Pacer } from '../../channel/pacer.ts';
 import type { Transaction } from '../../channel/registry.ts';
 import { hasCode } from '../../common/errors.ts';
 import type { Observer } from '../observer.ts';
-import { Pacer } from '../pacer.ts';
 import type { AnyChannel } from '../service.ts';
 
 /** A leave takes the entries along in less time than deleting them would, so it is given this long to come. */

@@ -1,9 +1,9 @@
 import type { Lease } from '../../channel/lease.ts';
+import { Pacer } from '../../channel/pacer.ts';
 import type { CoterieError } from '../../common/errors.ts';
 import type { Term } from '../../common/term.ts';
 import { sleep } from '../../common/wait.ts';
 import type { Observer } from '../observer.ts';
-import { Pacer } from '../pacer.ts';
 import { backOffMs, RunningTerm } from '../seat/running-term.ts';
 import type { AnyChannel } from '../service.ts';
 

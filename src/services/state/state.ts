@@ -7,6 +7,7 @@ import { Conditions, checkWait, sleep, type WaitOptions, withDeadline } from '..
 import type { CallContext } from '../rpc/invocation.ts';
 import { Rpc } from '../rpc/rpc.ts';
 import { type AnyChannel, Service } from '../service.ts';
+import { isVolatile } from '../volatile.ts';
 import { byStanding, ID_RANGE, type Standing } from './history.ts';
 import { Holders } from './holders.ts';
 import { Outbox, type Pending, type Sent } from './outbox.ts';
@@ -63,8 +64,7 @@ export class ReplicatedState<Update = unknown, Piece = unknown> extends Service<
         throw invalid(`${option} takes a function`);
       }
     }
-    const { volatile = false } = options;
-    if (typeof volatile !== 'boolean') throw invalid('volatile takes true or false');
+    const volatile = isVolatile(options);
     const waits = readDuringSplit(channel, options.duringSplit) === 'wait';
     this.#holders = waits ? new Holders(channel, this.name, this.prefix, volatile, this.closing) : undefined;
     this.#replica = new Replica(channel, options);

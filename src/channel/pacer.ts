@@ -1,26 +1,28 @@
 import { guarded } from '../common/emitter.ts';
-import type { AnyChannel } from './service.ts';
+import type { Channel } from './channel.ts';
 
 /** A step takes up to 200 microseconds. Steps are counted, not timed, so that a simulation repeats exactly. */
 const STEPS_PER_TURN = 64;
 
-const pacers = new WeakMap<AnyChannel, Pacer>();
+type Owner = Pick<Channel, 'clock' | 'logger'>;
+
+const pacers = new WeakMap<Owner, Pacer>();
 
 /** Runs the steps of a channel's services soon, and lets the event loop turn when there are many. */
 export class Pacer {
-  readonly #channel: AnyChannel;
+  readonly #channel: Owner;
   readonly #due = new Set<() => void>();
   #allowance = STEPS_PER_TURN;
   #scheduled = false;
 
   /** The one that all services of this channel share. */
-  static of(channel: AnyChannel): Pacer {
+  static of(channel: Owner): Pacer {
     const pacer = pacers.get(channel) ?? new Pacer(channel);
     pacers.set(channel, pacer);
     return pacer;
   }
 
-  private constructor(channel: AnyChannel) {
+  private constructor(channel: Owner) {
     this.#channel = channel;
   }
 
