@@ -7,7 +7,7 @@ import type { Extra } from '../workload.ts';
 export class State implements Extra {
   readonly #run: Run;
   readonly #members = new Map();
-  readonly #resolved: { update: number; sentAt: number }[] = [];
+  #resolved: { update: number; sentAt: number }[] = [];
   #made = 0;
 
   /** A primary side with no member that has the state may start anew. */
@@ -31,7 +31,20 @@ export class State implements Extra {
       },
     });
     this.#members.set(channel, member);
+    // A founding may end the state, and `volatile` lets a primary view that lacks it start over.
+    channel.on('reset', () => {
+      const known = this.#updatesIn(channel);
+      this.#resolved = this.#resolved.filter(({ update }) => known.includes(update));
+    });
+    channel.on('view', ({ primary }) => {
+      if (primary && this.#updatesIn(channel).length === 0) this.#resolved = [];
+    });
     return undefined;
+  }
+
+  /** What the members of this one's view have applied. */
+  #updatesIn(channel: Channel) {
+    return [...this.#members].flatMap(([{ self }, { updates }]) => (channel.member(self.id) ? updates : []));
   }
 
   async act(channel: Channel, wait) {
