@@ -112,7 +112,9 @@ inline waitForLeases() {
     EACH_RECORD(r) { ok = ok && !(IN(r, KNOWN(i)) && (record[r].founding != FOUNDING(last) || !NEWER(last, r))) }
     set = set | (IN(i, some) && !ok -> BIT(i) : 0)
   }
-  ok = FIXED_HOSTS && RULE(SETTLING) && !(heir && (SETTING == SEEDS || some & leased));
+  holds = false;
+  EACH_HOST(i) { holds = holds || (IN(i, some & leased) && FOUNDING(member[i].last) == FOUNDING(last)) }
+  ok = FIXED_HOSTS && RULE(SETTLING) && !(heir && (SETTING == SEEDS || holds));
   set = set | (ok && restarted != NONE && IN(restarted, some) -> GHOST : 0);
   everyone = 0;
   EACH_HOST(i) { everyone = everyone | (!IN(i, some) && member[i].backers & set -> BIT(i) : 0) }

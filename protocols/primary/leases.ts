@@ -159,6 +159,8 @@ export class Leases {
     for (const backer of this.backers.values()) if (backer.sentAt >= sentAt) members.push(backer.member);
     if (!this.history.wouldStayPrimary(presenceOf(members), members.length)) return false;
     this.earnedUntil = until;
+    // If it had no backers, only its own report can tell the next view how long this lease may carry over.
+    this.backings.grant(this.layer.context.self.id, sentAt + this.leaseMs / LEASE_SHARE);
     this.extend(until);
     return true;
   }

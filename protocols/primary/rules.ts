@@ -127,8 +127,8 @@ function countRule(view: Case, count: number): Refusal | undefined {
       return refusal('minority', mayLeadElsewhere(missing.map(({ address }) => address)), help);
     }
   }
-  // A lease that still runs proves that no other view has been primary.
-  if (heir && answers.some(({ report }) => report.leased)) return undefined;
+  // A lease that still runs in this founding proves that no other view has been primary.
+  if (heir && answers.some((answer) => answer.report.leased && !isOutsider(answer, basis.records))) return undefined;
   return settling(view, answers, needed);
 }
 

@@ -1,5 +1,5 @@
 import type { Context } from '../context.ts';
-import type { Arbiter, Claim } from '../host.ts';
+import type { Arbiter, Claim, Reply } from '../host.ts';
 import type { Peer } from '../view.ts';
 import { CLOCK_DRIFT } from './backings.ts';
 import { type Founding, type Refusal, refusal } from './messages.ts';
@@ -115,7 +115,7 @@ export class Takeover {
     });
   }
 
-  /** A founding acts only after it has written to the storage. So if that is empty too, this is the very first start. */
+  /** A founding acts only if its claim outlasted its first write to the storage. So if that is empty too, none will. */
   private claimIfUnused(blank: Held, bid: Bid, done: (result: BidResult) => void): void {
     const { storage } = this.context.host;
     if (!storage) return done(EMPTY);
@@ -171,9 +171,20 @@ export class Takeover {
     const holdsLease = () => this.taken === taken && context.now() < taken.until;
     this.replicator.restore({ ...taken.founding, holdsLease }, (error, founding) => {
       if (error && this.taken === taken) return done(this.unusable('The stored state', error));
-      Object.assign(taken, { founding, restored: !error });
-      finish();
+      this.checkStillHeld(taken, (failure, held) => {
+        if (failure) return done(this.unusable('The arbiter', failure));
+        if (!held && this.taken === taken) this.taken = undefined;
+        Object.assign(taken, { founding, restored: !error });
+        finish();
+      });
     });
+  }
+
+  /** Had the claim been deleted before its first record was stored, `claimIfUnused` would let another in with no wait. */
+  private checkStillHeld({ founding }: Taken, reply: Reply<boolean>): void {
+    const { context } = this;
+    if (context.settings.quorum.kind !== 'arbiter' || !context.host.storage) return reply(null, true);
+    this.arbiter.read(context.inTurn((error, held) => reply(error, held?.claim.founding === founding.id)));
   }
 
   private unusable(what: string, err: Error): BidResult {
