@@ -266,6 +266,11 @@ export class Channel<T = unknown> extends Emitter<ChannelEvents<T>> implements A
     return this.close();
   }
 
+  /** For services: orders foundings, as their tokens do. It is that of the last primary view here, or else 0. */
+  get foundingStamp(): number {
+    return this.#views.stamp;
+  }
+
   /** For services: messages of their own. */
   topic<M>(name: string): Topic<M> {
     return this.#post.topics.open(name);

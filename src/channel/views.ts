@@ -11,6 +11,7 @@ export class Views {
   installed: Installed | undefined;
   /** That of the last primary view. */
   founding: string | undefined;
+  stamp = 0;
   readonly acquaintances = new Acquaintances();
   readonly #logger: Logger;
 
@@ -34,6 +35,7 @@ export class Views {
 
     if (verdict.type !== 'primary') return undefined;
     this.founding = verdict.configuration.founding.id;
+    this.stamp = verdict.configuration.founding.stamp;
     return this.founding !== founding && (verdict.founded || founding !== undefined) ? this.founding : undefined;
   }
 }

@@ -186,6 +186,24 @@ test.each([
   },
 );
 
+test('a side that has lost the arbiter resolves no update, and the founding that took over keeps its own', async () => {
+  const options = { ...LAN, quorum: 'kubernetes' };
+  const { sim, channels, lists, join } = await setUp('ab', { options });
+  const [a, b] = channels;
+  // So that the old founding's view has the higher id.
+  await b.close();
+  await lists[0].state.send('old');
+  sim.arbiter.reachedBy = (name) => name !== 'a';
+  const fresh = join('c');
+  sim.partition([a], [fresh.channel]);
+  await fresh.state.send('new');
+  await expect(lists[0].state.send('stale', { timeoutMs: 100 })).rejects.toEqual(coded('TIMEOUT'));
+  sim.heal();
+  await sim.until(() => together([a, fresh.channel]));
+  await lists[0].state.send('merged');
+  expect([lists[0].items, fresh.items]).toEqual(Array(2).fill(['new', 'merged']));
+});
+
 test('an update that all got, but whose answers were lost to a split, is applied once', async () => {
   const { sim, channels, lists } = await setUp('abc');
   sim.block(channels.slice(1), [channels[0]]);

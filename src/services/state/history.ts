@@ -7,7 +7,8 @@ export interface Standing {
   /** A hash of the state's founding, and of every update since, in order. */
   readonly trail: number;
   readonly updates: number;
-  /** The id of the last primary view in which this was the state of all. */
+  /** The last primary view in which this was the state of all. Ids are in order only within a founding. */
+  readonly foundingStamp: number;
   readonly primaryView: number;
 }
 
@@ -15,6 +16,7 @@ export interface Standing {
 export function byStanding(a: Standing, b: Standing): number {
   return (
     Math.sign(b.updates) - Math.sign(a.updates) ||
+    b.foundingStamp - a.foundingStamp ||
     b.primaryView - a.primaryView ||
     b.updates - a.updates ||
     b.trail - a.trail
@@ -31,7 +33,7 @@ export interface History {
 }
 
 export function foundHistory(trail: number): History {
-  const standing = { trail, updates: 0, primaryView: -1 };
+  const standing = { trail, updates: 0, foundingStamp: 0, primaryView: -1 };
   return { now: standing, atView: standing, writers: new Map() };
 }
 

@@ -131,6 +131,16 @@ export class Outbox {
   #onAnswer(from: Member, id: number): void {
     const round = this.#round;
     if (round?.id !== id || !round.silent.delete(from.id) || round.silent.size > 0) return;
+    this.#resolveUnderLease(round);
+  }
+
+  /** With no lease, another founding may have taken over, though all in this view still answer. */
+  #resolveUnderLease(round: Round): void {
+    if (this.#round !== round) return;
+    if (!this.#channel.lease) {
+      const retry = () => this.#resolveUnderLease(round);
+      return void this.#channel.ready({ signal: this.#closing }).then(retry, () => {});
+    }
     for (const update of round.updates) {
       this.#pending.delete(update);
       update.resolve();

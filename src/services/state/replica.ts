@@ -64,10 +64,11 @@ export class Replica<Update, Piece> {
 
   /** Notes that this is the state of all, in this primary view. With `trail`, only if it had that as the view began. */
   confirm(primaryView: number, trail?: number): void {
+    const { foundingStamp } = this.#channel;
     this.#backlog.add(() => {
       const history = this.#history;
       if (history && (trail ?? history.atView.trail) === history.atView.trail) {
-        history.now = { ...history.now, primaryView };
+        history.now = { ...history.now, foundingStamp, primaryView };
       }
     });
   }
