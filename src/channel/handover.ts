@@ -58,7 +58,7 @@ export class Handover {
       try {
         this.#step();
       } catch (error) {
-        // Listeners are guarded, but a logger is not. The process may survive this, and the channel must go on then.
+        // The process may survive an uncaught error, and the channel must go on then.
         platform.defer(() => this.#run());
         throw error;
       }

@@ -1,6 +1,5 @@
 import { Buffer } from 'node:buffer';
 import { TOPIC } from '../../protocols/events.ts';
-import { logError } from '../common/emitter.ts';
 import type { Logger } from '../common/logger.ts';
 import { copyOf, decodePayload, encodePayload } from '../common/payload.ts';
 import type { Messages } from './boundary.ts';
@@ -50,7 +49,7 @@ export class Post {
     try {
       payload = topic === TOPIC.bytes ? (copyOf(body) as never) : decodePayload(body);
     } catch (err) {
-      return void logError(office.logger, { err, from: from.name }, 'A message could not be decoded');
+      return office.logger.error({ err, from: from.name }, 'A message could not be decoded');
     }
     if (topic === TOPIC.service) this.topics.deliver({ from, payload, multicast });
     else office.deliver({ from, payload, multicast });

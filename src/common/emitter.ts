@@ -11,13 +11,8 @@ export function guarded(logger: Logger, what: string, call: () => unknown): void
     const result = call();
     if (result !== undefined) logRejection(logger, what, result);
   } catch (err) {
-    void logError(logger, { err }, `${what} threw`);
+    logger.error({ err }, `${what} threw`);
   }
-}
-
-/** Logs at once. If the logger throws, that is an unhandled rejection, and the caller's work goes on. */
-export async function logError(logger: Logger, fields: Record<string, unknown>, message: string): Promise<void> {
-  logger.error(fields, message);
 }
 
 function logRejection(logger: Logger, what: string, result: unknown): void {

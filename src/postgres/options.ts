@@ -1,7 +1,7 @@
 import { hostname } from 'node:os';
 import { parseDatabaseUrl } from '../channel/database.ts';
 import { CoterieError } from '../common/errors.ts';
-import { defaultLogger, type Logger } from '../common/logger.ts';
+import { type Logger, loggerFor } from '../common/logger.ts';
 import { isWhole, refuseUnknown } from '../common/options.ts';
 
 /** The options of a `DatabaseLock`. */
@@ -61,7 +61,7 @@ export function readOptions(options: DatabaseLockOptions) {
     createDatabase,
     clusterName: readName('clusterName', options.clusterName ?? 'default'),
     name: readName('name', options.name ?? `${hostname()}-${process.pid}`),
-    logger: options.logger ?? defaultLogger(process.env.COTERIE_LOG_LEVEL),
+    logger: loggerFor(options.logger, process.env.COTERIE_LOG_LEVEL),
   };
 }
 

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { onAbort } from '../common/abort.ts';
 import { systemClock } from '../common/clock.ts';
 import { CoterieError } from '../common/errors.ts';
-import { defaultLogger, type Logger } from '../common/logger.ts';
+import { type Logger, loggerFor } from '../common/logger.ts';
 import { invalid, refuseUnknown } from '../common/options.ts';
 import { checkWait, type WaitOptions, waitOf, within } from '../common/wait.ts';
 import type {
@@ -74,7 +74,7 @@ export class RabbitStore<T = unknown> implements MessageStore<T> {
     this.#queue = readQueue(options.queue);
     const { queueType = 'quorum' } = options;
     if (!Object.hasOwn(QUEUE_ARGUMENTS, queueType)) throw invalid("RabbitStore: queueType takes 'quorum' or 'classic'");
-    this.#broker = new Broker(url, queueType, options.logger ?? defaultLogger(process.env.COTERIE_LOG_LEVEL));
+    this.#broker = new Broker(url, queueType, loggerFor(options.logger, process.env.COTERIE_LOG_LEVEL));
     this.#publisher = new Publisher(this.#broker, this.#queue);
     this.#deadLetters = new Publisher(this.#broker, this.#queue + DEAD_SUFFIX);
     this.#monitor = new Monitor(this.#broker, this.#queue, () =>

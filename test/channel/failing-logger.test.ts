@@ -6,10 +6,11 @@ const fail = (message: string) => () => {
   throw new Error(message);
 };
 
-/** Two members whose logger cannot write errors, in a process that survives. */
+/** Two members whose logger cannot write errors or warnings, in a process that survives. */
 async function pair() {
   const sim = simulate();
-  const channels = await cluster(sim, 'ab', { logger: { ...recordingLogger(), error: fail('The log is closed') } });
+  const closed = fail('The log is closed');
+  const channels = await cluster(sim, 'ab', { logger: { ...recordingLogger(), error: closed, warn: closed } });
   const listeners = process.listeners('unhandledRejection');
   const survived: string[] = [];
   process.removeAllListeners('unhandledRejection').on('unhandledRejection', (error) => survived.push(`${error}`));
@@ -18,11 +19,10 @@ async function pair() {
     for (const listener of listeners) process.on('unhandledRejection', listener);
   });
   const settle = async () => {
-    await sim.advance(100).catch((error) => survived.push(`${error}`));
     await sim.advance(100);
-    await vi.waitFor(() => expect(survived).toEqual(['Error: The log is closed']));
+    await vi.waitFor(() => expect([...new Set(survived)]).toEqual(['Error: The log is closed']));
   };
-  return { channels, settle };
+  return { sim, channels, settle };
 }
 
 test('the messages behind one whose listener throws still arrive', async () => {
@@ -44,4 +44,15 @@ test('a write whose watcher throws still gets its outcome', async () => {
   void registry.put('key', 1).then(written);
   await settle();
   expect(written).toHaveBeenCalled();
+});
+
+test('a view that is logged with a warning is still announced', async () => {
+  const { sim, channels, settle } = await pair();
+  const [a, b] = channels;
+  const views = [];
+  b.on('view', ({ members, primary }) => views.push([members.length, primary]));
+  sim.partition([a], [b]);
+  await sim.until(() => !b.view.primary);
+  await settle();
+  expect(views).toEqual([[1, false]]);
 });
