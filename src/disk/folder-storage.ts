@@ -12,7 +12,8 @@ import { crc32 } from 'node:zlib';
 import type { RecordHead, Storage } from '../../protocols/host.ts';
 import { CoterieError } from '../common/errors.ts';
 import { newId } from '../common/ids.ts';
-import { NumberedFiles } from './numbered-files.ts';
+import { type LastFile, NumberedFiles } from './numbered-files.ts';
+import { syncFolder } from './real-files.ts';
 
 const FORMAT = 1;
 const PART_HEAD_BYTES = 8;
@@ -21,8 +22,10 @@ const NEWLINE = 0x0a;
 /** A log with one file for each record. */
 export class FolderStorage implements Storage {
   readonly head: Storage['head'] = callbackify(async () => {
-    const last = await this.#files.last();
-    return last && this.#parse(last.number, last.line);
+    const head = await this.peek();
+    // Its writer may have been killed before it synced the folder, and the caller acknowledges what the record holds.
+    if (head) await syncFolder(this.#files.path);
+    return head;
   });
   readonly load: Storage['load'] = callbackify(() => this.#load());
   readonly append: Storage['append'] = callbackify(
@@ -30,6 +33,8 @@ export class FolderStorage implements Storage {
   );
   readonly #files: NumberedFiles;
   readonly #onUnusable: (error: CoterieError) => void;
+  /** The record that this process last read or wrote. */
+  #last: LastFile | undefined;
 
   /** `onUnusable` is for what no retry will mend. */
   constructor(path: string, onUnusable: (error: CoterieError) => void) {
@@ -37,11 +42,22 @@ export class FolderStorage implements Storage {
     this.#onUnusable = onUnusable;
   }
 
+  /** As `head`, but it needs no right to write, and the record may not be durable yet. */
+  async peek(): Promise<RecordHead | undefined> {
+    const last = await this.#files.last();
+    this.#last = last;
+    return last && this.#parse(last.number, last.line);
+  }
+
   async #append(last: RecordHead | undefined, head: RecordHead, parts: Iterable<Uint8Array>): Promise<boolean> {
-    const follows = (line: string) => this.#parse(head.seq - 1, line).founding === last?.founding;
-    const added = await this.#files.add(head.seq, follows, encodeRecord(head, parts));
-    if (added && head.snapshot) await this.#files.prune(head.seq);
-    return added;
+    const before = this.#last?.number === last?.seq ? this.#last : await this.#files.last();
+    if (before?.number !== last?.seq) return false;
+    if (before && this.#parse(before.number, before.line).founding !== last?.founding) return false;
+    const line = encodeLine(head);
+    if (!(await this.#files.add(head.seq, (found) => found === before?.line, encodeRecord(line, parts)))) return false;
+    this.#last = { number: head.seq, line };
+    if (head.snapshot) await this.#files.prune(head.seq);
+    return true;
   }
 
   async #load(): Promise<Uint8Array[]> {
@@ -83,9 +99,13 @@ export class FolderStorage implements Storage {
 
 const checksumOf = (json: string) => crc32(json).toString(16).padStart(8, '0');
 
-function* encodeRecord(head: RecordHead, parts: Iterable<Uint8Array>): Generator<Uint8Array> {
+function encodeLine(head: RecordHead): string {
   const json = JSON.stringify({ format: FORMAT, id: newId(), ...head });
-  let pending = Buffer.from(`${checksumOf(json)} ${json}\n`);
+  return `${checksumOf(json)} ${json}`;
+}
+
+function* encodeRecord(line: string, parts: Iterable<Uint8Array>): Generator<Uint8Array> {
+  let pending = Buffer.from(`${line}\n`);
   // A small record is one write.
   for (const part of parts) {
     if (pending.length > 65_536) {

@@ -1,5 +1,6 @@
 // A compare-and-swap on plain files, for processes that share a folder and may be paused or killed at any step.
 // A file is written under a draft name and then linked as the next number, which only one process can do.
+// A writer that was paused may link its file in a place that has been pruned. Such a stray never counts.
 import { randomBytes } from 'node:crypto';
 import { link, open, readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -11,6 +12,12 @@ const DIGITS = 12;
 const MAX_LINE_BYTES = 4096;
 /** A draft this old was left by a process that was killed. */
 const STALE_DRAFT_MS = 3_600_000;
+
+/** A file that was the last at some moment, and so is no stray. */
+export interface LastFile {
+  readonly number: number;
+  readonly line: string;
+}
 
 /** Files that are numbered from 1, are never changed, and each begin with a line that no other file has. */
 export class NumberedFiles {
@@ -34,14 +41,15 @@ export class NumberedFiles {
   }
 
   /** The last file's number and first line. */
-  async last(): Promise<{ number: number; line: string } | undefined> {
-    for (;;) {
-      const number = (await this.numbers()).at(-1);
-      if (number === undefined) return undefined;
-      // It is missing only if a later one has replaced it meanwhile.
+  async last(): Promise<LastFile | undefined> {
+    for (let number = (await this.numbers()).at(-1); number !== undefined; ) {
       const line = await this.firstLine(number);
-      if (line !== undefined) return { number, line };
+      // It may have been pruned meanwhile, and a stray put in its place. Then there is a later one.
+      const highest = (await this.numbers()).at(-1);
+      if (line !== undefined && highest === number) return { number, line };
+      number = highest;
     }
+    return undefined;
   }
 
   async firstLine(number: number): Promise<string | undefined> {
@@ -51,7 +59,10 @@ export class NumberedFiles {
     return buffer.toString('utf8', 0, bytesRead).split('\n', 1)[0];
   }
 
-  /** Adds the file `number` if the one before it is the last, and its first line is one that `follows` accepts. */
+  /**
+   * Adds the file `number` if the one before it is the last. `follows` must accept the first line of that very file
+   * and no other, since a stray may look much like it.
+   */
   async add(number: number, follows: (line: string) => boolean, content: Iterable<Uint8Array>): Promise<boolean> {
     const previous = await this.firstLine(number - 1);
     if (number === 1) await makeFolder(this.path);

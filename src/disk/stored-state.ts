@@ -48,7 +48,7 @@ async function readHomeLog(path: string): Promise<StoredState> {
   const storage = new FolderStorage(path, () => {});
   const store = new Store();
   for (const part of await promisify(storage.load)()) store.load(part);
-  const head = await promisify(storage.head)();
+  const head = await storage.peek();
   const { mtimeMs } = await stat(path);
   return { cluster: undefined, entries: store.list(''), token: head?.ceiling ?? 0, writtenAtMs: mtimeMs };
 }
