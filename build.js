@@ -1,5 +1,5 @@
 // What follows `tsc` in a build: it embeds the cluster thread's code, writes a CommonJS copy for Jest, and joins the
-// modules behind the package's entry points into a few files.
+// modules behind the package's entry points and its command into a few files.
 // Usage: node build.js [DIST]
 import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
@@ -44,7 +44,7 @@ const loaders = {
   name: 'loaders',
   setup(build) {
     build.onResolve({ filter: /\.cjs$/ }, ({ path, resolveDir }) => {
-      cpSync(join(resolveDir, path), join(bundles, basename(path)));
+      cpSync(join(resolveDir, path), join(build.initialOptions.outdir, basename(path)));
       return { path: `./${basename(path)}`, external: true };
     });
   },
@@ -55,6 +55,7 @@ const bundling = { absWorkingDir: root, bundle: true, platform: 'node' };
 rmSync(bundles, { recursive: true, force: true });
 await embedThread();
 await writeCommonJs();
+await bundleCommand();
 await bundleEntryPoints();
 
 /** The thread cannot reach packages in a user's bundle, so its code holds all that it needs but Node's own modules. */
@@ -80,22 +81,35 @@ async function embedThread() {
   writeFileSync(join(dist, 'src/thread/code.js'), licencesOf(Object.keys(metafile.inputs)) + code);
 }
 
-/** Node takes over a millisecond for each module, and the core has hundreds. The command still loads them one by one. */
-async function bundleEntryPoints() {
+function bundleEntryPoints() {
   const entries = Object.values(manifest.exports)
     .flatMap((targets) => targets.default ?? [])
     .map((path) => ({ in: join(dist, relative('dist', path)), out: basename(dirname(path)) }));
+  return bundle(entries, { outdir: bundles, splitting: true });
+}
+
+/** One file, whose parts still run on demand. To share code with the library would cut both into a hundred pieces. */
+function bundleCommand() {
+  const entries = [
+    { in: join(dist, 'src/cli/program.js'), out: 'program' },
+    // The wrapper looks for it beside its own file.
+    { in: join(dist, 'src/cli/commands/run/guard.js'), out: 'guard' },
+  ];
+  return bundle(entries, { outdir: join(bundles, 'cli') });
+}
+
+/** Node takes over a millisecond for each module, and the core has hundreds. Each entry is left pointing to its bundle. */
+async function bundle(entries, options) {
   await build({
     ...bundling,
+    ...options,
     entryPoints: entries,
-    outdir: bundles,
     format: 'esm',
-    splitting: true,
     packages: 'external',
     plugins: [plainMsgpackr, loaders, classNames],
   });
   for (const entry of entries) {
-    const target = relative(dirname(entry.in), bundles).replaceAll('\\', '/');
+    const target = relative(dirname(entry.in), options.outdir).replaceAll('\\', '/');
     writeFileSync(entry.in, `export * from './${target}/${entry.out}.js';\n`);
   }
 }
