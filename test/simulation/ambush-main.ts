@@ -29,7 +29,7 @@ const plans = schedules({ settings, sizes: sizes?.map(Number), shapes, seed });
 async function verdictsOnLot(lot: number) {
   const [plan, round] = [plans[(lot - 1) % plans.length], Math.floor((lot - 1) / plans.length)];
   const verdicts = round === 0 ? [await attempt(plan)] : [];
-  const singles = verdicts[0]?.next ?? (await singlesOf(plan));
+  const singles = verdicts[0]?.next() ?? (await singlesOf(plan));
   for (let at = round; at < singles.length; at += LOTS_PER_SCHEDULE) verdicts.push(await attempt(singles[at]));
   return verdicts;
 }

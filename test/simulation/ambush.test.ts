@@ -4,6 +4,15 @@ import { DEEDS } from './ambush.ts';
 import { attempt, nameOf, planNamed, sampledAmbush, schedules } from './ambush-set.ts';
 import { SETTINGS } from './deployment.ts';
 
+async function replay(name: string) {
+  const lines = [];
+  const { next } = await attempt(planNamed(name), { log: (line) => lines.push(line) });
+  return { log: lines.join('\n'), next };
+}
+
+const STEP = /(?<time>\S+) +(?<at>\d+): (?<member>\w) (?<step>\w+) (?<ballot>\w\|\d+)/g;
+const stepsIn = (log: string) => [...log.matchAll(STEP)].map(({ groups }) => groups);
+
 test.each(SETTINGS)('with %s, single strikes and pairs break no guarantee', async (setting) => {
   const plans = schedules({ settings: [setting], sizes: [3, 4] });
   for (let draw = 1; draw <= 5; draw++) {
@@ -12,24 +21,36 @@ test.each(SETTINGS)('with %s, single strikes and pairs break no guarantee', asyn
   }
 });
 
-test('each deed can strike each member at each step that it takes', async () => {
-  const lines = [];
-  const { next } = await attempt(planNamed('count/3/oldest-alone/1'), { log: (line) => lines.push(line) });
-  const steps = lines.flatMap((line) => /(\d+): (\w) (\w+) \w\|/.exec(line)?.slice(1, 4).join(' ') ?? []);
-  expect(new Set(steps.map((step) => step.split(' ')[2])).size).toBe(6);
-  const names = new Set(next.map(nameOf));
-  for (const [at, member] of steps.map((step) => step.split(' '))) {
-    for (const deed of [...DEEDS, 'kill.early'])
-      expect(names).toContain(`count/3/oldest-alone/1/${at}.${member}.${deed}`);
+test('each deed can strike each member at each step that it takes, but once in a turn', async () => {
+  const schedule = 'count/3/oldest-alone/1';
+  const { log, next } = await replay(schedule);
+  const steps = stepsIn(log);
+  expect(new Set(steps.map(({ step }) => step)).size).toBe(6);
+  const names = new Set(next().map(nameOf));
+  for (const { time, member } of steps) {
+    const first = steps.findIndex((other) => other.time === time && other.member === member);
+    for (const deed of DEEDS) expect(names).toContain(`${schedule}/${first}.${member}.${deed}`);
   }
 });
 
+test('a strike that the set leaves out gives the same run as one that it has', async () => {
+  const schedule = 'voters/3/youngest-alone/1';
+  const { log, next } = await replay(schedule);
+  const kept = next().map(nameOf);
+  const steps = stepsIn(log)
+    .filter(({ member }) => member === 'a')
+    .slice(0, 6);
+  const all = steps.flatMap(({ at }) => ['kill', 'kill.early'].map((deed) => `${schedule}/${at}.a.${deed}`));
+  const runs = new Map();
+  for (const name of all) runs.set(name, (await replay(name)).log);
+  const runsKept = all.filter((name) => kept.includes(name)).map((name) => runs.get(name));
+  expect(runsKept.length).toBeLessThan(all.length);
+  expect(new Set(runsKept)).toEqual(new Set(runs.values()));
+});
+
 test('an early strike falls before the packets of its step, and any other after them', async () => {
-  const stepsOf = async (name: string) => {
-    const lines = [];
-    await attempt(planNamed(name), { log: (line) => lines.push(line) });
-    return lines.flatMap((line) => /\d+: (\w \w+ \w\|\d+)/.exec(line)?.[1] ?? []);
-  };
+  const stepsOf = async (name: string) =>
+    stepsIn((await replay(name)).log).map(({ member, step, ballot }) => `${member} ${step} ${ballot}`);
   const schedule = 'voters/3/youngest-alone/1';
   const steps = await stepsOf(schedule);
   const at = steps.findIndex((step) => step.startsWith('b record a'));

@@ -38,12 +38,28 @@ export interface Plan {
   strikes: Strike[];
 }
 
+/** Where a strike falls. Two that fall alike, with one victim and one deed, give the same run. */
+export interface Fall {
+  /** It moves on with the simulator's tasks, and with each write that is dealt between them. */
+  moment: number;
+  /** How many of the victim's frames it keeps back. */
+  held: number;
+}
+
+/** A step at which a fault could have struck. */
+export interface Opening extends BallotStep {
+  running: string[];
+  early?: Fall;
+  /** There is none if the member stopped before its disk had answered. */
+  late?: Fall;
+}
+
 export class Ambush extends Run {
-  /** The steps at which a fault could have struck, each with the members that ran then. */
-  readonly steps: (BallotStep & { running: string[] })[] = [];
+  readonly steps: Opening[] = [];
   readonly #plan: Plan;
   /** Strikes and writes whose moment has come. Each is dealt between two tasks of the simulator. */
   readonly #due: (() => void)[] = [];
+  #moment = 0;
   #writing = true;
 
   constructor(plan: Plan, options: RunOptions = {}) {
@@ -54,14 +70,8 @@ export class Ambush extends Run {
   }
 
   async misbehave() {
-    const { sim, probe, deployment } = this;
-    for (const name of deployment.names) {
-      this.start(name);
-      await sim.until(() => this.slots.get(name).state === 'connected');
-    }
-    await sim.until(() => this.settled());
-    await sim.advance(TIMEOUT_MS / 10);
-    this.losses.formed = true;
+    const { sim, probe } = this;
+    await this.#form();
 
     probe.onStep = (step) => this.#onStep(step);
     for (const channel of this.running) this.detach(this.#keepWriting(channel));
@@ -77,6 +87,21 @@ export class Ambush extends Run {
     this.#writing = false;
   }
 
+  /** All but the first join in a ballot or two, as no strike falls here. They start far enough apart to keep their order. */
+  async #form() {
+    const { sim } = this;
+    const [first, ...rest] = this.deployment.names;
+    this.start(first);
+    await sim.until(() => this.slots.get(first).state === 'connected');
+    for (const name of rest) {
+      this.start(name);
+      await sim.advance(2 * sim.network.delayMs);
+    }
+    await sim.until(() => this.settled());
+    await sim.advance(TIMEOUT_MS / 10);
+    this.losses.formed = true;
+  }
+
   async #keepWriting(channel: Channel) {
     while (this.#writing) {
       this.#write(channel);
@@ -90,11 +115,17 @@ export class Ambush extends Run {
     this.detach(this.workload.count(channel, 'add', 10 * TIMEOUT_MS));
   }
 
+  #writeAnywhere() {
+    this.#moment++;
+    this.#write(this.sim.random.pick(this.able));
+  }
+
   async #pass(limitMs: number, done: () => boolean) {
     const { sim } = this;
     for (const end = sim.now + limitMs; sim.now < end && !done(); ) {
       const lookAt = sim.now + 100;
       await sim.until(() => this.#due.length > 0 || sim.now >= lookAt);
+      this.#moment++;
       for (const deal of this.#due.splice(0)) deal();
     }
   }
@@ -102,19 +133,27 @@ export class Ambush extends Run {
   #onStep(step: BallotStep) {
     const { probe } = this;
     const running = this.running.map(({ self }) => self.name).filter((name) => !this.losses.lost.has(name));
-    const index = this.steps.push({ ...step, running }) - 1;
+    const opening: Opening = { ...step, running };
+    const index = this.steps.push(opening) - 1;
     this.log(`    ${index}: ${step.member} ${step.step} ${step.proposer}|${step.ballot}`);
     // So that no ballot finds all writes committed.
-    if (step.step === 'prepare') this.#due.push(() => this.#write(this.sim.random.pick(this.able)));
-    for (const strike of this.#plan.strikes.filter(({ at }) => at === index)) {
-      const release = strike.early ? probe.hold(strike.victim) : undefined;
-      const queue = () => this.#due.push(() => this.#deal(strike, release));
-      if (strike.early) queue();
-      else probe.whenSynced(step.member, queue);
-    }
+    if (step.step === 'prepare') this.#due.push(() => this.#writeAnywhere());
+
+    const strike = this.#plan.strikes.find(({ at }) => at === index);
+    const release = strike?.early ? probe.hold(strike.victim) : undefined;
+    const sentBefore = probe.framesSentBy(step.member);
+    this.#due.push(() => {
+      opening.early = { moment: this.#moment, held: probe.framesSentBy(step.member) - sentBefore };
+      if (strike?.early) this.#deal(strike, release);
+    });
+    const late = () => {
+      opening.late = { moment: this.#moment, held: 0 };
+      if (strike && !strike.early) this.#deal(strike);
+    };
+    probe.whenSynced(step.member, () => this.#due.push(late));
   }
 
-  #deal({ victim: name, deed }: Strike, release: (() => void) | undefined) {
+  #deal({ victim: name, deed }: Strike, release?: () => void) {
     const { sim } = this;
     const victim = this.slots.get(name);
     if (!sim.isRunning(victim)) return;

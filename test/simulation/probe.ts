@@ -14,6 +14,7 @@ export interface BallotStep {
 /** The lowest layer but the transport. It can keep back what the member sends. */
 class Valve extends Layer {
   held;
+  passed = 0;
   readonly opener = this.context.timer(() => {
     const { held = [] } = this;
     this.held = undefined;
@@ -21,8 +22,10 @@ class Valve extends Layer {
   });
 
   down(event) {
-    if (this.held && (event.type === 'send-frame' || event.type === 'broadcast')) this.held.push(event);
-    else this.below.down(event);
+    const isFrame = event.type === 'send-frame' || event.type === 'broadcast';
+    if (isFrame && this.held) return void this.held.push(event);
+    if (isFrame) this.passed++;
+    this.below.down(event);
   }
 }
 
@@ -39,6 +42,11 @@ export class Probe {
     const valve = this.#valves.get(name);
     valve.held ??= [];
     return () => valve.opener.set(0);
+  }
+
+  /** How many frames the member has sent. */
+  framesSentBy(name: string): number {
+    return this.#valves.get(name).passed;
   }
 
   /** Calls back in the turn in which the member answers for what it has written so far. */
