@@ -7,6 +7,8 @@ import { type Command, InvalidArgumentError } from 'commander';
 const MAX_FAILURES = 20;
 /** A run's garbage is short-lived, and the code for a rare fault should not have to be compiled again. */
 export const ENGINE_FLAGS = ['--min-semi-space-size=32', '--max-semi-space-size=32', '--no-flush-bytecode'];
+/** Each call that gives up makes an error, whose trace nobody reads. A run that is replayed alone has them. */
+const NO_TRACES = '--stack-trace-limit=0';
 
 export interface Verdict {
   broken: string[];
@@ -86,7 +88,7 @@ async function deal({ noun, from, last, jobs = 1, seconds = Infinity }: Batch) {
     }
   }
 
-  const execArgv = [...ENGINE_FLAGS, ...process.execArgv];
+  const execArgv = [...ENGINE_FLAGS, NO_TRACES, ...process.execArgv];
   const workers = Array.from({ length: jobs }, () => fork(process.argv[1], process.argv.slice(2), { execArgv }));
   const cutShort = await Promise.race([
     Promise.all(workers.map(keepBusy)).then(() => undefined),
