@@ -192,9 +192,10 @@ export class Replica {
 
   private restore(record: DiskRecord): void {
     if (record[0] === 'chunk') return this.store.load(record[1]);
-    this.commit(record[0] === 'batch' ? record[2] : record[1].patch.from);
-    if (record[0] === 'batch') this.append(record[1]);
-    else this.adopt(record[1], record[1].patch.from > this.end ? this.store : undefined);
+    // An image commits nothing, as it did not when it was written: the next may begin before it.
+    if (record[0] === 'image') return this.adopt(record[1], record[1].patch.from > this.end ? this.store : undefined);
+    this.commit(record[2]);
+    this.append(record[1]);
   }
 }
 

@@ -18,7 +18,8 @@
 //   note `history`    Its last primary view, its open attempts, and the id of the member that wrote them.
 //   ['chunk', bytes]  Part of the committed state: the last version, and rows of key, value, version and owner.
 //   ['image', { founding, epoch, patch }]
-//                     All up to `patch.from` is committed, with the digest `patch.digest`. `patch.batches` follow.
+//                     The log is cut at `patch.from`, where its digest is `patch.digest`, and `patch.batches` follow.
+//                     After chunks, that is where their state is. It commits nothing.
 //   ['batch', bytes, committed]
 //                     The next batch of operations, and how far the log was committed then.
 //

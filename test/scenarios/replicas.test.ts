@@ -85,3 +85,25 @@ test('in memory, a member that is 100 ms away is left out of commits, and is nee
   expect(await increment()).toBeGreaterThanOrEqual(100);
   expect([together([a, b, c]), lease.valid, stage.unsafe()]).toEqual([true, true, []]);
 });
+
+test('a voter restarts after two attempts, of which the second knew of fewer commits', async () => {
+  const stage = new Stage(withVoters('abc'));
+  const { sim, tap, probe } = stage;
+  const [a, b, c] = await stage.cluster('abc');
+  await sim.advance(100);
+  // Only a knows that the write is committed when its next ballot begins, and it dies before that view's first batch.
+  let lost = false;
+  tap.onFrame = ({ from, frame }) => !(lost && from === 'a' && frame.type === 'segment' && frame.lane === 'group');
+  tap.before('a', 'stored', () => (lost = true));
+  await stage.increment(a);
+  tap.onMessage = ({ at, from, message }) => {
+    if (at === 'a' && from === 'c' && message.type === 'recorded') stage.crash(a);
+  };
+  probe.reconsider('a');
+  await sim.until(() => !sim.isRunning(a));
+  await stage.untilPrimary(b, c);
+
+  for (const voter of [b, c]) stage.crash(voter);
+  const [, again] = await stage.cluster('bc');
+  expect([await stage.read(again), stage.unsafe()]).toEqual([1, []]);
+});
