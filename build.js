@@ -50,6 +50,26 @@ const loaders = {
   },
 };
 
+/**
+ * esbuild makes a file for each set of entries that share code. Those that never run without the core are made to share
+ * all of it, which leaves a third of the files to load.
+ */
+const wholeCore = {
+  name: 'whole core',
+  setup(build) {
+    build.onResolve({ filter: /\.js$/ }, ({ kind, path, resolveDir }) => {
+      const needsCore =
+        kind === 'entry-point' ? /(domain|nestjs|testing).index\.js$/.test(path) : kind === 'dynamic-import';
+      if (needsCore)
+        return { path: relative(dist, resolve(resolveDir, path)).replaceAll('\\', '/'), namespace: 'core' };
+    });
+    build.onLoad({ filter: /./, namespace: 'core' }, ({ path }) => ({
+      contents: `import './src/index.js'; export * from './${path}';`,
+      resolveDir: dist,
+    }));
+  },
+};
+
 const bundling = { absWorkingDir: root, bundle: true, platform: 'node' };
 
 rmSync(bundles, { recursive: true, force: true });
@@ -85,7 +105,7 @@ function bundleEntryPoints() {
   const entries = Object.values(manifest.exports)
     .flatMap((targets) => targets.default ?? [])
     .map((path) => ({ in: join(dist, relative('dist', path)), out: basename(dirname(path)) }));
-  return bundle(entries, { outdir: bundles, splitting: true });
+  return bundle(entries, { outdir: bundles, splitting: true, plugins: [wholeCore] });
 }
 
 /** One file, whose parts still run on demand. To share code with the library would cut both into a hundred pieces. */
@@ -99,14 +119,14 @@ function bundleCommand() {
 }
 
 /** Node takes over a millisecond for each module, and the core has hundreds. Each entry is left pointing to its bundle. */
-async function bundle(entries, options) {
+async function bundle(entries, { plugins = [], ...options }) {
   await build({
     ...bundling,
     ...options,
     entryPoints: entries,
     format: 'esm',
     packages: 'external',
-    plugins: [plainMsgpackr, loaders, classNames],
+    plugins: [...plugins, plainMsgpackr, loaders, classNames],
   });
   for (const entry of entries) {
     const target = relative(dirname(entry.in), options.outdir).replaceAll('\\', '/');
