@@ -36,7 +36,7 @@ class LongFirst extends BaseSequencer {
 export default defineConfig({
   test: {
     // Tests with real processes mostly wait, so more of them than cores can run at once.
-    maxWorkers: 3,
+    maxWorkers: 4,
     sequence: { sequencer: LongFirst },
     projects: [
       {

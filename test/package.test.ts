@@ -39,7 +39,9 @@ test.each(['coterie', 'coterie/domain', 'coterie/postgres', 'coterie/rabbitmq', 
   (entry) => {
     writeFileSync(join(project, 'main.ts'), `export * from '${entry}';\n`);
     const flags = '--noEmit --strict --module nodenext --target es2022 main.ts'.split(' ');
-    const { stdout, status } = spawnSync(join(root, 'node_modules/.bin/tsc'), flags, {
+    // Half of the work would be to check TypeScript's own libraries, and to repeat itself on several threads.
+    const thrifty = ['--skipDefaultLibCheck', '--singleThreaded'];
+    const { stdout, status } = spawnSync(join(root, 'node_modules/.bin/tsc'), [...thrifty, ...flags], {
       cwd: project,
       encoding: 'utf8',
     });
