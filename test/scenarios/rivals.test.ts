@@ -32,7 +32,7 @@ test('a lone member brings its lease into a view whose coordinator has a shorter
 
 test('a lease in another founding spares no young process the wait to settle', async () => {
   const stage = new Stage({ ...LAN, quorum: 3 });
-  const { sim, tap } = stage;
+  const { sim } = stage;
   const [a, ...leavers] = await stage.cluster('apq');
   await Promise.all(leavers.map((leaver) => leaver.close()));
   void stage.contend(a);
@@ -49,11 +49,15 @@ test('a lease in another founding spares no young process the wait to settle', a
   await stage.untilPrimary(...rivals);
   await stage.contend(z);
 
-  // m changes sides with its lease. The others renew theirs without it, until y takes the place of w.
+  // m is removed for a bad link, and changes sides with its lease. The others renew theirs until y replaces w.
+  sim.partition([m], [x]);
+  stage.recorder.send(x, 'direct', 8, m.self);
+  stage.probe.onStep = () => sim.heal();
+  await sim.until(() => m.view.members.length === 1);
+  stage.probe.onStep = () => {};
   meet();
   stage.split([a, m], [z, x, w]);
-  for (const { self } of [z, x, w]) tap.inject('m', self, { type: 'pong', view: m.view.id, shun: true });
-  await sim.advance(TIMEOUT_MS / 2);
+  await sim.advance(TIMEOUT_MS / 8);
   stage.crash(w, { silent: true });
   const y = stage.start('y');
   sim.partition([y], [z, x]);

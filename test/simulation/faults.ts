@@ -3,6 +3,7 @@
 import { filesOf } from '../../src/disk/service-files.ts';
 import type { Channel } from '../../src/index.ts';
 import type { LinkFaults } from '../../src/testing/index.ts';
+import { TIMEOUT_MS } from './deployment.ts';
 import type { RandomRun as Run } from './random-run.ts';
 import { expected, label } from './recorder.ts';
 
@@ -278,4 +279,54 @@ export async function rivals(run: Run) {
   sim.heal();
   sim.partition(few, rest);
   await sim.advance(3 * timeoutMs);
+}
+
+/** In a database's first start the founder stalls, its lease is deleted, and another starts cut off from it. */
+export async function falseStart(run: Run) {
+  const { sim, probe } = run;
+  const { random } = sim;
+  const [first, second] = run.deployment.names;
+  const delayMs = random.pick([5, 20]);
+  change(run, sim.arbiter, { delayMs });
+  run.start(first);
+  await sim.until(() => probe.steps.length > 0);
+  // A founding takes some six calls.
+  await sim.advance(random.between(0, 12 * delayMs));
+  run.log(`${first} pauses, the arbiter's lease is deleted, and ${second} starts cut off`);
+  sim.pause(run.slots.get(first), random.pick([300, 900]));
+  sim.deleteLeases();
+  run.start(second);
+  sim.partition([run.slots.get(first)], [run.slots.get(second)]);
+  await sim.advance(TIMEOUT_MS);
+  sim.heal();
+}
+
+/** One with a longer time-out takes the arbiter from the rest. They take it in, and lose it while its lease still runs. */
+export async function longLease(run: Run) {
+  const { sim, probe, deployment } = run;
+  const rest = run.running.slice(0, -1);
+  const { name } = run.running.at(-1).self;
+  const failureTimeoutMs = 3 * TIMEOUT_MS;
+  run.crash(run.slots.get(name), false);
+  run.log(`the next ${name} has a long time-out, is cut off, and alone reaches the arbiter`);
+  run.start(name, { failureTimeoutMs });
+  const loner = run.slots.get(name);
+  sim.partition([loner], rest);
+  change(run, sim.arbiter, { reachedBy: (other) => other === name });
+  // The higher view id leads the merge.
+  for (const _ of 'few') {
+    probe.reconsider(rest[0].self.name);
+    await sim.advance(TIMEOUT_MS / 10);
+  }
+  await run.settle(failureTimeoutMs + 1.5 * deployment.arbiterLeaseMs, () => loner.lease);
+  await sim.advance(sim.random.between(0, 2 * failureTimeoutMs));
+  run.log('heal');
+  sim.heal();
+  await run.settle(2 * TIMEOUT_MS);
+  run.log(`split ${name} | ${namesOf(rest)}`);
+  sim.partition([loner], rest);
+  await sim.advance(failureTimeoutMs);
+  // Other faults, such as a deleted lease, are safe only among equal time-outs.
+  run.crash(loner, true);
+  await sim.advance(failureTimeoutMs + 1.5 * deployment.arbiterLeaseMs);
 }

@@ -2,7 +2,7 @@
 import { Simulation } from '../../src/testing/index.ts';
 import { Deployment, HOSTS, SETTINGS, type Setting, TIMEOUT_MS } from './deployment.ts';
 import { EXTRAS } from './extras/index.ts';
-import { ENDINGS, FAULTS, rivals, turncoat } from './faults.ts';
+import { ENDINGS, FAULTS, falseStart, longLease, rivals, turncoat } from './faults.ts';
 import { expected } from './recorder.ts';
 import { Run, type RunOptions } from './run.ts';
 import { Services } from './services.ts';
@@ -76,8 +76,9 @@ export class RandomRun extends Run {
   async misbehave() {
     const { sim } = this;
     const { random } = sim;
-    const { names } = this.deployment;
-    for (const name of names) {
+    const { names, setting } = this.deployment;
+    if (setting === 'database' && random.chance(0.2)) await falseStart(this);
+    for (const name of names.filter((name) => !this.slots.has(name))) {
       this.start(name);
       await sim.advance(random.pick([0, 0, 5, 100]));
     }
@@ -87,8 +88,8 @@ export class RandomRun extends Run {
     if (random.chance(0.15)) this.detach(this.able[0]?.registry.put('ballast', Buffer.alloc(66_000)).catch(() => {}));
 
     // These take long, so few faults follow them.
-    const rivalled = this.deployment.setting === 'kubernetes' && this.settled() && random.chance(0.3);
-    if (rivalled) await rivals(this);
+    const rivalled = setting === 'kubernetes' && this.settled() && random.chance(0.4);
+    if (rivalled) await random.pick([rivals, rivals, longLease])(this);
     const turned = names.length > 2 && this.settled() && random.chance(this.bystander ? 0.6 : 0.2);
     if (turned) await turncoat(this);
 

@@ -72,14 +72,15 @@ export abstract class Run {
     return this.sim.isPaused(channel) || this.sim.isBusy(channel);
   }
 
-  start(name: string) {
+  start(name: string, unusual: ChannelOptions = {}) {
     const { sim, probe } = this;
     const { stack = (layers) => layers } = this.options;
     const skewMs = this.goodClocks ? 0 : sim.random.between(-1e6, 1e6);
     const options = {
       ...this.deployment.optionsFor(name),
+      ...unusual,
       thread: true,
-      maxBlockedMs: 3500,
+      maxBlockedMs: 1.75 * (unusual.failureTimeoutMs ?? TIMEOUT_MS),
       stack: (layers) => probe.stack(stack(layers)),
     };
     this.adopt(name, sim.channel(options, { rate: sim.random.between(0.995, 1.005), skewMs }));
