@@ -5,6 +5,7 @@ import { RegistryCopy } from '../../src/channel/registry-copy.ts';
 import { sleep } from '../../src/common/wait.ts';
 import { Counter, Cron, LeaderElection, Lock, Shards, Singleton } from '../../src/index.ts';
 import { cluster, LAN, namesIn, primary, simulate } from '../support/cluster.ts';
+import { Stage } from '../support/stage.ts';
 
 const SETTINGS = {
   'one host': {},
@@ -269,3 +270,27 @@ test('without the thread, a blocked application is a paused process', async () =
   await sim.advance(4000);
   expect(leaders()).toBe('b');
 });
+
+test.each(Object.keys(SETTINGS))(
+  'with %s, a hung member that hears of an exit, and by TCP, holds nobody up',
+  async (name) => {
+    const stage = new Stage({ ...SETTINGS[name], thread: true, maxBlockedMs: 1000 });
+    const { sim, recorder, tap, probe } = stage;
+    const [a, b, c, d] = await stage.cluster('abcd');
+    await stage.contend(a, b);
+    recorder.send(b, 'direct', 300_000, a.self);
+    await sim.advance(1000);
+    sim.busy(a, 30_000);
+    await sim.until(() => !a.lease);
+    const heard = new Set();
+    tap.onFrame = ({ at, frame }) => void (at === 'a' && heard.add(frame.type));
+    probe.onStep = ({ member, step }) => void (member === 'a' && heard.add(step));
+    recorder.send(b, 'direct', 300_000, a.self);
+    stage.crash(d);
+    await sim.advance(100);
+    expect(heard).toEqual(new Set(['segment', 'prepare', 'report']));
+    await sim.until(() => stage.holder === 'b', { timeoutMs: 20_000 });
+    await stage.untilPrimary(a, b, c);
+    expect(stage.broken()).toEqual([]);
+  },
+);

@@ -7,7 +7,7 @@ import { TIMEOUT_MS } from './deployment.ts';
 import type { RandomRun as Run } from './random-run.ts';
 import { expected, label } from './recorder.ts';
 
-const namesOf = (channels: Channel[]) => channels.map(({ self }) => self.name).join('');
+export const namesOf = (channels: Channel[]) => channels.map(({ self }) => self.name).join('');
 
 /** The faults that end a process whose host comes back. */
 export const ENDINGS = ['crash', 'powerCut', 'blackout', 'crashAfterAcknowledgement', 'leave', 'wipe'];
@@ -153,7 +153,7 @@ export const FAULTS: Record<string, (run: Run) => unknown> = {
 };
 
 /** Sets properties until the run mends them. */
-function change(run: Run, target: object, values: object) {
+export function change(run: Run, target: object, values: object) {
   const before = Object.fromEntries(Object.keys(values).map((key) => [key, target[key]]));
   run.repairs.unshift(() => Object.assign(target, before));
   Object.assign(target, values);

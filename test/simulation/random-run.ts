@@ -1,5 +1,6 @@
 // One random run. The seed picks the deployment, the services, the fault rates and the faults.
 import { Simulation } from '../../src/testing/index.ts';
+import { OPENING_PERIOD, OPENINGS } from './copies.ts';
 import { Deployment, HOSTS, SETTINGS, type Setting, TIMEOUT_MS } from './deployment.ts';
 import { EXTRAS } from './extras/index.ts';
 import { ENDINGS, FAULTS, falseStart, longLease, rivals, turncoat } from './faults.ts';
@@ -29,13 +30,16 @@ export class RandomRun extends Run {
   /** These undo the faults that `heal()` does not. */
   readonly repairs: (() => void)[] = [];
   readonly #faults: string[];
+  readonly #opening: ((run: RandomRun) => Promise<void>) | undefined;
 
   constructor(seed: number, options: RandomRunOptions) {
     const sim = new Simulation({ seed });
     const { random, network } = sim;
     const setting = options.setting ?? SETTINGS[seed % SETTINGS.length];
-    const deployment = new Deployment(setting, random.pick([2, 3, 3, 3, 4, MAX_HOSTS]));
+    const opening = OPENINGS[seed % OPENING_PERIOD];
+    const deployment = new Deployment(setting, random.pick(opening ? [4, MAX_HOSTS] : [2, 3, 3, 3, 4, MAX_HOSTS]));
     super(sim, deployment, options);
+    this.#opening = opening;
     const { names } = deployment;
     deployment.voters = names.slice(0, random.pick([3, 3, 5]));
     deployment.unicast = random.chance(deployment.hasArbiter ? 0.5 : 0.15);
@@ -88,12 +92,14 @@ export class RandomRun extends Run {
     if (random.chance(0.15)) this.detach(this.able[0]?.registry.put('ballast', Buffer.alloc(66_000)).catch(() => {}));
 
     // These take long, so few faults follow them.
+    const opened = this.#opening && this.settled();
+    if (opened) await this.#opening(this);
     const rivalled = setting === 'kubernetes' && this.settled() && random.chance(0.4);
     if (rivalled) await random.pick([rivals, rivals, longLease])(this);
     const turned = names.length > 2 && this.settled() && random.chance(this.bystander ? 0.6 : 0.2);
     if (turned) await turncoat(this);
 
-    for (let round = random.pick(rivalled || turned ? [0, 2] : [4, 8, 12]); round > 0; round--) {
+    for (let round = random.pick(opened || rivalled || turned ? [0, 2] : [4, 8, 12]); round > 0; round--) {
       this.#act();
       await sim.advance(random.pick([0, 0.2, 1, 3]) * sim.network.delayMs + random.pick([0, 0, 1]));
       if (this.running.length > 0) await FAULTS[random.pick(this.#faults)](this);

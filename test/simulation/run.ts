@@ -4,6 +4,7 @@ import type { Channel, ChannelOptions } from '../../src/index.ts';
 import { type Simulation, violations } from '../../src/testing/index.ts';
 import { type Deployment, type Losses, TIMEOUT_MS } from './deployment.ts';
 import { Dns } from './dns.ts';
+import { Journals } from './journals.ts';
 import { Probe } from './probe.ts';
 import { expected, label, Recorder } from './recorder.ts';
 import type { Workload } from './workload.ts';
@@ -32,6 +33,7 @@ export abstract class Run {
   bystander: string | undefined;
   /** With seeds, DNS does not excuse a member that is gone for good, so an operator may have to. */
   scaledAway = false;
+  readonly #journals = new Journals();
   #failure: unknown;
 
   constructor(sim: Simulation, deployment: Deployment, options: RunOptions) {
@@ -59,7 +61,7 @@ export abstract class Run {
       await this.misbehave();
       await this.#stopFaults();
       if (await this.#goOnWithoutLost()) await this.#recover();
-      return violations(this.#history());
+      return [...violations(this.#history()), ...this.#journals.violations()];
     } catch (error) {
       return [`Crash: ${error.cause?.stack ?? error.stack}`];
     } finally {
@@ -81,7 +83,7 @@ export abstract class Run {
       ...unusual,
       thread: true,
       maxBlockedMs: 1.75 * (unusual.failureTimeoutMs ?? TIMEOUT_MS),
-      stack: (layers) => probe.stack(stack(layers)),
+      stack: (layers) => probe.stack(stack(this.#journals.stack(layers))),
     };
     this.adopt(name, sim.channel(options, { rate: sim.random.between(0.995, 1.005), skewMs }));
   }

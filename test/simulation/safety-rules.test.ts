@@ -12,12 +12,14 @@ import * as rules from '../../protocols/primary/rules.ts';
 import { Takeover } from '../../protocols/primary/takeover.ts';
 import { HeldOutcomes } from '../../protocols/registry/held-outcomes.ts';
 import { Registry } from '../../protocols/registry/registry.ts';
+import { Replica } from '../../protocols/registry/replica.ts';
 import { Requests } from '../../protocols/registry/requests.ts';
 import * as saver from '../../protocols/registry/saver.ts';
 import { Sequencer } from '../../protocols/registry/sequencer.ts';
 import { DiskJournal } from '../../src/disk/journal.ts';
 import * as lasting from '../scenarios/lasting-schedules.ts';
 import * as schedules from '../scenarios/schedules.ts';
+import { OPENING_PERIOD, OPENINGS } from './copies.ts';
 import { randomRun } from './random-run.ts';
 
 afterEach(() => void vi.restoreAllMocks());
@@ -187,6 +189,35 @@ test.each([
   let broken = [];
   for (let seed = 1; seed <= 75 && broken.length === 0; seed++) {
     broken = (await randomRun(seed, { setting })).filter((line) => line.startsWith('R2: '));
+  }
+  expect(broken).not.toEqual([]);
+});
+
+test.each([
+  {
+    fault: 'a copy that undoes commits',
+    setting: 'database',
+    opening: 'shatter',
+    putIn: () => wrap(Replica.prototype, 'restOf', () => undefined),
+  },
+  {
+    fault: 'a replay that commits more than its member did',
+    setting: 'voters',
+    opening: 'handOutTwice',
+    putIn() {
+      const { restore } = Replica.prototype;
+      vi.spyOn(Replica.prototype, 'restore').mockImplementation(function (record) {
+        if (record[0] === 'image') this.commit(record[1].patch.from);
+        restore.call(this, record);
+      });
+    },
+  },
+])('random runs catch $fault', async ({ setting, opening, putIn }) => {
+  putIn();
+  const first = OPENINGS.findIndex(({ name }) => name === opening);
+  let broken = [];
+  for (let round = 1; round <= 20 && broken.length === 0; round++) {
+    broken = (await randomRun(first + round * OPENING_PERIOD, { setting })).filter((line) => line.startsWith('R2: '));
   }
   expect(broken).not.toEqual([]);
 });
