@@ -5,7 +5,7 @@ import { randomRun } from '../simulation/random-run.ts';
 import { converse, frameFromJson, GOLDEN_FILE, seal, Traffic, toText } from './golden.ts';
 
 /** Enough for the rare kinds to occur. */
-const SEEDS = 48;
+const SEEDS = 200;
 
 const golden = existsSync(GOLDEN_FILE) ? JSON.parse(readFileSync(GOLDEN_FILE, 'utf8')) : { frames: {}, messages: {} };
 const traffic = new Traffic();
