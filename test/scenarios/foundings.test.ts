@@ -1,6 +1,6 @@
 // Schedules in which one founding gives way to another, or fails to.
 import { expect, test } from 'vitest';
-import { LAN } from '../support/cluster.ts';
+import { CLUSTER, cluster, LAN, primary, simulate, together } from '../support/cluster.ts';
 import { DATABASE, Stage, TIMEOUT_MS } from '../support/stage.ts';
 
 const KUBERNETES = { ...LAN, quorum: 'kubernetes' } as const;
@@ -207,4 +207,20 @@ test("the first piece of a copy is late, and its source has begun from the stora
   late = false;
   await stage.untilPrimary(a, c);
   expect([await c.registry.get('key'), stage.unsafe()]).toEqual(['new', []]);
+});
+
+test('three of five hosts, one of them restarted, found only with a new process for each of the silent two', async () => {
+  const sim = simulate();
+  const options = { ...LAN, quorum: 3 };
+  const [a, b, c, d, e] = await cluster(sim, 'abcde', options);
+  for (const channel of [a, b, c]) sim.crash(channel, { silent: true });
+  const rest = [d, e, sim.restart(c)];
+  void rest[2].connect(CLUSTER);
+  await sim.advance(10 * d.failureTimeoutMs);
+  // For all that they know, a and b lead with a third that has joined them.
+  expect([together(rest), d.status().reason]).toEqual([true, 'minority']);
+  expect(d.status().help).toContain('start 1 new');
+  const f = sim.channel({ ...options, name: 'f' });
+  void f.connect(CLUSTER);
+  await sim.until(() => primary([...rest, f]));
 });

@@ -56,6 +56,14 @@ export class Deployment {
     return { ...seeded, quorum: setting === 'seeds' ? 'seeds' : Math.floor(names.length / 2) + 1 };
   }
 
+  /**
+   * Under `quorum: n`, a founding needs a new process for each silent member. With one too few, the rest cannot tell
+   * two lost hosts from the other side of a split that has grown past 2n.
+   */
+  mayLackOutsiders({ lost, ended, formed }: Losses) {
+    return this.setting === 'count' && lost.size > 1 && (!formed || [...ended].some((name) => !lost.has(name)));
+  }
+
   /** Whether the hosts that are left must get a leader, with no help from an operator. */
   promisesLeader({ lost, ended, formed, wiped }: Losses) {
     const keepsMajorityOf = (names: string[]) => 2 * names.filter((name) => !lost.has(name)).length > names.length;

@@ -180,8 +180,10 @@ export abstract class Run {
     const { lost } = this.losses;
     if (lost.size === 0) return true;
     const promised = this.deployment.promisesLeader(this.losses);
-    if (!(await this.settle(RECOVERY_MS, () => (promised ? this.settled() : this.together())))) return false;
-    if (promised) await this.#readEverywhere();
+    const excused = () =>
+      !promised || (this.deployment.mayLackOutsiders(this.losses) && this.running[0].status().reason === 'minority');
+    if (!(await this.settle(RECOVERY_MS, () => (excused() ? this.together() : this.settled())))) return false;
+    if (!excused()) await this.#readEverywhere();
     this.log(`${[...lost].join('')} come back after all`);
     lost.clear();
     this.startMissing();
