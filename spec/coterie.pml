@@ -281,13 +281,12 @@ inline discount() {
   ok = (everyone & some & ~member[who].discounted) && (some & left || IN(who, leased) || !RULE(WITNESS_LEASE));
   first = NONE;
   EACH_HOST(i) { first = (RULE(FAREWELL) && IN(i, some & left) -> i : first) }
-  if
-  :: first != NONE && member[first].last != NONE ->
-    holds = false;
-    EACH_RECORD(r) { holds = holds || (IN(r, KNOWN(who)) && record[r].founding == FOUNDING(member[first].last)) }
+  /* A farewell that tells of an unknown founding is ignored. */
+  EACH_RECORD(q) {
+    holds = first == NONE || !IN(q, KNOWN(first));
+    EACH_RECORD(r) { holds = holds || (IN(r, KNOWN(who)) && record[r].founding == record[q].founding) }
     ok = ok && holds
-  :: else
-  fi;
+  }
   if
   :: ok ->
     if

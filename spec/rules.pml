@@ -44,7 +44,7 @@ inline inheritsAll(records, here, gone) {
   }
 }
 
-/* last, open, failed, discounted: the basis of a ballot of `here`. */
+/* last, open, failed, discounted: the basis of a ballot of `here`. No view goes on below a stamp that may be installed. */
 inline basis(here) {
   last = NONE; set = 0; open = 0; failed = 0; discounted = 0;
   EACH_HOST(i) {

@@ -17,6 +17,8 @@ export interface Basis {
   /** The ids of the members, and of the disks, that count as being here. */
   readonly present: ReadonlySet<string>;
   readonly discounted: ReadonlySet<string>;
+  /** A founding that was ignored for the proposer's lease has a higher stamp than `last`, and may have been installed. */
+  readonly outranked: boolean;
 }
 
 /** `answers` begins with the proposer's. */
@@ -42,12 +44,16 @@ export function basisOf(answers: readonly Answer[]): Basis {
   );
   // A discount is true only together with the history that came with it.
   const related = answers.filter(({ report }) => foundingOf(report.last) === foundingOf(last));
+  const above = (record: PrimaryRecord | undefined) => record !== undefined && !counts(record) && isNewer(record, last);
   return {
     last,
     records: last ? [last, ...open] : open,
     failed: later.filter((attempt) => !open.includes(attempt)).map(keyOf),
     present: presenceOf(trusted),
     discounted: new Set(related.flatMap(({ report }) => report.discounted)),
+    outranked:
+      answers.some(({ report }) => above(report.last)) ||
+      [...known.values()].some((attempt) => above(attempt) && !hasFailed(attempt, answers)),
   };
 }
 

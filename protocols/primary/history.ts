@@ -94,7 +94,8 @@ export class PrimaryHistory {
    * false if it refers to a view or a founding that we do not know.
    */
   discount(id: string, { last, attempts, discounted }: History = this.snapshot()): boolean {
-    if (last && !this.records.some((own) => foundingOf(own) === foundingOf(last))) return false;
+    const foundings = new Set(this.records.map((own) => foundingOf(own)));
+    if ([...(last ? [last] : []), ...attempts].some((record) => !foundings.has(foundingOf(record)))) return false;
     if (last && isNewer(last, this.last)) {
       const recorded = (own: PrimaryRecord) => own.id === last.id && idsOf(own.members).includes(id);
       const known = last.members.length > 0 ? last : this.attempts.find(recorded);

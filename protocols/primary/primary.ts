@@ -18,6 +18,7 @@ import {
   shapesWith,
   type Verdict,
 } from './messages.ts';
+import { keyOf } from './records.ts';
 import type { Replicator } from './replicator.ts';
 import { SeedCheck } from './seed-check.ts';
 
@@ -174,7 +175,8 @@ export class Primary extends Layer implements Part {
   private briefHistory(): History {
     const history = this.history.snapshot();
     const { last } = history;
-    const current = last && this.view.primary && last.id === this.view.id;
+    // A leaver may have told of another founding's view that has the same id.
+    const current = last && this.view.primary && keyOf(last) === keyOf(this.view);
     return current ? { ...history, last: { ...last, members: [] } } : history;
   }
 

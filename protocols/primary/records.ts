@@ -1,7 +1,7 @@
 import type { PrimaryRecord } from './messages.ts';
 
 /** A ballot's number is unique only together with its proposer. */
-export function keyOf({ id, members }: PrimaryRecord): string {
+export function keyOf({ id, members }: Pick<PrimaryRecord, 'id' | 'members'>): string {
   return `${id}:${members[0]?.id}`;
 }
 

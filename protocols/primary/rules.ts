@@ -51,6 +51,8 @@ export function continues(view: Case): boolean {
   const { id, stamp } = last.configuration.founding;
   if (records.some((record) => foundingOf(record) !== id)) return false;
   if (hasArbiter(view.settings)) return !answers.some(({ report }) => report.deposed === id);
+  // A member that went down to this stamp would forget its own founding, and could then help a stale view of it.
+  if (basis.outranked) return false;
   // If another founding has handed out tokens since this one began, no term of either may go on.
   return !answers.some(
     (answer) => answer.report.last && isOutsider(answer, records) && answer.report.label.issued > stamp,
