@@ -1,4 +1,5 @@
 import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 import { ENGINE_FLAGS } from './test/simulation/batch.ts';
@@ -14,15 +15,14 @@ const common = {
 /** Folders of `test` that need more than Node. Each has a script of its name. */
 const SUITES = ['hosts', 'external', 'package'];
 
-/** These replace a module, or a function that one exports. Only Vite's module runner can do that. */
 const mocking = readdirSync('test', { recursive: true, encoding: 'utf8' })
   .map((path) => `test/${path.replaceAll('\\', '/')}`)
   .filter((path) => path.endsWith('.test.ts') && !SUITES.includes(path.split('/')[1]))
-  .filter((path) => /\bvi\.(mock|doMock)\(|^import \* as /m.test(readFileSync(path, 'utf8')));
+  .filter((path) => /\bvi\.(mock|doMock)\(/.test(readFileSync(path, 'utf8')));
 
 /** With no record of an earlier run, vitest starts with the largest files. These are small, and would end it alone. */
 const LONG =
-  /\/(real\/(memory|one-host|thread|voters)|(domain|disk)\/processes|state\/one-host|\w+-seeds|ambush|random-faults|cli\/\w+|frameworks\/\w+|examples|package)\.test/;
+  /\/(real\/(memory|one-host|thread|voters)|(domain|disk)\/processes|state\/one-host|\w+-seeds|ambush|safety-rules|random-faults|cli\/\w+|frameworks\/\w+|examples|package)\.test/;
 
 class LongFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {
@@ -36,7 +36,7 @@ class LongFirst extends BaseSequencer {
 export default defineConfig({
   test: {
     // Tests with real processes mostly wait, so more of them than cores can run at once.
-    maxWorkers: 4,
+    maxWorkers: 3,
     sequence: { sequencer: LongFirst },
     projects: [
       {
@@ -47,9 +47,9 @@ export default defineConfig({
           exclude: [...SUITES.map((name) => `test/${name}/**`), ...mocking],
           // Files share a process, so that the library is loaded and optimised once for each worker.
           isolate: false,
-          execArgv: [...ENGINE_FLAGS, '--import=./test/support/typescript.js'],
-          // Vite's runner makes each imported name a getter, which slows the simulator. So Node loads the modules.
-          experimental: { viteModuleRunner: false, nodeLoader: false },
+          execArgv: ENGINE_FLAGS,
+          // The source's cluster thread runs the last build anyway. This way it gets that in one piece, as a user's does.
+          alias: { './code.ts': join(import.meta.dirname, 'dist/src/thread/code.js') },
         },
       },
       // A mock has no effect on modules that an earlier file has loaded.
