@@ -17,7 +17,9 @@ export class Services {
   readonly throne: 'singleton' | 'election' | 'lock';
   readonly cron: boolean;
   readonly singletons = new Map<Channel, Singleton>();
-  readonly ticks = new Map<number, { by: string; founding: unknown; skewMs: number }[]>();
+  readonly ticks = new Map<number, { by: string; founding: unknown }[]>();
+  /** How far the members' wall clocks have been from true time. */
+  readonly skews = new Set<number>();
 
   constructor(recorder: Recorder, { throne, cron }: Partial<Pick<Services, 'throne' | 'cron'>> = {}) {
     this.recorder = recorder;
@@ -102,14 +104,17 @@ export class Services {
     return sleep(clock, this.recorder.sim.random.pick([1, 1, 100, 3000]));
   }
 
-  /** A founding may lose the claims, and then only clocks that agree keep a tick from running again. */
+  /** A founding may lose the claims. Then a tick is safe only if its runners and whoever began the new ledger agree on the time. */
   private schedule(channel: Channel, fail) {
     const { sim } = this.recorder;
+    const noteSkew = () => this.skews.add(Math.round(channel.clock.wallMs() - sim.now));
+    noteSkew();
     const job = async ({ scheduledAt, token }) => {
       const { founding } = channel.status();
-      const run = { by: label(channel.self), founding, skewMs: Math.round(channel.clock.wallMs() - sim.now) };
+      const run = { by: label(channel.self), founding };
+      noteSkew();
       const earlier = this.ticks.get(+scheduledAt) ?? [];
-      const twin = earlier.find((other) => other.founding === founding || other.skewMs === run.skewMs);
+      const twin = earlier.find((other) => other.founding === founding || this.skews.size === 1);
       if (twin) fail(new Error(`${twin.by} and ${run.by} both ran the tick ${scheduledAt.toISOString()}`));
       this.ticks.set(+scheduledAt, [...earlier, run]);
       const stopped = this.recorder.begin(channel, 'cron', token);
