@@ -5,6 +5,7 @@ import { Deployment, HOSTS, SETTINGS, type Setting, TIMEOUT_MS } from './deploym
 import { EXTRAS } from './extras/index.ts';
 import { ENDINGS, FAULTS, falseStart, longLease, rivals, turncoat } from './faults.ts';
 import { expected } from './recorder.ts';
+import { namesakes, revival } from './rival-foundings.ts';
 import { Run, type RunOptions } from './run.ts';
 import { Services } from './services.ts';
 import { Workload } from './workload.ts';
@@ -95,11 +96,14 @@ export class RandomRun extends Run {
     const opened = this.#opening && this.settled();
     if (opened) await this.#opening(this);
     const rivalled = setting === 'kubernetes' && this.settled() && random.chance(0.4);
-    if (rivalled) await random.pick([rivals, rivals, longLease])(this);
+    if (rivalled) await random.pick([rivals, this.running.length === 5 ? namesakes : rivals, longLease])(this);
+    const odd = names.length % 2 === 1 && this.running.length === names.length;
+    const revived = setting === 'count' && odd && this.settled() && random.chance(0.25);
+    if (revived) await revival(this);
     const turned = names.length > 2 && this.settled() && random.chance(this.bystander ? 0.6 : 0.2);
     if (turned) await turncoat(this);
 
-    for (let round = random.pick(opened || rivalled || turned ? [0, 2] : [4, 8, 12]); round > 0; round--) {
+    for (let round = random.pick(opened || rivalled || revived || turned ? [0, 2] : [4, 8, 12]); round > 0; round--) {
       this.#act();
       await sim.advance(random.pick([0, 0.2, 1, 3]) * sim.network.delayMs + random.pick([0, 0, 1]));
       if (this.running.length > 0) await FAULTS[random.pick(this.#faults)](this);
