@@ -1,7 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { defineConfig } from 'vitest/config';
-import { BaseSequencer, type TestSpecification } from 'vitest/node';
 import { ENGINE_FLAGS } from './test/simulation/batch.ts';
 
 const common = {
@@ -12,32 +11,18 @@ const common = {
   setupFiles: ['test/support/setup.ts'],
 };
 
-/** Folders of `test` that need more than Node. Each has a script of its name. */
-const SUITES = ['hosts', 'external', 'package'];
+/** Folders of `test` that need more than Node, or more time. Each has a script of its name. */
+const SUITES = ['long', 'hosts', 'external', 'package'];
 
 const mocking = readdirSync('test', { recursive: true, encoding: 'utf8' })
   .map((path) => `test/${path.replaceAll('\\', '/')}`)
   .filter((path) => path.endsWith('.test.ts') && !SUITES.includes(path.split('/')[1]))
   .filter((path) => /\bvi\.(mock|doMock)\(/.test(readFileSync(path, 'utf8')));
 
-/** With no record of an earlier run, vitest starts with the largest files. These are small, and would end it alone. */
-const LONG =
-  /\/(real\/(memory|one-host|thread|voters)|(domain|disk)\/processes|state\/one-host|\w+-seeds|ambush|safety-rules|random-faults|cli\/\w+|frameworks\/\w+|examples|package)\.test/;
-
-class LongFirst extends BaseSequencer {
-  override async sort(files: TestSpecification[]) {
-    // A shared process ends when the next file is of another project, so the files that mock go before all others.
-    const rank = ({ project, moduleId }: TestSpecification) =>
-      project.name === 'mocking' ? 0 : LONG.test(moduleId) ? 1 : 2;
-    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
-  }
-}
-
 export default defineConfig({
   test: {
     // Tests with real processes mostly wait, so more of them than cores can run at once.
     maxWorkers: 3,
-    sequence: { sequencer: LongFirst },
     projects: [
       {
         test: {

@@ -1,8 +1,7 @@
 // A sample of the ambushes. `npm run ambush` runs them all.
 import { expect, test } from 'vitest';
 import { DEEDS } from './ambush.ts';
-import { attempt, nameOf, planNamed, sampledAmbush, schedules } from './ambush-set.ts';
-import { SETTINGS } from './deployment.ts';
+import { attempt, nameOf, planNamed } from './ambush-set.ts';
 
 async function replay(name: string) {
   const lines = [];
@@ -12,14 +11,6 @@ async function replay(name: string) {
 
 const STEP = /(?<time>\S+) +(?<at>\d+): (?<member>\w) (?<step>\w+) (?<ballot>\w\|\d+)/g;
 const stepsIn = (log: string) => [...log.matchAll(STEP)].map(({ groups }) => groups);
-
-test.each(SETTINGS)('with %s, single strikes and pairs break no guarantee', async (setting) => {
-  const plans = schedules({ settings: [setting], sizes: [3, 4] });
-  for (let draw = 1; draw <= 5; draw++) {
-    const verdicts = await sampledAmbush(plans, { draw, pairs: 1, seed: 1 });
-    for (const { broken, replay } of verdicts) expect(broken, replay).toEqual([]);
-  }
-});
 
 test('each deed can strike each member at each step that it takes, but once in a turn', async () => {
   const schedule = 'count/3/oldest-alone/1';

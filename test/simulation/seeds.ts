@@ -3,7 +3,7 @@ import { randomRun, replayCommand } from './random-run.ts';
 
 const BATCH = 30;
 
-/** Random runs as tests. They are split over two files, which run side by side. */
+/** Random runs as tests. */
 export function testSeeds(first: number, last: number) {
   for (let from = first; from <= last; from += BATCH) {
     test(`seeds ${from} to ${from + BATCH - 1} keep every guarantee`, async () => {

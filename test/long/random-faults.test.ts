@@ -1,4 +1,4 @@
-// Cron jobs and maps under seeded faults. More seeds: SEEDS=200 npx vitest run test/services/random-faults.test.ts
+// Cron jobs and maps under seeded faults. More seeds: SEEDS=200 npx vitest run test/long/random-faults.test.ts
 import { expect, test } from 'vitest';
 import { sleep } from '../../src/common/wait.ts';
 import { Cron, ReplicatedMap } from '../../src/index.ts';

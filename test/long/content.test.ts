@@ -1,8 +1,7 @@
 import { createHash, randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
-import { startNode } from '../support/processes.ts';
-import { processDomain } from './processes.ts';
-import { call } from './real.ts';
+import { processDomain } from '../domain/processes.ts';
+import { call } from '../domain/real.ts';
 
 test('200 MB reach every candidate without sitting in memory, or changing the view or the master', {
   timeout: 400_000,
@@ -29,15 +28,5 @@ test('200 MB reach every candidate without sitting in memory, or changing the vi
   for (const [index, { view, token, peakBytes }] of (await reports()).entries()) {
     expect([view, token]).toEqual([before[index].view, before[index].token]);
     expect(peakBytes - before[index].peakBytes).toBeLessThan(150_000_000);
-  }
-});
-
-test('the example shows a change, a failover and a full restart', async () => {
-  const { lines, errors, exited } = startNode(['examples/domain/tour.js'], { COTERIE_FAILURE_TIMEOUT_MS: '8000' });
-  expect([await exited, errors]).toEqual([0, []]);
-  const afterRestart = lines.slice(lines.findIndex((line) => line.includes('start again')));
-  for (const name of ['a', 'b', 'c', 'web']) {
-    const revisions = afterRestart.filter((line) => line.startsWith(`  ${name}: revision`));
-    expect(revisions).toEqual([`  ${name}: revision 2: 16 threads, and the page "Hello"`]);
   }
 });
