@@ -238,13 +238,13 @@ export class Registry extends Layer implements Replicator<Position, CatchUp> {
     if (message.type === 'batch' && this.opening === 'unseen') this.opening = message.index;
     if (this.download.wanted) return this.download.hold(message);
     // A snapshot may be ahead of the multicasts.
-    if (message.type === 'batch' && message.index > replica.end) {
-      invariant(message.index === replica.end + 1, 'the log has no gap');
-      if (digestAfter(replica.digest, message.batch) !== message.digest) throw new Diverged(message.index);
-      replica.append(message.batch, message.digest);
-      this.acknowledge();
-    }
+    if (message.type === 'commit' || message.index <= replica.end) return this.commit(message.committed);
+    invariant(message.index === replica.end + 1, 'the log has no gap');
+    if (digestAfter(replica.digest, message.batch) !== message.digest) throw new Diverged(message.index);
+    // First, as a voter's disk learns of commits only with a batch, and this may be the last before a restart.
     this.commit(message.committed);
+    replica.append(message.batch, message.digest);
+    this.acknowledge();
   }
 
   private commit(index: number): void {

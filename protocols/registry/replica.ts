@@ -12,6 +12,11 @@ const HISTORY_BYTES = 4 * 2 ** 20;
 const BATCH_OVERHEAD_BYTES = 512;
 /** A snapshot up to this size rides in the view change. */
 const INLINE_SNAPSHOT_BYTES = 64 * 1024;
+/**
+ * So do batches up to this much, which leaves room in a control message. A tail can be longer: each attempt may add
+ * to it, and only a view's messages tell of commits.
+ */
+const INLINE_BATCHES_BYTES = 24_000_000;
 
 export const costOfBatch = (batch: Uint8Array) => batch.length + BATCH_OVERHEAD_BYTES;
 
@@ -108,12 +113,12 @@ export class Replica {
     // To a newcomer, the state costs less than the batches that led to it.
     const newcomer = other.end === 0 && this.applied > 0;
     // What it has stored need not come again, even if it has yet to hear of the commit.
-    if (!newcomer && this.digestAt(other.end) === other.endDigest) {
-      return this.patchFrom(Math.max(other.applied, Math.min(other.end, this.applied)), token);
+    if (!newcomer && this.digestAt(other.end) === other.endDigest) return this.inlinePatchFrom(other.end, token);
+    if (!newcomer && this.digestAt(other.applied) === other.appliedDigest) {
+      return this.inlinePatchFrom(other.applied, token);
     }
-    if (!newcomer && this.digestAt(other.applied) === other.appliedDigest) return this.patchFrom(other.applied, token);
-    if (this.store.bytes > INLINE_SNAPSHOT_BYTES) return undefined;
-    return { ...this.patchFrom(this.applied, token), chunks: [...this.store.chunks()] };
+    const tail = this.store.bytes > INLINE_SNAPSHOT_BYTES ? undefined : this.inlinePatchFrom(this.applied, token);
+    return tail && { ...tail, chunks: [...this.store.chunks()] };
   }
 
   /** The part of another log's patch that follows what is committed here. Undefined unless the patch passes that point. */
@@ -125,13 +130,13 @@ export class Replica {
     return { ...patch, from: this.applied, digest, batches: patch.batches.slice(known) };
   }
 
-  /** The tail, and as much before it as goes in a small message. */
-  get recent(): Patch {
+  /** The tail, and as much before it as goes in a small message. Undefined if that is too much for a ballot. */
+  get recent(): Patch | undefined {
     let from = this.applied;
     for (let bytes = 0; from > this.base && bytes < INLINE_SNAPSHOT_BYTES; from--) {
       bytes += costOfBatch(this.log.at(from - 1 - this.base)?.batch as Uint8Array);
     }
-    return this.patchFrom(from, this.token);
+    return this.inlinePatchFrom(from, this.token);
   }
 
   /** All but the committed state itself. */
@@ -179,6 +184,12 @@ export class Replica {
   private patchFrom(from: number, token: number): Patch {
     const batches = this.log.toArray(from - this.base).map(({ batch }) => batch);
     return { from, digest: this.digestAt(from), batches, token, ...(this.migrated && { migrated: true }) };
+  }
+
+  private inlinePatchFrom(from: number, token: number): Patch | undefined {
+    const patch = this.patchFrom(from, token);
+    const bytes = patch.batches.reduce((sum, batch) => sum + costOfBatch(batch), 0);
+    return bytes > INLINE_BATCHES_BYTES ? undefined : patch;
   }
 
   private keep(batch: Uint8Array, digest: number): void {

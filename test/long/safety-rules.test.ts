@@ -187,7 +187,8 @@ test.each([
 ])('random runs catch an acknowledgement before the %s', async (_, setting, takeOut) => {
   takeOut();
   let broken = [];
-  for (let seed = 1; seed <= 75 && broken.length === 0; seed++) {
+  // About one run in thirty shows it, and any change to the packets picks other runs.
+  for (let seed = 1; seed <= 300 && broken.length === 0; seed++) {
     broken = (await randomRun(seed, { setting })).filter((line) => line.startsWith('R2: '));
   }
   expect(broken).not.toEqual([]);

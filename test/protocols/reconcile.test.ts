@@ -43,3 +43,25 @@ test('digests that began at snapshots of format 1 are compared only once both me
   commitIn(a);
   expect(catchUpOf(a, b)).toBe('diverged');
 });
+
+test('a proposer with a long tail sends none of it twice, and has those who lack it fetch it', () => {
+  const [proposer, level, behind] = ['a', 'b', 'c'].map((id) => new Replica(id, undefined));
+  const batch = Buffer.alloc(4 * 2 ** 20);
+  for (let digest = 1; digest <= 8; digest++) for (const replica of [proposer, level]) replica.append(batch, digest);
+  expect(proposer.patchFor(level.position, 0).batches.length).toBe(0);
+  expect([catchUpOf(proposer, proposer), catchUpOf(behind, proposer)]).toEqual(['patch', 'fetch']);
+});
+
+test('a journal opens whose second image begins before its first', () => {
+  const records = [];
+  const replica = open('first run', records);
+  replica.append(batchAt(1));
+  for (const from of [1, 0]) {
+    replica.adopt({
+      founding,
+      epoch: 2 - from,
+      patch: { from, digest: replica.digestAt(from), batches: [], token: 0 },
+    });
+  }
+  expect(open('second run', records).position).toEqual(replica.position);
+});
