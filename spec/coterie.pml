@@ -191,7 +191,10 @@ inline install() {
   member[who].view = r; member[who].pending = NONE; member[who].abandoned = 0;
   if
   :: FOUNDING(member[who].last) == record[r].founding && NEWER(member[who].last, r)
-  :: else -> member[who].last = r
+  :: else ->
+    /* Going down to a lower stamp, it forgets its discounts. */
+    member[who].discounted = (member[who].last != NONE && NEWER(member[who].last, r) -> 0 : member[who].discounted);
+    member[who].last = r
   fi;
   keepAttempts(who);
   everyone = 0;
@@ -278,7 +281,8 @@ inline checkStorage() {
 inline discount() {
   everyone = 0;
   EACH_RECORD(r) { everyone = everyone | (IN(r, KNOWN(who)) -> record[r].members | record[r].standby : 0) }
-  ok = (everyone & some & ~member[who].discounted) && (some & left || IN(who, leased) || !RULE(WITNESS_LEASE));
+  ok = (everyone & some & ~member[who].discounted) &&
+    (some & left || (IN(who, leased) && (!HAS_ARBITER || IN(who, covered))) || !RULE(WITNESS_LEASE));
   first = NONE;
   EACH_HOST(i) { first = (RULE(FAREWELL) && IN(i, some & left) -> i : first) }
   /* A farewell that tells of an unknown founding is ignored. */

@@ -87,16 +87,16 @@ export class FoundingLease {
     this.timer.cancel();
   }
 
-  /** For the last member of a founding, so that the next need not wait. */
-  release(done: () => void): void {
+  /** For the last member of the founding `ending`, so that the next need not wait. Its last view may be of another. */
+  release(ending: string | undefined, done: () => void): void {
     const { context, founding } = this;
     const { arbiter } = context.host;
-    if (!arbiter || !founding) return done();
+    if (!arbiter || !founding || founding.id !== ending) return done();
     arbiter.read((error, held) => {
       if (error || held?.claim.founding !== founding.id) return context.turn(done);
       // A renewal of our own may have been on its way.
       arbiter.swap(held.revision, releaseOf(founding), (failure, revision) =>
-        context.turn(() => (failure || revision !== undefined ? done() : this.release(done))),
+        context.turn(() => (failure || revision !== undefined ? done() : this.release(ending, done))),
       );
     });
   }

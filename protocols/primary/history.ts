@@ -45,10 +45,12 @@ export class PrimaryHistory {
     return this.last ? [this.last, ...this.attempts] : this.attempts;
   }
 
-  /** Whether every other member of this member's founding has ended, so that the founding ends with this one. */
-  get isLastOfFounding(): boolean {
+  /** The founding that ends with this member, if all its others have ended. */
+  get endingFounding(): string | undefined {
+    const founding = foundingOf(this.last);
     const gone = (id: string) => id === this.context.self.id || this.discounted.has(id);
-    return this.records.every((record) => foundingOf(record) === foundingOf(this.last) && namedIn(record).every(gone));
+    const ends = this.records.every((record) => foundingOf(record) === founding && namedIn(record).every(gone));
+    return ends ? founding : undefined;
   }
 
   /** The electors of the last primary view that are neither among its members nor discounted. */
@@ -73,7 +75,10 @@ export class PrimaryHistory {
 
   /** A leaver may have told of this very view, or of later ones, before this member came to install it. */
   install(record: PrimaryRecord): void {
-    const overtaken = foundingOf(this.last) === foundingOf(record) && isNewer(this.last as PrimaryRecord, record);
+    const ahead = this.last !== undefined && isNewer(this.last, record);
+    const overtaken = ahead && foundingOf(this.last) === foundingOf(record);
+    // Under a higher stamp, what leavers told of this founding was not kept.
+    if (ahead && !overtaken) this.discounted.clear();
     const last = overtaken ? (this.last as PrimaryRecord) : record;
     this.last = last;
     this.attempts = this.attempts.filter((attempt) => attempt.id > last.id && mayFollow(attempt, last));

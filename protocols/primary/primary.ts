@@ -70,7 +70,7 @@ export class Primary extends Layer implements Part {
       case 'other-release':
         return this.leases.otherRelease.heard(event.address);
       case 'left':
-        return this.history.isLastOfFounding ? this.leases.founding.release(() => super.up(event)) : super.up(event);
+        return this.leases.founding.release(this.history.endingFounding, () => super.up(event));
       default:
         super.up(event);
     }
@@ -104,7 +104,11 @@ export class Primary extends Layer implements Part {
 
   reconcile(_: Proposal, answers: readonly Answer<FullReport>[], rule: (ruling: Ruling<Decision>) => void): void {
     for (const { report } of answers) if (report.deposed) this.leases.founding.depose(report.deposed);
-    this.judge.hear(answers, (verdict, catchUpFor) =>
+    // Our lease speaks for the reports that came after our own only if it has outlasted them.
+    const judged = answers.map((answer, index) =>
+      index > 0 || this.leases.mayAct ? answer : { ...answer, report: { ...answer.report, leased: false } },
+    );
+    this.judge.hear(judged, (verdict, catchUpFor) =>
       rule({
         primary: verdict.type === 'primary',
         decisionFor: (member) => ({ verdict, catchUp: catchUpFor?.(member) }),
@@ -157,12 +161,12 @@ export class Primary extends Layer implements Part {
   }
 
   /**
-   * A leaver says all that it took part in. For one that exited only a witness with a lease can vouch: while that
-   * lasts, no view is installed anywhere without the witness.
+   * A leaver says all that it took part in. For one that exited only a witness that may act can vouch: until
+   * it stops, no view is installed without it, in its own founding or in a later one.
    */
   onDeparted(id: string, farewell: History | undefined): void {
     const { history } = this;
-    if (history.counts(id) && (farewell || this.leases.valid) && history.discount(id, farewell)) {
+    if (history.counts(id) && (farewell || this.leases.mayAct) && history.discount(id, farewell)) {
       // It can no longer stand by the leases that it backed, so whoever discounts it takes them over.
       this.backAll();
       this.discountedSinceReport = true;

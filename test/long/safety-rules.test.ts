@@ -66,9 +66,9 @@ describe.each([
     takeOut() {
       const { onDeparted } = Primary.prototype;
       vi.spyOn(Primary.prototype, 'onDeparted').mockImplementation(function (...departure) {
-        const valid = vi.spyOn(Leases.prototype, 'valid', 'get').mockReturnValue(true);
+        const mayAct = vi.spyOn(Leases.prototype, 'mayAct', 'get').mockReturnValue(true);
         onDeparted.apply(this, departure);
-        valid.mockRestore();
+        mayAct.mockRestore();
       });
     },
   },
