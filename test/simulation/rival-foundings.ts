@@ -7,14 +7,14 @@ import type { RandomRun as Run } from './random-run.ts';
 import { expected } from './recorder.ts';
 
 /** Replaces all cuts. They are between hosts, so they outlast a restart. */
-function split(run: Run, ...sides: Channel[][]) {
+export function split(run: Run, ...sides: Channel[][]) {
   run.log(`split ${sides.map((side) => side.map(({ self }) => self.name).join('')).join(' | ')}`);
   run.sim.heal();
   run.sim.partition(...sides);
 }
 
 /** Strikes in the middle of the first step that matches, and resolves to whether one came. */
-async function atStep(run: Run, matches: (step: BallotStep) => boolean, strike: () => void) {
+export async function atStep(run: Run, matches: (step: BallotStep) => boolean, strike: () => void) {
   let struck = false;
   run.probe.onStep = (step) => {
     if (struck || !matches(step)) return;
@@ -26,38 +26,54 @@ async function atStep(run: Run, matches: (step: BallotStep) => boolean, strike: 
   return struck;
 }
 
-function restart(run: Run, channel: Channel) {
+export function restart(run: Run, channel: Channel) {
   if (run.sim.isRunning(channel)) run.crash(channel, true);
   run.start(channel.self.name);
   return run.slots.get(channel.self.name);
 }
 
 /** Its farewell goes out at this very instant, and its host stays away. */
-function leaveNow(run: Run, channel: Channel) {
+export function leaveNow(run: Run, channel: Channel) {
   run.log(`${channel.self.name} says its farewell`);
   run.losses.lost.add(channel.self.name);
   run.recorder.crashed(channel);
   run.probe.leave(channel.self.name);
 }
 
-const byAge = ({ running, slots }: Run) => running[0].view.members.map(({ name }) => slots.get(name));
+export const byAge = (run: Run) => inViewOf(run, run.running[0]);
+
+/** Until the faults stop, only these hosts reach the arbiter. */
+export function reserveArbiter({ sim, repairs }: Run, members: Channel[]) {
+  sim.arbiter.reachedBy = (name) => members.some(({ self }) => self.name === name);
+  repairs.push(() => Object.assign(sim.arbiter, { reachedBy: () => true }));
+}
+
+/** Resolves to whether these came to act in a view of their own. */
+export function untilActing(run: Run, members: Channel[]) {
+  const acting = () => members.every(({ lease, view }) => lease && view.members.length === members.length);
+  return run.settle(5 * TIMEOUT_MS + 1.5 * run.deployment.arbiterLeaseMs, acting);
+}
+
+/** The two oldest of five hosts are left in a primary view, and the rest displace their founding. */
+export async function displace(run: Run) {
+  const [a, b, ...others] = byAge(run);
+  split(run, [a, b, ...others.slice(0, 2)], others.slice(2));
+  await run.sim.advance(2 * TIMEOUT_MS);
+  split(run, [a, b], others);
+  reserveArbiter(run, others);
+  await run.sim.advance(2 * TIMEOUT_MS);
+  return (await untilActing(run, others)) ? [a, b, ...inViewOf(run, others[0])] : undefined;
+}
+
+export const inViewOf = ({ slots }: Run, { view }: Channel) => view.members.map(({ name }) => slots.get(name));
 
 /** Of five hosts, two foundings have views with one id. A member of the later one leaves in a merge of three sides. */
 export async function namesakes(run: Run) {
-  const { sim, probe, deployment } = run;
-  const [a, b, ...others] = byAge(run);
+  const { sim, probe } = run;
+  const members = await displace(run);
+  if (!members) return;
+  const [a, b, z, w, x] = members;
   const old = [a, b];
-  split(run, [...old, ...others.slice(0, 2)], others.slice(2));
-  await sim.advance(2 * TIMEOUT_MS);
-  split(run, old, others);
-  const { reachedBy } = sim.arbiter;
-  const mendArbiter = () => Object.assign(sim.arbiter, { reachedBy });
-  run.repairs.push(mendArbiter);
-  sim.arbiter.reachedBy = (name) => others.some(({ self }) => self.name === name);
-  await sim.advance(2 * TIMEOUT_MS);
-  const founded = () => others.every(({ lease, view }) => lease && view.members.length === others.length);
-  if (!(await run.settle(3 * TIMEOUT_MS + 1.5 * deployment.arbiterLeaseMs, founded))) return;
-  const [z, w, x] = others[0].view.members.map(({ name }) => run.slots.get(name));
   for (let left = 10; left > 0 && a.view.id !== z.view.id; left--) {
     probe.reconsider((a.view.id < z.view.id ? a : z).self.name);
     await sim.advance(TIMEOUT_MS / 10);
@@ -78,7 +94,7 @@ export async function namesakes(run: Run) {
   leaveNow(run, x);
   await sim.advance(TIMEOUT_MS / 4);
   run.crash(x, false);
-  mendArbiter();
+  reserveArbiter(run, members);
   await sim.advance(3 * TIMEOUT_MS);
 }
 
