@@ -34,6 +34,8 @@ export class Download {
   private state = new Store();
   /** The point of the log that `state` is at, once it is whole. */
   private reached: Point | undefined;
+  /** The batches of the image that is on its way in this view. */
+  private tail: Uint8Array[] = [];
   private held: MessageOf<'batch'>[] = [];
   private heldBytes = 0;
   private committed = 0;
@@ -46,6 +48,7 @@ export class Download {
   install(view: View, source: string | undefined): void {
     this.view = view.id;
     this.wanted = source !== undefined;
+    this.tail = [];
     this.dropHeld();
     this.committed = 0;
     if (source !== undefined && source !== this.source) this.begin(source);
@@ -84,13 +87,18 @@ export class Download {
     if (this.isCurrent(from, copy)) this.begin(from);
   }
 
+  onTail(from: string, { copy, batch }: MessageOf<'tail'>): void {
+    if (this.wanted && this.isCurrent(from, copy)) this.tail.push(batch);
+  }
+
   /** For an image of the current view. Returns the copy if it is now complete. */
-  onImage(from: string, { copy, image }: MessageOf<'image'>): Copy | undefined {
+  onImage(from: string, { copy, image, end }: MessageOf<'image'>): Copy | undefined {
     if (!this.wanted || !this.isCurrent(from, copy)) return undefined;
     const { state, reached, held, committed } = this;
-    const { patch } = image;
+    const patch = { ...image.patch, batches: this.tail.splice(0) };
+    invariant(patch.from + patch.batches.length === end, 'an image comes with all its batches');
     invariant(reached?.[0] === patch.from && reached[1] === patch.digest, 'an image goes on from the copied state');
-    if ((held[0]?.index ?? 0) <= patch.from + patch.batches.length + 1) return { image, state, held, committed };
+    if ((held[0]?.index ?? 0) <= end + 1) return { image: { ...image, patch }, state, held, committed };
     this.ask();
     return undefined;
   }

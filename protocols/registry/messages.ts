@@ -115,7 +115,10 @@ export type Message = { readonly view: number } & (
       /** The kind of part that this piece completes, if any. */
       readonly ends: Part | undefined;
     }
-  | { readonly type: 'image'; readonly copy: number; readonly image: Image }
+  /** One batch of the image that follows. Together they may be more than a message holds. */
+  | { readonly type: 'tail'; readonly copy: number; readonly batch: Uint8Array }
+  /** It lacks its batches, which came before it, and reach to `end`. */
+  | { readonly type: 'image'; readonly copy: number; readonly image: Image; readonly end: number }
   /** The source has given a copy up. */
   | { readonly type: 'lost'; readonly copy: number }
   /** Its receiver needs no more of it. */

@@ -228,6 +228,8 @@ export class Registry extends Layer implements Replicator<Position, CatchUp> {
       case 'batch':
       case 'commit':
         return this.sequencer ? undefined : this.follow(message);
+      case 'tail':
+        return this.download.onTail(from, message);
       case 'image':
         return this.finishDownload(this.download.onImage(from, message));
     }

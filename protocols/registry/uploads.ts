@@ -108,7 +108,7 @@ export class Uploads {
     const maxBytes = Math.max(LEAST_PIECE_BYTES, Math.floor(IN_FLIGHT_BYTES / this.running.size));
     const next = fresh ? upload.next(maxBytes, heldFrom) : upload.last;
     if (next) this.send(id, { type: 'piece', view, copy, piece, ...next });
-    else if (!frozen) this.send(id, { type: 'image', view, copy, image: this.imageFor(upload) });
+    else if (!frozen) this.sendImage(id, request, this.imageFor(upload));
     if (fresh && next) this.announce(view);
   }
 
@@ -160,6 +160,12 @@ export class Uploads {
   private imageFor({ behind, point: [from, digest] }: Upload): Image {
     const { image } = this.replica;
     return behind ? { ...image, patch: { ...image.patch, from, digest, batches: [] } } : image;
+  }
+
+  private sendImage(id: string, { view, copy }: MessageOf<'fetch'>, { patch, ...origin }: Image): void {
+    for (const batch of patch.batches) this.send(id, { type: 'tail', view, copy, batch });
+    const image = { ...origin, patch: { ...patch, batches: [] } };
+    this.send(id, { type: 'image', view, copy, image, end: patch.from + patch.batches.length });
   }
 
   private end(id: string): void {

@@ -44,3 +44,27 @@ test('a voter joins with a tail that no control message would hold', async () =>
   stage.crash(b);
   expect([await stage.increment(c), c.registry.peek('z').value[0], stage.unsafe()]).toEqual([1, 7, []]);
 });
+
+test('a voter copies a log whose tail no message would hold', async () => {
+  const stage = new Stage((name) => ({ ...withVoters('abcde')(name), maxDatagramBytes: 60_000 }));
+  const { sim, tap } = stage;
+  const [a, b, c, d, e] = await stage.cluster('abcde');
+  for (const voter of [c, e]) await voter.close();
+  const LIVES = 25;
+  for (const life of upTo(LIVES)) {
+    for (const key of 'wxyz') await a.registry.put(key, Buffer.alloc(1.01 * MB, life));
+    const brief = stage.start('c');
+    const dying = life === LIVES - 1 ? [brief, a, b, d] : [brief];
+    tap.onMessage = ({ from, message }) => {
+      if (from === 'c' && message.type === 'recorded') for (const voter of dying) stage.crash(voter);
+    };
+    await sim.until(() => !sim.isRunning(brief));
+  }
+  tap.onMessage = () => {};
+  // The oldest is the source of the copy, and there is no majority until e has it.
+  const source = stage.start('c');
+  await sim.until(() => source.state === 'connected');
+  const [, behind] = [stage.start('b'), stage.start('e')];
+  await sim.until(() => behind.lease, { timeoutMs: 60_000 });
+  expect([await stage.increment(behind), behind.registry.peek('z').value[0], stage.unsafe()]).toEqual([1, 24, []]);
+});
