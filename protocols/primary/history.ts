@@ -32,6 +32,8 @@ export class PrimaryHistory {
   last: PrimaryRecord | undefined;
   private attempts: PrimaryRecord[];
   private discounted = new Set<string>();
+  /** Some record of each founding that this member has left for one with a lower stamp. */
+  private forsaken: PrimaryRecord[] = [];
   private readonly context: Context;
 
   constructor(context: Context) {
@@ -61,7 +63,8 @@ export class PrimaryHistory {
   }
 
   snapshot(): History {
-    return { last: this.last, attempts: this.attempts, discounted: [...this.discounted] };
+    const forsaken = this.forsaken.length > 0 ? this.forsaken.map((record) => foundingOf(record)) : undefined;
+    return { last: this.last, attempts: this.attempts, discounted: [...this.discounted], forsaken };
   }
 
   attempt(record: PrimaryRecord, failed: readonly string[]): void {
@@ -79,6 +82,8 @@ export class PrimaryHistory {
     const overtaken = ahead && foundingOf(this.last) === foundingOf(record);
     // Under a higher stamp, what leavers told of this founding was not kept.
     if (ahead && !overtaken) this.discounted.clear();
+    const above = (own: PrimaryRecord) => foundingOf(own) !== foundingOf(record) && isNewer(own, record);
+    this.forsaken = [...this.forsaken, ...this.records].filter(above);
     const last = overtaken ? (this.last as PrimaryRecord) : record;
     this.last = last;
     this.attempts = this.attempts.filter((attempt) => attempt.id > last.id && mayFollow(attempt, last));
@@ -96,11 +101,12 @@ export class PrimaryHistory {
 
   /**
    * Whoever discounts a leaver must build on all that the leaver knew, so that becomes our own knowledge. Returns
-   * false if it refers to a view or a founding that we do not know.
+   * false if it refers to a view or a founding that we do not know, or has forgotten a founding that we do.
    */
-  discount(id: string, { last, attempts, discounted }: History = this.snapshot()): boolean {
+  discount(id: string, { last, attempts, discounted, forsaken }: History = this.snapshot()): boolean {
     const foundings = new Set(this.records.map((own) => foundingOf(own)));
     if ([...(last ? [last] : []), ...attempts].some((record) => !foundings.has(foundingOf(record)))) return false;
+    if (forsaken?.some((founding) => foundings.has(founding))) return false;
     if (last && isNewer(last, this.last)) {
       const recorded = (own: PrimaryRecord) => own.id === last.id && idsOf(own.members).includes(id);
       const known = last.members.length > 0 ? last : this.attempts.find(recorded);

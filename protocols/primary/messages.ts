@@ -53,6 +53,8 @@ const historyFields = {
   attempts: list(recordShape),
   /** Members that took part in no primary view that this history does not show, and never will. */
   discounted: list(text),
+  /** Foundings whose records it dropped on going down to a lower stamp, if there are any. */
+  forsaken: optional(list(text)),
 };
 const historyShape = struct(historyFields);
 export type History = Of<typeof historyShape>;

@@ -50,7 +50,10 @@ export function continues(view: Case): boolean {
   if (!last || !isHeir(view) || !hasWholeLog(view)) return false;
   const { id, stamp } = last.configuration.founding;
   if (records.some((record) => foundingOf(record) !== id)) return false;
-  if (hasArbiter(view.settings)) return !answers.some(({ report }) => report.deposed === id);
+  if (hasArbiter(view.settings)) {
+    // One that has forgotten this founding cannot tell a stale view of it from the last.
+    return !answers.some(({ report }) => report.deposed === id || report.forsaken?.includes(id));
+  }
   // A member that went down to this stamp would forget its own founding, and could then help a stale view of it.
   if (basis.outranked) return false;
   // If another founding has handed out tokens since this one began, no term of either may go on.

@@ -150,3 +150,36 @@ test('a member that goes down to a lower stamp keeps no discount whose history i
   history.install(merge);
   expect(history.wouldStayPrimary(new Set('sm'), 2)).toBe(false);
 });
+
+test('a member that has gone down to a lower stamp helps no stale view of the founding that it forgot', async () => {
+  const stage = new Stage(KUBERNETES);
+  const { sim } = stage;
+  const connect = wire(stage, 'tsg');
+  const t = stage.start('t');
+  // So the earlier founding keeps the higher stamp.
+  sim.skew(t, 3_600_000);
+  await stage.untilPrimary(t);
+  const s = stage.start('s');
+  await stage.untilPrimary(t, s);
+  const g = stage.start('g');
+  await stage.untilPrimary(t, s, g);
+  connect('tg');
+  await stage.untilPrimary(t, g);
+  await sim.run(stage.increment(t));
+  sim.arbiter.reachedBy = (name) => name === 'a';
+  await sim.advance(10 * TIMEOUT_MS);
+  sim.deleteLeases();
+  const [a] = await stage.cluster('a');
+
+  // g alone could tell s of the view with the write.
+  connect('ag');
+  await stage.untilPrimary(a, g);
+  connect('sg');
+  await sim.advance(5 * TIMEOUT_MS);
+  connect('tsg');
+  await sim.advance(5 * TIMEOUT_MS);
+  connect('tsga');
+  sim.arbiter.reachedBy = () => true;
+  await stage.untilPrimary(t, s, g, a);
+  expect(stage.unsafe()).toEqual([]);
+});

@@ -91,6 +91,32 @@ export async function staleProposer(run: Run) {
   for (const channel of borrowed) run.crash(channel, false);
 }
 
+/** The lease is deleted. A member goes over to a founding with a lower stamp, and then meets a stale one of its own. */
+export async function forgetter(run: Run) {
+  const { sim } = run;
+  const [t, s, g, ...rest] = byAge(run);
+  for (const leaver of rest) run.leave(leaver);
+  await sim.until(() => run.running.length === 3);
+  split(run, [t, g], [s], rest);
+  reserveArbiter(run, [t, g]);
+  if (!(await untilActing(run, [t, g]))) return;
+  run.detach(run.workload.count(t, 'add', TIMEOUT_MS));
+  await sim.advance(TIMEOUT_MS / 2);
+  reserveArbiter(run, rest);
+  await sim.advance(TIMEOUT_MS + 1.1 * run.deployment.arbiterLeaseMs);
+  run.log('the lease is deleted');
+  sim.deleteLeases();
+  const a = restart(run, rest[0]);
+  if (!run.goodClocks) sim.skew(a, -1e7);
+  if (!(await untilActing(run, [a]))) return;
+  split(run, [a, g], [t], [s]);
+  if (!(await untilActing(run, [a, g]))) return;
+  split(run, [a], [t], [s, g]);
+  await sim.advance(4 * TIMEOUT_MS);
+  split(run, [a], [t, s, g]);
+  await sim.advance(2 * TIMEOUT_MS);
+}
+
 /** A member learns from a farewell that it is the last of a founding with a higher stamp than its own, and leaves. */
 export async function lastOfAnother(run: Run) {
   const { sim } = run;
