@@ -63,8 +63,9 @@ export class PrimaryHistory {
   }
 
   snapshot(): History {
-    const forsaken = this.forsaken.length > 0 ? this.forsaken.map((record) => foundingOf(record)) : undefined;
-    return { last: this.last, attempts: this.attempts, discounted: [...this.discounted], forsaken };
+    const history = { last: this.last, attempts: this.attempts, discounted: [...this.discounted] };
+    const forsaken = this.forsaken.map((record) => foundingOf(record));
+    return forsaken.length > 0 ? { ...history, forsaken } : history;
   }
 
   attempt(record: PrimaryRecord, failed: readonly string[]): void {
