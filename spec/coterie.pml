@@ -189,21 +189,21 @@ inline install() {
   :: else
   fi;
   member[who].view = r; member[who].pending = NONE; member[who].abandoned = 0;
-  if
-  :: FOUNDING(member[who].last) == record[r].founding && NEWER(member[who].last, r)
-  :: else ->
-    /* Going down to a lower stamp, it forgets its discounts. */
-    member[who].discounted = (member[who].last != NONE && NEWER(member[who].last, r) -> 0 : member[who].discounted);
-    member[who].last = r
-  fi;
+  /* No attempt or discount passes from one founding to another. */
+  ofOneFounding(KNOWN(who) | BIT(r));
+  member[who].attempts = (holds -> member[who].attempts : 0);
+  member[who].discounted = (holds -> member[who].discounted : 0);
+  member[who].last =
+    (FOUNDING(member[who].last) == record[r].founding && NEWER(member[who].last, r) -> member[who].last : r);
   keepAttempts(who);
   everyone = 0;
   EACH_RECORD(q) { everyone = everyone | (IN(q, KNOWN(who)) -> record[q].members | record[q].standby : 0) }
   member[who].discounted = member[who].discounted & everyone;
-  /* It now backs the leases that carry over into the view, and no others. */
+  /* It now backs the leases that carry over into the view, those of later views that leavers told of, and no others. */
+  everyone = record[member[who].view].members;
+  EACH_RECORD(q) { everyone = everyone | (IN(q, KNOWN(who)) -> record[q].members : 0) }
   EACH_HOST(i) {
-    member[i].backers = (IN(i, leased & record[member[who].view].members) ->
-      member[i].backers | BIT(who) : member[i].backers & ~BIT(who))
+    member[i].backers = (IN(i, leased & everyone) -> member[i].backers | BIT(who) : member[i].backers & ~BIT(who))
   }
 }
 
@@ -285,14 +285,9 @@ inline discount() {
     (some & left || (IN(who, leased) && (!HAS_ARBITER || IN(who, covered))) || !RULE(WITNESS_LEASE));
   first = NONE;
   EACH_HOST(i) { first = (RULE(FAREWELL) && IN(i, some & left) -> i : first) }
-  /* A farewell that tells of an unknown founding is ignored. */
-  EACH_RECORD(q) {
-    holds = first == NONE || !IN(q, KNOWN(first));
-    EACH_RECORD(r) { holds = holds || (IN(r, KNOWN(who)) && record[r].founding == record[q].founding) }
-    ok = ok && holds
-  }
+  ofOneFounding(KNOWN(who) | (first == NONE -> 0 : KNOWN(first)));
   if
-  :: ok ->
+  :: ok && holds ->
     if
     :: first != NONE ->
       member[who].last =

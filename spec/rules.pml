@@ -13,6 +13,13 @@ inline mayFollow(a, v) {
   fi
 }
 
+/* holds: whether all of `records` are of one founding. */
+inline ofOneFounding(records) {
+  set = 0;
+  EACH_RECORD(q) { set = set | (IN(q, records) -> BIT(record[q].founding) : 0) }
+  holds = SIZE(set) <= 1
+}
+
 /* first: the oldest of those counted. The proposer comes first, then the other voters, then the standby. */
 inline oldest(v) {
   first = counted & record[v].proposer;

@@ -5,7 +5,7 @@ import { invariant } from '../invariant.ts';
 import { idsOf } from '../view.ts';
 import { electorsOf, inherits } from './inheritance.ts';
 import type { History, PrimaryRecord } from './messages.ts';
-import { foundingOf, isNewer, keyOf, mayFollow } from './records.ts';
+import { foundingOf, isNewer, keyOf, mayFollow, stampOf } from './records.ts';
 
 /** The note `history` of a voter's journal. */
 export interface HistoryNote {
@@ -27,13 +27,19 @@ export function predecessorOn(journal: Journal | undefined): string | undefined 
 /** All that a record names, whether or not they count toward a majority. */
 const namedIn = ({ members, configuration }: PrimaryRecord) => idsOf([...members, ...(configuration.standby ?? [])]);
 
-/** What this member knows of primary views: the last one, the attempts since, and who no longer counts in them. */
+const ofOneFounding = (records: readonly PrimaryRecord[]) =>
+  records.every((record) => foundingOf(record) === foundingOf(records[0]));
+
+/**
+ * What this member knows of primary views: the last one, the attempts since, and who no longer counts in them.
+ * Discounts, and what leavers told with them, never pass from one founding to another.
+ */
 export class PrimaryHistory {
   last: PrimaryRecord | undefined;
   private attempts: PrimaryRecord[];
   private discounted = new Set<string>();
-  /** Some record of each founding that this member has left for one with a lower stamp. */
-  private forsaken: PrimaryRecord[] = [];
+  /** The stamp of each other founding whose records this member has dropped. */
+  private readonly forgotten = new Map<string, number>();
   private readonly context: Context;
 
   constructor(context: Context) {
@@ -63,8 +69,10 @@ export class PrimaryHistory {
   }
 
   snapshot(): History {
-    const history = { last: this.last, attempts: this.attempts, discounted: [...this.discounted] };
-    const forsaken = this.forsaken.map((record) => foundingOf(record));
+    const { last } = this;
+    const history = { last, attempts: this.attempts, discounted: [...this.discounted] };
+    // In a basis, `last` itself outranks a founding with a lower stamp.
+    const forsaken = [...this.forgotten].flatMap(([id, stamp]) => (last && stamp >= stampOf(last) ? [id] : []));
     return forsaken.length > 0 ? { ...history, forsaken } : history;
   }
 
@@ -79,13 +87,14 @@ export class PrimaryHistory {
 
   /** A leaver may have told of this very view, or of later ones, before this member came to install it. */
   install(record: PrimaryRecord): void {
-    const ahead = this.last !== undefined && isNewer(this.last, record);
-    const overtaken = ahead && foundingOf(this.last) === foundingOf(record);
-    // Under a higher stamp, what leavers told of this founding was not kept.
-    if (ahead && !overtaken) this.discounted.clear();
-    const above = (own: PrimaryRecord) => foundingOf(own) !== foundingOf(record) && isNewer(own, record);
-    this.forsaken = [...this.forsaken, ...this.records].filter(above);
-    const last = overtaken ? (this.last as PrimaryRecord) : record;
+    if (!ofOneFounding([record, ...this.records])) {
+      for (const own of this.records) this.forgotten.set(foundingOf(own), stampOf(own));
+      this.forgotten.delete(foundingOf(record));
+      this.attempts = [];
+      this.discounted.clear();
+    }
+    const told = this.last;
+    const last = told && foundingOf(told) === foundingOf(record) && isNewer(told, record) ? told : record;
     this.last = last;
     this.attempts = this.attempts.filter((attempt) => attempt.id > last.id && mayFollow(attempt, last));
     const { discounted } = this;
@@ -102,12 +111,10 @@ export class PrimaryHistory {
 
   /**
    * Whoever discounts a leaver must build on all that the leaver knew, so that becomes our own knowledge. Returns
-   * false if it refers to a view or a founding that we do not know, or has forgotten a founding that we do.
+   * false if it refers to a view that we do not know, or if its records and ours are not all of one founding.
    */
-  discount(id: string, { last, attempts, discounted, forsaken }: History = this.snapshot()): boolean {
-    const foundings = new Set(this.records.map((own) => foundingOf(own)));
-    if ([...(last ? [last] : []), ...attempts].some((record) => !foundings.has(foundingOf(record)))) return false;
-    if (forsaken?.some((founding) => foundings.has(founding))) return false;
+  discount(id: string, { last, attempts, discounted }: History = this.snapshot()): boolean {
+    if (!ofOneFounding([...this.records, ...(last ? [last] : []), ...attempts])) return false;
     if (last && isNewer(last, this.last)) {
       const recorded = (own: PrimaryRecord) => own.id === last.id && idsOf(own.members).includes(id);
       const known = last.members.length > 0 ? last : this.attempts.find(recorded);

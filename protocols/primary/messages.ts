@@ -53,7 +53,7 @@ const historyFields = {
   attempts: list(recordShape),
   /** Members that took part in no primary view that this history does not show, and never will. */
   discounted: list(text),
-  /** Foundings whose records it dropped on going down to a lower stamp, if there are any. */
+  /** Foundings whose records it has dropped, and whose stamp is no lower than that of `last`, if there are any. */
   forsaken: optional(list(text)),
 };
 const historyShape = struct(historyFields);

@@ -136,6 +136,8 @@ export class Primary extends Layer implements Part {
     if (record) {
       this.history.install(record);
       this.backings.install(record);
+      // A leaver may have told of later views, whose leases this member has taken over.
+      this.backAll();
       this.checkTimeout(record.configuration);
     }
     if (record && coordinating) this.seedCheck.install(view.members, this.history.absentees);
@@ -179,7 +181,6 @@ export class Primary extends Layer implements Part {
   private briefHistory(): History {
     const history = this.history.snapshot();
     const { last } = history;
-    // A leaver may have told of another founding's view that has the same id.
     const current = last && this.view.primary && keyOf(last) === keyOf(this.view);
     return current ? { ...history, last: { ...last, members: [] } } : history;
   }

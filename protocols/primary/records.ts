@@ -11,7 +11,8 @@ export function foundingOf(record: PrimaryRecord | undefined): string | undefine
   return record?.configuration.founding.id;
 }
 
-const stampOf = (record: PrimaryRecord) => record.configuration.founding.stamp;
+/** Of two foundings, the one with the higher stamp passes for the later. */
+export const stampOf = (record: PrimaryRecord) => record.configuration.founding.stamp;
 
 /** For two installed views. Within a founding each built on the one before it, so their ids rise. */
 export function isNewer(a: PrimaryRecord, b: PrimaryRecord | undefined): boolean {

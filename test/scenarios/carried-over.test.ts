@@ -1,4 +1,4 @@
-// Schedules in which a lease or a discount of one founding is taken to say something of another.
+// Schedules in which a lease or a discount of one founding, or of one view, is taken to say something of another.
 import { expect, test } from 'vitest';
 import { PrimaryHistory } from '../../protocols/primary/history.ts';
 import { LAN } from '../support/cluster.ts';
@@ -123,25 +123,37 @@ test('the last member of one founding does not give up the lease of another', as
   await stage.contend(z);
   void stage.contend(stage.start('y'));
 
-  // m records a view of x's founding, and learns only from x's farewell that it was installed.
+  // m records a view of x's founding, and only x's farewell says that it was installed.
   connect('zw', 'xm');
   await atStep(stage, { step: 'install', member: 'x', size: 2 }, () => connect('zw'));
   await sim.advance(1.5 * TIMEOUT_MS);
   sim.arbiter.reachedBy = (name) => 'my'.includes(name);
   connect('zw', 'xm');
   stage.leaveNow(x);
-  await atStep(stage, { step: 'prepare', member: 'm' }, () => stage.leaveNow(m));
+  await sim.advance(5);
+  stage.leaveNow(m);
   await sim.advance(TIMEOUT_MS);
   expect([stage.unsafe(), stage.holder]).toEqual([[], 'z']);
 });
 
+const record = (id, members, stamp, builtOn = []) => ({
+  id,
+  members: [...members].map((name) => ({ id: name, address: name })),
+  builtOn,
+  configuration: { founding: { id: `${stamp}`, stamp }, minimum: 1, backingMs: 0, carryMs: 0 },
+});
+
+test('a leaver takes no discount of ours into another founding', () => {
+  const history = new PrimaryHistory({ self: { id: 'm' }, host: {} } as never);
+  history.install(record(1, 'mx', 1));
+  history.discount('x');
+  const merge = record(10, 'zlwmx', 2, [9]);
+  history.attempt(merge, []);
+  history.discount('l', { last: merge, attempts: [], discounted: [] });
+  expect(history.snapshot()).toMatchObject({ last: { id: 1 }, discounted: ['x'] });
+});
+
 test('a member that goes down to a lower stamp keeps no discount whose history it has dropped', () => {
-  const record = (id, members, stamp, builtOn = []) => ({
-    id,
-    members: [...members].map((name) => ({ id: name, address: name })),
-    builtOn,
-    configuration: { founding: { id: `${stamp}`, stamp }, minimum: 1, backingMs: 0, carryMs: 0 },
-  });
   const history = new PrimaryHistory({ self: { id: 'm' }, host: {} } as never);
   history.install(record(1, 'm', 2));
   const merge = record(10, 'zswvm', 1, [9]);
@@ -181,5 +193,142 @@ test('a member that has gone down to a lower stamp helps no stale view of the fo
   connect('tsga');
   sim.arbiter.reachedBy = () => true;
   await stage.untilPrimary(t, s, g, a);
+  expect(stage.unsafe()).toEqual([]);
+});
+
+/** The running founding loses the arbiter, and its lease is deleted. The next has a lower stamp if its clock is behind. */
+async function deleteLease({ sim }: Stage, reachedBy: string) {
+  sim.arbiter.reachedBy = (name) => reachedBy.includes(name);
+  await sim.advance(10 * TIMEOUT_MS);
+  sim.deleteLeases();
+}
+
+/** Starts these one after another. The first founds, with a clock that is an hour ahead. */
+async function foundAhead(stage: Stage, names: string) {
+  const members = [];
+  for (const name of names) {
+    members.push(stage.start(name));
+    if (members.length === 1) stage.sim.skew(members[0], 3_600_000);
+    await stage.untilPrimary(...members);
+  }
+  return members;
+}
+
+test('an exit that is seen in the running founding is not discounted in a displaced one', async () => {
+  const stage = new Stage(KUBERNETES);
+  const { sim } = stage;
+  const connect = wire(stage, 'mx', 'zwv');
+  const [z, w, v] = await foundAhead(stage, 'zwv');
+  await raiseViewId(stage, z, 10);
+  await deleteLease(stage, 'mx');
+  const [m, x] = await stage.cluster('mx');
+
+  // All but m record the merge. While z and m sleep, x helps the others go on without them.
+  connect('mxzwv');
+  await atStep(stage, { step: 'attempt', size: 5 }, () => connect('xzwv'));
+  await sim.advance(TIMEOUT_MS / 3);
+  connect('wvx');
+  sim.partition([z], [x]);
+  sim.pause(m, 3 * TIMEOUT_MS);
+  sim.pause(z, 3.1 * TIMEOUT_MS);
+  await sim.until(() => x.view.members.length === 3);
+  stage.crash(x);
+  await sim.until(() => !sim.isPaused(z));
+  connect('wv', 'zm');
+  await sim.until(() => z.view.members.length === 5);
+  sim.arbiter.reachedBy = () => false;
+  await sim.advance(5 * TIMEOUT_MS);
+  connect('wvzm');
+  await sim.advance(5 * TIMEOUT_MS);
+  sim.arbiter.reachedBy = () => true;
+  expect(stage.unsafe()).toEqual([]);
+  await stage.untilPrimary(z, w, v, m);
+});
+
+test('a member that has gone down to a lower stamp helps no stale view of a founding that it left before', async () => {
+  const stage = new Stage(KUBERNETES);
+  const { sim } = stage;
+  const connect = wire(stage, 'tsg');
+  const [t, s, g] = await foundAhead(stage, 'tsg');
+  connect('tg');
+  await stage.untilPrimary(t, g);
+  await sim.run(stage.increment(t));
+
+  // g goes up to b's founding, and then down to a's.
+  sim.arbiter.reachedBy = (name) => name === 'b';
+  const [b] = await stage.cluster('b');
+  connect('bg');
+  await stage.untilPrimary(b, g);
+  await deleteLease(stage, 'a');
+  const [a] = await stage.cluster('a');
+  connect('ag');
+  await stage.untilPrimary(a, g);
+
+  connect('sg');
+  await sim.advance(5 * TIMEOUT_MS);
+  connect('tsg');
+  await sim.advance(5 * TIMEOUT_MS);
+  connect('tsgab');
+  sim.arbiter.reachedBy = () => true;
+  expect(stage.unsafe()).toEqual([]);
+  await stage.untilPrimary(t, s, g, a, b);
+});
+
+test("a leaver's attempt at a displaced founding is not carried into the running one", async () => {
+  const stage = new Stage(KUBERNETES);
+  const { sim } = stage;
+  const connect = wire(stage, 'twlm');
+  const [, , l, m] = await foundAhead(stage, 'twlm');
+  await deleteLease(stage, 'a');
+  const [a] = await stage.cluster('a');
+  const j = stage.start('j');
+  await sim.until(() => j.state === 'connected');
+  await raiseViewId(stage, j, 30);
+
+  // m hears of a ballot with a high number only from l's farewell.
+  connect('twlmj');
+  await atStep(stage, { step: 'prepare', size: 5 }, () => connect('twlj', 'lm'));
+  await atStep(stage, { step: 'record', member: 'l', size: 4 }, () => stage.leaveNow(l));
+  await sim.advance(TIMEOUT_MS / 2);
+  connect('am');
+  await stage.untilPrimary(a, m);
+  sim.arbiter.reachedBy = (name) => 'am'.includes(name);
+  await sim.advance(TIMEOUT_MS);
+  await sim.run(a.close());
+  await sim.advance(TIMEOUT_MS);
+  await stage.contend(m);
+  expect([m.view.members.length, stage.holder]).toEqual([1, 'm']);
+});
+
+test('a member that installs a view late still backs the later one that a leaver told it of', async () => {
+  const stage = new Stage(KUBERNETES);
+  const { sim } = stage;
+  const connect = wire(stage, 'pclywm');
+  const members = [];
+  for (const name of 'pclyw') {
+    members.push(stage.start(name, name === 'c' ? { failureTimeoutMs: 5 * TIMEOUT_MS } : {}));
+    await stage.untilPrimary(...members);
+  }
+  const [p, c, l, y, w] = members;
+
+  // m records p's view, and hears nothing more of it. While it hears of a better one, it makes no view of its own.
+  stage.start('m', { failureTimeoutMs: 7 * TIMEOUT_MS });
+  await atStep(stage, { step: 'install', size: 6 }, () => connect('pclyw'));
+  await sim.until(() => c.view.members.length === 6);
+  connect('clyw');
+  sim.pause(p, 11 * TIMEOUT_MS);
+  await stage.untilPrimary(c, l, y, w);
+  await stage.contend(c, y);
+
+  // Only l backs c's lease, and only m gets l's farewell. Then p wakes, and m installs its view.
+  connect('cl', 'yw', 'y>m');
+  await sim.advance(4.5 * TIMEOUT_MS);
+  connect('yw', 'lm');
+  sim.partition([c], [l]);
+  await atStep(stage, { step: 'report', member: 'l', size: 2 }, () => stage.leaveNow(l));
+  await sim.advance(5);
+  connect('ywpm');
+  await sim.until(() => stage.holder === 'y');
+  await sim.advance(5 * TIMEOUT_MS);
   expect(stage.unsafe()).toEqual([]);
 });

@@ -23,10 +23,30 @@ async function raiseViewId({ sim, probe }: Run, coordinator: Channel, id: number
   }
 }
 
-/** A member of a displaced founding sleeps through half of a merge, and wakes to see its mate exit. */
+/** The lease of the running founding lapses and is deleted. Only these hosts reach the arbiter from then on. */
+async function deleteLease(run: Run, heirs: Channel[]) {
+  reserveArbiter(run, heirs);
+  await run.sim.advance(TIMEOUT_MS + 1.1 * run.deployment.arbiterLeaseMs);
+  run.log('the lease is deleted');
+  run.sim.deleteLeases();
+}
+
+/** The three oldest of five hosts are left in a primary view. The rest displace it, with a lower stamp if clocks are bad. */
+async function undercut(run: Run) {
+  const [z, w, v, ...rest] = byAge(run);
+  for (const leaver of rest) run.leave(leaver);
+  await run.sim.until(() => run.running.length === 3);
+  split(run, [z, w, v], rest);
+  await deleteLease(run, rest);
+  const founders = rest.map((channel) => restart(run, channel));
+  if (!run.goodClocks) for (const founder of founders) run.sim.skew(founder, -1e7);
+  return (await untilActing(run, founders)) ? [...inViewOf(run, founders[0]), z, w, v] : undefined;
+}
+
+/** A member sleeps through half of a merge with another founding, and wakes to see its mate exit. */
 export async function lateWitness(run: Run) {
   const { sim } = run;
-  const members = await displace(run);
+  const members = await sim.random.pick([displace, undercut])(run);
   if (!members) return;
   const [m, x, z, w, v] = members;
   await raiseViewId(run, z, m.view.id + 1);
@@ -43,6 +63,49 @@ export async function lateWitness(run: Run) {
   await sim.advance(0.2 * TIMEOUT_MS);
   split(run, [m, z], [w, v]);
   await sim.advance(5 * TIMEOUT_MS);
+  sim.heal();
+  await sim.advance(2 * TIMEOUT_MS);
+}
+
+/** A joiner on a borrowed host records a view. It installs that only after a leaver has told it of the next. */
+export async function lateInstaller(run: Run) {
+  const { sim } = run;
+  const [p, ...rest] = byAge(run);
+  for (const channel of rest) run.leave(channel);
+  await sim.until(() => run.running.length === 1);
+  const members = [p];
+  for (const { self } of rest) {
+    run.start(self.name, { failureTimeoutMs: (members.length === 1 ? 5 : 1) * TIMEOUT_MS });
+    members.push(run.slots.get(self.name));
+    if (!(await untilActing(run, members))) return;
+  }
+  const [, c, l, y, w] = members;
+  run.start('f', { failureTimeoutMs: 7 * TIMEOUT_MS });
+  const m = run.slots.get('f');
+  const installs =
+    ({ self }) =>
+    ({ step, member, size }) =>
+      step === 'install' && member === self.name && size === 6;
+  if ((await atStep(run, installs(p), () => split(run, members, [m]))) && (await atStep(run, installs(c), () => {}))) {
+    split(run, [p], [c, l, y, w], [m]);
+    sim.pause(p, 11 * TIMEOUT_MS);
+    await run.settle(6 * TIMEOUT_MS, () => c.view.members.length === 4);
+    await sim.advance(TIMEOUT_MS / 10);
+    // The joiner makes no view of its own while it hears of a better one.
+    split(run, [p], [c, l], [y, w, m]);
+    sim.block([m], [y, w]);
+    await sim.advance(4.4 * TIMEOUT_MS);
+    split(run, [p], [c], [l, m], [y, w]);
+    const invites = ({ step, member, size }) => step === 'report' && member === l.self.name && size === 2;
+    if (await atStep(run, invites, () => leaveNow(run, l))) {
+      await sim.advance(sim.network.delayMs + sim.network.jitterMs + 5);
+      split(run, [c], [l], [p, m, y, w]);
+      await sim.advance(TIMEOUT_MS / 4);
+      run.crash(l, true);
+      await sim.advance(5 * TIMEOUT_MS);
+    }
+  }
+  run.crash(m, false);
 }
 
 /** A proposer sleeps after its own report. Its guest records a merge of a newer founding, with two borrowed hosts. */
@@ -102,22 +165,27 @@ export async function forgetter(run: Run) {
   if (!(await untilActing(run, [t, g]))) return;
   run.detach(run.workload.count(t, 'add', TIMEOUT_MS));
   await sim.advance(TIMEOUT_MS / 2);
-  reserveArbiter(run, rest);
-  await sim.advance(TIMEOUT_MS + 1.1 * run.deployment.arbiterLeaseMs);
-  run.log('the lease is deleted');
-  sim.deleteLeases();
+  if (sim.random.chance(0.5)) {
+    // On its way down, it first goes up to a third founding.
+    reserveArbiter(run, rest);
+    const b = restart(run, rest[1]);
+    if (!(await untilActing(run, [b]))) return;
+    split(run, [b, g], [t], [s], rest.slice(0, 1));
+    if (!(await untilActing(run, [b, g]))) return;
+  }
+  await deleteLease(run, rest.slice(0, 1));
   const a = restart(run, rest[0]);
   if (!run.goodClocks) sim.skew(a, -1e7);
   if (!(await untilActing(run, [a]))) return;
-  split(run, [a, g], [t], [s]);
+  split(run, [a, g], [t], [s], rest.slice(1));
   if (!(await untilActing(run, [a, g]))) return;
-  split(run, [a], [t], [s, g]);
+  split(run, [a], [t], [s, g], rest.slice(1));
   await sim.advance(4 * TIMEOUT_MS);
-  split(run, [a], [t, s, g]);
+  split(run, [a], [t, s, g], rest.slice(1));
   await sim.advance(2 * TIMEOUT_MS);
 }
 
-/** A member learns from a farewell that it is the last of a founding with a higher stamp than its own, and leaves. */
+/** A farewell says that a member is the last of a founding with a higher stamp than its own. It leaves too. */
 export async function lastOfAnother(run: Run) {
   const { sim } = run;
   const [first, ...rest] = byAge(run);
@@ -142,8 +210,8 @@ export async function lastOfAnother(run: Run) {
   reserveArbiter(run, [m, y]);
   split(run, [z, w], [x, m], [y]);
   leaveNow(run, x);
-  const proposes = ({ step, member }) => step === 'prepare' && member === m.self.name;
-  await atStep(run, proposes, () => leaveNow(run, m));
+  await sim.advance(sim.network.delayMs + sim.network.jitterMs);
+  leaveNow(run, m);
   await sim.advance(TIMEOUT_MS / 4);
   for (const leaver of [x, m]) run.crash(leaver, false);
   await sim.advance(TIMEOUT_MS);

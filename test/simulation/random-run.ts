@@ -1,6 +1,6 @@
 // One random run. The seed picks the deployment, the services, the fault rates and the faults.
 import { Simulation } from '../../src/testing/index.ts';
-import { forgetter, lastOfAnother, lateWitness, staleProposer } from './carried-over.ts';
+import { forgetter, lastOfAnother, lateInstaller, lateWitness, staleProposer } from './carried-over.ts';
 import { OPENING_PERIOD, OPENINGS } from './copies.ts';
 import { Deployment, HOSTS, SETTINGS, type Setting, TIMEOUT_MS } from './deployment.ts';
 import { EXTRAS } from './extras/index.ts';
@@ -98,7 +98,9 @@ export class RandomRun extends Run {
     if (opened) await this.#opening(this);
     const rivalled = setting === 'kubernetes' && this.settled() && random.chance(0.4);
     const ofFive =
-      this.running.length === 5 ? [namesakes, lateWitness, staleProposer, forgetter, lastOfAnother] : [rivals];
+      this.running.length === 5
+        ? [namesakes, lateWitness, staleProposer, forgetter, lastOfAnother, lateInstaller]
+        : [rivals];
     if (rivalled) await random.pick([rivals, longLease, ...ofFive])(this);
     const odd = names.length % 2 === 1 && this.running.length === names.length;
     const revived = setting === 'count' && odd && this.settled() && random.chance(0.25);
