@@ -46,13 +46,16 @@ async function undercut(run: Run) {
 /** A member sleeps through half of a merge with another founding, and wakes to see its mate exit. */
 export async function lateWitness(run: Run) {
   const { sim } = run;
-  const members = await sim.random.pick([displace, undercut])(run);
+  const opening = sim.random.pick([displace, undercut]);
+  const members = await opening(run);
   if (!members) return;
   const [m, x, z, w, v] = members;
   await raiseViewId(run, z, m.view.id + 1);
   sim.heal();
   const isMerge = ({ step, size }) => step === 'attempt' && size === members.length;
   if (!(await atStep(run, isMerge, () => split(run, [m], [x, z, w, v])))) return;
+  // A member that reached the arbiter would find the merged founding displaced, and end its fork.
+  if (opening === undercut) reserveArbiter(run, []);
   await sim.advance(TIMEOUT_MS / 3);
   split(run, [m], [z], [w, v, x]);
   sim.pause(m, 3 * TIMEOUT_MS);
