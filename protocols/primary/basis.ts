@@ -39,9 +39,9 @@ export function basisOf(answers: readonly Answer[]): Basis {
   const later = attempts.filter((attempt) => mayFollow(attempt, last));
   const witnesses = answers.filter(({ report }) => !report.last || counts(report.last));
   const open = later.filter((attempt) => !hasFailed(attempt, witnesses));
-  const trusted = answers.map((answer) =>
-    last && isRolledBack(answer, last) ? { ...answer.member, disk: undefined } : answer.member,
-  );
+  const trusted = answers
+    .filter((answer) => !last || !hasForgotten(answer, last))
+    .map((answer) => (last && isRolledBack(answer, last) ? { ...answer.member, disk: undefined } : answer.member));
   // A discount is true only together with the history that came with it.
   const related = answers.filter(({ report }) => foundingOf(report.last) === foundingOf(last));
   const above = (record: PrimaryRecord | undefined) => record !== undefined && !counts(record) && isNewer(record, last);
@@ -79,6 +79,11 @@ export function isOutsider({ report }: Answer, records: readonly PrimaryRecord[]
   return !records.some((record) => foundingOf(record) === foundingOf(report.last));
 }
 
+/** Such a member cannot tell a stale view of the record's founding from the last, so it counts for nothing there. */
+export function hasForgotten({ report }: Answer, record: PrimaryRecord): boolean {
+  return report.forsaken?.includes(foundingOf(record)) ?? false;
+}
+
 function isVoterOf({ member: { id, disk } }: Answer, record: PrimaryRecord): boolean {
   const voters = votersOf(record);
   return voters.includes(id) || (disk !== undefined && voters.includes(disk));
@@ -88,7 +93,8 @@ function isVoterOf({ member: { id, disk } }: Answer, record: PrimaryRecord): boo
 function hasFailed(attempt: PrimaryRecord, answers: readonly Answer[]): boolean {
   const key = keyOf(attempt);
   const members = new Set(attempt.members.map(({ id }) => id));
-  return answers.some(
+  const witnesses = answers.filter((answer) => !hasForgotten(answer, attempt));
+  return witnesses.some(
     ({ member, report }) =>
       member.id === attempt.members[0]?.id ||
       (members.has(member.id) && !report.attempts.some((own) => keyOf(own) === key)),

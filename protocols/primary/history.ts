@@ -73,7 +73,8 @@ export class PrimaryHistory {
     const history = { last, attempts: this.attempts, discounted: [...this.discounted] };
     // In a basis, `last` itself outranks a founding with a lower stamp.
     const forsaken = [...this.forgotten].flatMap(([id, stamp]) => (last && stamp >= stampOf(last) ? [id] : []));
-    return forsaken.length > 0 ? { ...history, forsaken } : history;
+    // With no arbiter, a member goes down in stamp only from attempts that have failed, and stays a witness of that.
+    return forsaken.length > 0 && this.context.host.arbiter ? { ...history, forsaken } : history;
   }
 
   attempt(record: PrimaryRecord, failed: readonly string[]): void {

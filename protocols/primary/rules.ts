@@ -1,6 +1,6 @@
 import type { Settings } from '../settings.ts';
 import type { Peer } from '../view.ts';
-import { type Answer, type Basis, holdsLogOf, isOutsider } from './basis.ts';
+import { type Answer, type Basis, hasForgotten, holdsLogOf, isOutsider } from './basis.ts';
 import { electorsOf, inherits, votersOf } from './inheritance.ts';
 import { type PrimaryRecord, type Refusal, refusal } from './messages.ts';
 import { foundingOf } from './records.ts';
@@ -51,8 +51,7 @@ export function continues(view: Case): boolean {
   const { id, stamp } = last.configuration.founding;
   if (records.some((record) => foundingOf(record) !== id)) return false;
   if (hasArbiter(view.settings)) {
-    // One that has forgotten this founding cannot tell a stale view of it from the last.
-    return !answers.some(({ report }) => report.deposed === id || report.forsaken?.includes(id));
+    return !answers.some((answer) => answer.report.deposed === id || hasForgotten(answer, last));
   }
   // A member that went down to this stamp would forget its own founding, and could then help a stale view of it.
   if (basis.outranked) return false;

@@ -1,40 +1,8 @@
 // Schedules in which a lease or a discount of one founding, or of one view, is taken to say something of another.
 import { expect, test } from 'vitest';
 import { PrimaryHistory } from '../../protocols/primary/history.ts';
-import { LAN } from '../support/cluster.ts';
 import { Stage, TIMEOUT_MS } from '../support/stage.ts';
-
-const KUBERNETES = { ...LAN, quorum: 'kubernetes' } as const;
-
-/** Lets packets pass only within the sides that the result was last given. `'a>b'` opens one direction. */
-function wire({ sim }: Stage, ...initial: string[]) {
-  let sides = initial;
-  const joins = (side, from, to) =>
-    side.includes('>') ? side === `${from}>${to}` : side.includes(from) && side.includes(to);
-  sim.intercept(({ from, to }) => sides.some((side) => joins(side, from, to)));
-  return (...next: string[]) => {
-    sides = next;
-  };
-}
-
-/** Strikes in the middle of the first step with these fields. */
-async function atStep({ sim, probe }: Stage, fields: object, strike: () => void) {
-  let struck = false;
-  probe.onStep = (step) => {
-    if (struck || Object.entries(fields).some(([key, value]) => step[key] !== value)) return;
-    struck = true;
-    strike();
-  };
-  await sim.until(() => struck);
-}
-
-/** Of two primary views, the higher id leads a merge. */
-async function raiseViewId({ sim, probe }: Stage, coordinator, id: number) {
-  while (coordinator.view.id < id) {
-    probe.reconsider(coordinator.self.name);
-    await sim.advance(10);
-  }
-}
+import { atStep, deleteLease, foundAhead, KUBERNETES, raiseViewId, record, wire } from './rival-steps.ts';
 
 test('an exit that is seen in a displaced founding is not discounted in the running one', async () => {
   const stage = new Stage(KUBERNETES);
@@ -136,13 +104,6 @@ test('the last member of one founding does not give up the lease of another', as
   expect([stage.unsafe(), stage.holder]).toEqual([[], 'z']);
 });
 
-const record = (id, members, stamp, builtOn = []) => ({
-  id,
-  members: [...members].map((name) => ({ id: name, address: name })),
-  builtOn,
-  configuration: { founding: { id: `${stamp}`, stamp }, minimum: 1, backingMs: 0, carryMs: 0 },
-});
-
 test('a leaver takes no discount of ours into another founding', () => {
   const history = new PrimaryHistory({ self: { id: 'm' }, host: {} } as never);
   history.install(record(1, 'mx', 1));
@@ -162,57 +123,6 @@ test('a member that goes down to a lower stamp keeps no discount whose history i
   history.install(merge);
   expect(history.wouldStayPrimary(new Set('sm'), 2)).toBe(false);
 });
-
-test('a member that has gone down to a lower stamp helps no stale view of the founding that it forgot', async () => {
-  const stage = new Stage(KUBERNETES);
-  const { sim } = stage;
-  const connect = wire(stage, 'tsg');
-  const t = stage.start('t');
-  // So the earlier founding keeps the higher stamp.
-  sim.skew(t, 3_600_000);
-  await stage.untilPrimary(t);
-  const s = stage.start('s');
-  await stage.untilPrimary(t, s);
-  const g = stage.start('g');
-  await stage.untilPrimary(t, s, g);
-  connect('tg');
-  await stage.untilPrimary(t, g);
-  await sim.run(stage.increment(t));
-  sim.arbiter.reachedBy = (name) => name === 'a';
-  await sim.advance(10 * TIMEOUT_MS);
-  sim.deleteLeases();
-  const [a] = await stage.cluster('a');
-
-  // g alone could tell s of the view with the write.
-  connect('ag');
-  await stage.untilPrimary(a, g);
-  connect('sg');
-  await sim.advance(5 * TIMEOUT_MS);
-  connect('tsg');
-  await sim.advance(5 * TIMEOUT_MS);
-  connect('tsga');
-  sim.arbiter.reachedBy = () => true;
-  await stage.untilPrimary(t, s, g, a);
-  expect(stage.unsafe()).toEqual([]);
-});
-
-/** The running founding loses the arbiter, and its lease is deleted. The next has a lower stamp if its clock is behind. */
-async function deleteLease({ sim }: Stage, reachedBy: string) {
-  sim.arbiter.reachedBy = (name) => reachedBy.includes(name);
-  await sim.advance(10 * TIMEOUT_MS);
-  sim.deleteLeases();
-}
-
-/** Starts these one after another. The first founds, with a clock that is an hour ahead. */
-async function foundAhead(stage: Stage, names: string) {
-  const members = [];
-  for (const name of names) {
-    members.push(stage.start(name));
-    if (members.length === 1) stage.sim.skew(members[0], 3_600_000);
-    await stage.untilPrimary(...members);
-  }
-  return members;
-}
 
 test('an exit that is seen in the running founding is not discounted in a displaced one', async () => {
   const stage = new Stage(KUBERNETES);
@@ -243,35 +153,6 @@ test('an exit that is seen in the running founding is not discounted in a displa
   sim.arbiter.reachedBy = () => true;
   expect(stage.unsafe()).toEqual([]);
   await stage.untilPrimary(z, w, v, m);
-});
-
-test('a member that has gone down to a lower stamp helps no stale view of a founding that it left before', async () => {
-  const stage = new Stage(KUBERNETES);
-  const { sim } = stage;
-  const connect = wire(stage, 'tsg');
-  const [t, s, g] = await foundAhead(stage, 'tsg');
-  connect('tg');
-  await stage.untilPrimary(t, g);
-  await sim.run(stage.increment(t));
-
-  // g goes up to b's founding, and then down to a's.
-  sim.arbiter.reachedBy = (name) => name === 'b';
-  const [b] = await stage.cluster('b');
-  connect('bg');
-  await stage.untilPrimary(b, g);
-  await deleteLease(stage, 'a');
-  const [a] = await stage.cluster('a');
-  connect('ag');
-  await stage.untilPrimary(a, g);
-
-  connect('sg');
-  await sim.advance(5 * TIMEOUT_MS);
-  connect('tsg');
-  await sim.advance(5 * TIMEOUT_MS);
-  connect('tsgab');
-  sim.arbiter.reachedBy = () => true;
-  expect(stage.unsafe()).toEqual([]);
-  await stage.untilPrimary(t, s, g, a, b);
 });
 
 test("a leaver's attempt at a displaced founding is not carried into the running one", async () => {

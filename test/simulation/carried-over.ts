@@ -188,6 +188,42 @@ export async function forgetter(run: Run) {
   await sim.advance(2 * TIMEOUT_MS);
 }
 
+/** Two members record a view and miss its install. One that installed it forgets it, and meets them in a founding that fails. */
+export async function falseWitness(run: Run) {
+  const { sim } = run;
+  const [t, s, u, ...rest] = byAge(run);
+  for (const leaver of rest) run.leave(leaver);
+  await sim.until(() => run.running.length === 3);
+  reserveArbiter(run, [t]);
+  split(run, [t, s, u], rest);
+  const [g, j] = rest.map((channel) => restart(run, channel));
+  await sim.advance(2 * TIMEOUT_MS);
+  sim.heal();
+  const installs = ({ step, size }) => step === 'install' && size === 5;
+  if (!(await atStep(run, installs, () => split(run, [t, g, j], [s, u])))) return;
+  if (!(await untilActing(run, [t, g, j]))) return;
+  run.detach(run.workload.count(t, 'add', TIMEOUT_MS));
+  await sim.advance(TIMEOUT_MS / 2);
+  split(run, [t], [g], [j], [s, u]);
+  await deleteLease(run, []);
+  const a = restart(run, j);
+  if (!run.goodClocks) sim.skew(a, -1e7);
+  reserveArbiter(run, [a]);
+  if (!(await untilActing(run, [a]))) return;
+  split(run, [t], [a, g], [s, u]);
+  if (!(await untilActing(run, [a, g]))) return;
+  split(run, [t], [a], [s, u, g]);
+  reserveArbiter(run, []);
+  await sim.advance(5 * TIMEOUT_MS + 1.5 * run.deployment.arbiterLeaseMs);
+  reserveArbiter(run, [s]);
+  const records = ({ step, member }) => step === 'record' && member === s.self.name;
+  for (let left = 8; left > 0; left--) if (await atStep(run, records, () => split(run, [t], [a], [g], [s, u]))) break;
+  reserveArbiter(run, []);
+  await sim.advance(4 * TIMEOUT_MS);
+  split(run, [a], [g], [t, s, u]);
+  await sim.advance(4 * TIMEOUT_MS);
+}
+
 /** A farewell says that a member is the last of a founding with a higher stamp than its own. It leaves too. */
 export async function lastOfAnother(run: Run) {
   const { sim } = run;

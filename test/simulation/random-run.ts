@@ -1,6 +1,6 @@
 // One random run. The seed picks the deployment, the services, the fault rates and the faults.
 import { Simulation } from '../../src/testing/index.ts';
-import { forgetter, lastOfAnother, lateInstaller, lateWitness, staleProposer } from './carried-over.ts';
+import { falseWitness, forgetter, lastOfAnother, lateInstaller, lateWitness, staleProposer } from './carried-over.ts';
 import { OPENING_PERIOD, OPENINGS } from './copies.ts';
 import { Deployment, HOSTS, SETTINGS, type Setting, TIMEOUT_MS } from './deployment.ts';
 import { EXTRAS } from './extras/index.ts';
@@ -99,7 +99,7 @@ export class RandomRun extends Run {
     const rivalled = setting === 'kubernetes' && this.settled() && random.chance(0.4);
     const ofFive =
       this.running.length === 5
-        ? [namesakes, lateWitness, staleProposer, forgetter, lastOfAnother, lateInstaller]
+        ? [namesakes, lateWitness, staleProposer, forgetter, lastOfAnother, lateInstaller, falseWitness]
         : [rivals];
     if (rivalled) await random.pick([rivals, longLease, ...ofFive])(this);
     const odd = names.length % 2 === 1 && this.running.length === names.length;
