@@ -183,7 +183,8 @@ export class Judge {
       byMajority: last?.configuration.disks !== undefined,
       wholeUpTo: whole && last ? { founding: foundingOf(last), epoch: last.id } : undefined,
     });
-    const founding = founded && whole && !plan.restored ? { ...base, parent: foundingOf(last) } : base;
+    const parent = whole && !plan.restored ? { parent: foundingOf(last) } : {};
+    const founding = founded ? { ...base, ...parent, logEnd: plan.logEnd } : base;
     const configuration = plan.holders.length > 0 ? this.configure(view, plan, founding) : undefined;
     if (!configuration) return rule(CATCHING_UP, plan.catchUpFor);
 

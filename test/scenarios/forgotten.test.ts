@@ -136,3 +136,27 @@ test('a member that has forgotten a founding does not count toward its heir, who
   ] as never;
   expect(hasWholeLog({ answers, basis: basisOf(answers) } as never)).toBe(false);
 });
+
+test("a founding from an older log brings back no member's place in a lock's queue", async () => {
+  const stage = new Stage(KUBERNETES);
+  const { sim } = stage;
+  const connect = wire(stage, 'tsg');
+  const [t, s, g] = await foundAhead(stage, 'tsg');
+  await stage.contend(t, g);
+  connect();
+  sim.arbiter.reachedBy = () => false;
+  await deleteLease(stage, 'a');
+  const [a] = await stage.cluster('a');
+
+  // g gives up its old place in a's founding. The log of t still has it.
+  connect('ag');
+  await sim.until(() => stage.holder === 'g');
+  stage.crash(a, { silent: true });
+  await sim.advance(3 * TIMEOUT_MS);
+  connect('tsg');
+  await sim.advance(3 * TIMEOUT_MS);
+  sim.arbiter.reachedBy = () => true;
+  await stage.untilPrimary(t, s, g);
+  await sim.advance(5 * TIMEOUT_MS);
+  expect([stage.unsafe(), stage.holder]).toEqual([[], expect.any(String)]);
+});
