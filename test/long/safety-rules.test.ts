@@ -217,7 +217,8 @@ test.each([
   putIn();
   const first = OPENINGS.findIndex(({ name }) => name === opening);
   let broken = [];
-  for (let round = 1; round <= 20 && broken.length === 0; round++) {
+  // As few as one run in forty shows it, and any change to the packets picks other runs.
+  for (let round = 1; round <= 200 && broken.length === 0; round++) {
     broken = (await randomRun(first + round * OPENING_PERIOD, { setting })).filter((line) => line.startsWith('R2: '));
   }
   expect(broken).not.toEqual([]);
