@@ -17,7 +17,9 @@ export const stampOf = (record: PrimaryRecord) => record.configuration.founding.
 /** For two installed views. Within a founding each built on the one before it, so their ids rise. */
 export function isNewer(a: PrimaryRecord, b: PrimaryRecord | undefined): boolean {
   if (!b) return true;
-  return foundingOf(a) === foundingOf(b) ? a.id > b.id : stampOf(a) > stampOf(b);
+  if (foundingOf(a) === foundingOf(b)) return a.id > b.id;
+  // Founders whose clocks are behind one token pick one stamp. With no order, a member could go back to one that it forgot.
+  return stampOf(a) === stampOf(b) ? foundingOf(a) > foundingOf(b) : stampOf(a) > stampOf(b);
 }
 
 /**

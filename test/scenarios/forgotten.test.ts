@@ -2,6 +2,7 @@
 import { expect, test } from 'vitest';
 import { basisOf } from '../../protocols/primary/basis.ts';
 import { hasWholeLog } from '../../protocols/primary/rules.ts';
+import { LAN } from '../support/cluster.ts';
 import { Stage, TIMEOUT_MS } from '../support/stage.ts';
 import { atStep, deleteLease, foundAhead, KUBERNETES, record, wire } from './rival-steps.ts';
 
@@ -159,4 +160,51 @@ test("a founding from an older log brings back no member's place in a lock's que
   await stage.untilPrimary(t, s, g);
   await sim.advance(5 * TIMEOUT_MS);
   expect([stage.unsafe(), stage.holder]).toEqual([[], expect.any(String)]);
+});
+
+// The seeds put the ids of the two foundings in either order.
+test.each([1, 2])('members do not go back and forth between two foundings with one stamp (seed %i)', async (seed) => {
+  const stage = new Stage({ ...LAN, quorum: 3 }, { seed });
+  const { sim } = stage;
+  const connect = wire(stage, 'abcde');
+  const old = [];
+  for (const name of 'abcde') {
+    old.push(stage.start(name));
+    if (name === 'a') sim.skew(old[0], 3_600_000);
+    await sim.until(() => old.at(-1).state === 'connected');
+  }
+  await stage.untilPrimary(...old);
+  await sim.advance(TIMEOUT_MS);
+  const restart = async (channel) => {
+    connect();
+    stage.crash(channel, { silent: true });
+    const successor = stage.start(channel.self.name);
+    await sim.advance(3 * TIMEOUT_MS);
+    return successor;
+  };
+
+  // b and c each found just above the last token of the clock that was ahead.
+  const [, b, c] = old;
+  const [between, d, e] = [await restart(old[0]), await restart(old[3]), await restart(old[4])];
+  connect('abe');
+  await stage.untilPrimary(between, b, e);
+  const a = await restart(between);
+  connect('acd');
+  await stage.untilPrimary(a, c, d);
+  expect(c.foundingStamp).toBe(b.foundingStamp);
+
+  // d misses the view with the write. Then c and e meet b, and after it d.
+  connect('acde');
+  await stage.untilPrimary(a, c, d, e);
+  connect('ace');
+  await stage.untilPrimary(a, c, e);
+  await sim.run(stage.increment(a));
+  for (const sides of [[], ['be'], ['bce'], [], ['de'], ['dce']]) {
+    connect(...sides);
+    await sim.advance(4 * TIMEOUT_MS);
+  }
+  await sim.run(stage.increment(c));
+  connect('abcde');
+  expect(stage.unsafe()).toEqual([]);
+  await stage.untilPrimary(a, b, c, d, e);
 });
