@@ -3,7 +3,7 @@ import type { LayerClass } from '../../protocols/layer.ts';
 import type { Quorum } from '../../protocols/settings.ts';
 import { defaultLayers } from '../../protocols/stack.ts';
 import { describeSeed, familyOf, type HostPort, isLoopback } from '../common/addresses.ts';
-import { type Logger, loggerFor } from '../common/logger.ts';
+import { type Logger, loggerFor, METHODS } from '../common/logger.ts';
 import { invalid, refuseUnknown } from '../common/options.ts';
 import { bindOf } from './bind.ts';
 import type { DatabaseAddress } from './database.ts';
@@ -183,8 +183,7 @@ function layersOf(stack: ChannelOptions['stack']): readonly LayerClass[] {
 }
 
 function loggerOf(logger: Logger | undefined, environment: Environment): Logger {
-  const levels = ['debug', 'info', 'warn', 'error'] as const;
-  if (logger !== undefined && levels.some((level) => typeof logger?.[level] !== 'function')) {
+  if (logger !== undefined && METHODS.some((level) => typeof logger?.[level] !== 'function')) {
     throw invalid('The option logger takes a pino logger');
   }
   return loggerFor(logger, environment.COTERIE_LOG_LEVEL);

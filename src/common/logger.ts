@@ -8,7 +8,8 @@ export type { Logger };
 /** One of a logger's methods. */
 export type Level = keyof Logger;
 
-const METHODS: readonly Level[] = ['debug', 'info', 'warn', 'error'];
+/** The methods that a logger must have. */
+export const METHODS: readonly Level[] = ['debug', 'info', 'warn', 'error'];
 const LEVELS = ['trace', 'debug', 'info', 'warn', 'error', 'fatal', 'silent'];
 
 type Levelled = Logger & { isLevelEnabled?(level: Level): boolean };

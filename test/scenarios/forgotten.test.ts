@@ -10,20 +10,11 @@ test('a member that has gone down to a lower stamp helps no stale view of the fo
   const stage = new Stage(KUBERNETES);
   const { sim } = stage;
   const connect = wire(stage, 'tsg');
-  const t = stage.start('t');
-  // So the earlier founding keeps the higher stamp.
-  sim.skew(t, 3_600_000);
-  await stage.untilPrimary(t);
-  const s = stage.start('s');
-  await stage.untilPrimary(t, s);
-  const g = stage.start('g');
-  await stage.untilPrimary(t, s, g);
+  const [t, s, g] = await foundAhead(stage, 'tsg');
   connect('tg');
   await stage.untilPrimary(t, g);
   await sim.run(stage.increment(t));
-  sim.arbiter.reachedBy = (name) => name === 'a';
-  await sim.advance(10 * TIMEOUT_MS);
-  sim.deleteLeases();
+  await deleteLease(stage, 'a');
   const [a] = await stage.cluster('a');
 
   // g alone could tell s of the view with the write.
