@@ -268,3 +268,11 @@ test('the search for a linearization agrees with trying every order', () => {
   const agrees = (operations) => isLinearizable(operations) === someOrderExplains(operations, undefined);
   fc.assert(fc.property(fc.array(operation, { maxLength: 6 }), agrees), { seed: 1, numRuns: 3000 });
 });
+
+test('the search ends on many increments that overlap, beside doubtful ones', () => {
+  const add = (result, returnedAt) => ({ kind: 'add', argument: 1, result, invokedAt: 0, returnedAt });
+  const counts = Array.from({ length: 60 }, (_, index) => add(((index + 1) % 60) + 1, 1));
+  const doubtful = Array(12).fill(add(undefined, Infinity));
+  expect(isLinearizable([...counts, ...doubtful])).toBe(true);
+  expect(isLinearizable([...counts, add(30, 1), ...doubtful])).toBe(false);
+});

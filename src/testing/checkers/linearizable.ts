@@ -1,5 +1,5 @@
 import type { OperationRecord } from './history.ts';
-import { isOnNumber, type Model, numberModel, tableModel } from './models.ts';
+import { isOnNumber, type Model, numberModel, rises, risingModel, tableModel } from './models.ts';
 
 interface Node<State> {
   /** The first definite operation that is not yet placed, and those after it that are. */
@@ -13,7 +13,8 @@ interface Node<State> {
 /** Whether some order of the operations on one key or prefix explains every result, and respects real time. */
 export function isLinearizable(operations: readonly OperationRecord[]): boolean {
   const onTable = operations.flatMap((operation) => (isOnNumber(operation) ? [] : operation));
-  return search(numberModel, operations.filter(isOnNumber)) && search(tableModel, onTable);
+  const onNumber = operations.filter(isOnNumber);
+  return search(onNumber.every(rises) ? risingModel : numberModel, onNumber) && search(tableModel, onTable);
 }
 
 /** Wing and Gong's, with what has been tried remembered. A doubtful operation may happen at any time after its call, or never. */
@@ -31,6 +32,7 @@ function search<Operation extends OperationRecord, State>(
   function* successors({ first, placed, assumed, state }: Node<State>): Generator<Node<State>> {
     const { candidates, horizon } = nextAmong(definite, first, placed);
     const next = candidates.map(([, operation]) => operation);
+    if (next.some((operation) => model.rulesOut?.(state, operation))) return;
     const offered = new Set<string | undefined>();
     for (const [index, operation] of doubtful.entries()) {
       // Of doubtful operations that do the same, the earliest will do.

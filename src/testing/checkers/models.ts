@@ -8,6 +8,8 @@ export interface Model<Operation, State> {
   perform(state: State, operation: Operation): State | undefined;
   /** For one whose outcome is unknown. It is left out where none of the operations that may come next could tell. */
   assume(state: State, operation: Operation, next: readonly Operation[]): State | undefined;
+  /** Whether an operation that returned can follow neither this state nor any later one. */
+  rulesOut?(state: State, operation: Operation): boolean;
 }
 
 /** Whether the operation is on one number, and not on all entries under a prefix. */
@@ -27,6 +29,18 @@ export const numberModel: Model<NumberRecord, number | 'unknown'> = {
     if (kind === 'add') return state + argument;
     return next.some((other) => other.kind === 'add' || other.result === argument) ? argument : undefined;
   },
+};
+
+/** Whether the operation cannot lower its number. */
+export const rises = ({ kind, argument }: NumberRecord) => kind !== 'set' && argument >= 0;
+
+/** The number as an operation that returned found it, unless that is a `set`. */
+export const foundBy = ({ kind, argument, result = 0 }: NumberRecord) => result - (kind === 'add' ? argument : 0);
+
+/** A number that only rises. A wrong turn is then seen at once, and not after each choice of doubtful operations. */
+export const risingModel: typeof numberModel = {
+  ...numberModel,
+  rulesOut: (state, operation) => state !== 'unknown' && state > foundBy(operation),
 };
 
 interface Table {

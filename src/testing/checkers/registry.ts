@@ -1,6 +1,6 @@
 import { type Checker, type EntryRecord, groupBy, type OperationRecord } from './history.ts';
 import { isLinearizable } from './linearizable.ts';
-import { isOnNumber } from './models.ts';
+import { foundBy, isOnNumber, rises } from './models.ts';
 
 const definite = ({ returnedAt }: OperationRecord) => returnedAt < Infinity;
 
@@ -34,7 +34,7 @@ export const R2: Checker = ({ operations, foundings, expect }) => {
     return next?.founders.includes(member) ? [next.id] : [];
   };
   for (const [key, onKey] of groupBy(operations.filter(isOnNumber), (operation) => operation.key)) {
-    if (onKey.some(({ kind, argument }) => kind === 'set' || argument < 0)) continue;
+    if (!onKey.every(rises)) continue;
     const done = onKey.filter(definite);
     const returns = done.toSorted((a, b) => b.returnedAt - a.returnedAt);
     const floors = new Map<string | undefined, number>();
@@ -46,7 +46,7 @@ export const R2: Checker = ({ operations, foundings, expect }) => {
         }
       }
       const floor = floors.get(expect.durable ? '' : operation.founding) ?? 0;
-      const found = (operation.result ?? 0) - (operation.kind === 'add' ? operation.argument : 0);
+      const found = foundBy(operation);
       if (found < floor) return `${operation.member} found ${key} at ${found}, after ${floor} had been acknowledged`;
     }
   }
