@@ -88,6 +88,7 @@ export class Consumer<T> {
     const onMessage = (message: Message | null) => {
       if (link.broken.aborted) return;
       if (!message) return link.cut(new ConsumerCancelled());
+      link.headers.restore(message);
       this.#arrived = message;
       this.#wake();
     };

@@ -1,8 +1,9 @@
-import type { Channel, ChannelModel, ConfirmChannel } from 'amqplib';
+import type { Channel, ChannelModel, ConfirmChannel, Message } from 'amqplib';
 import { systemClock } from '../common/clock.ts';
 import { CoterieError } from '../common/errors.ts';
 import { within } from '../common/wait.ts';
 import { codeOf } from './errors.ts';
+import { ExactHeaders } from './exact-headers.ts';
 
 /** How long a goodbye, or a last confirmation, may take. */
 export const CLOSE_TIMEOUT_MS = 2000;
@@ -14,12 +15,15 @@ export const CLOSE_TIMEOUT_MS = 2000;
 export class Link {
   readonly connection: ChannelModel;
   readonly channel: ConfirmChannel;
+  /** It knows only the latest message, so a link takes one at a time. */
+  readonly headers: ExactHeaders;
   readonly #life: AbortController;
   #closed: Promise<void> | undefined;
 
-  private constructor(connection: ChannelModel, channel: ConfirmChannel, life: AbortController) {
+  private constructor(connection: ChannelModel, channel: ConfirmChannel, headers: ExactHeaders, life: AbortController) {
     this.connection = connection;
     this.channel = channel;
+    this.headers = headers;
     this.#life = life;
   }
 
@@ -32,14 +36,22 @@ export class Link {
     life.signal.throwIfAborted();
     const connection = await driver.connect(url, socketOptions);
     connection.on('error', cut).on('close', cut);
+    const headers = new ExactHeaders(connection);
     const channel = await connection.createConfirmChannel();
     channel.on('error', cut);
-    return new Link(connection, channel, life);
+    return new Link(connection, channel, headers, life);
   }
 
   /** Fires, with the cause, when the link is broken or closed. */
   get broken(): AbortSignal {
     return this.#life.signal;
+  }
+
+  /** Takes the queue's next message, if it has one. */
+  async get(queue: string): Promise<Message | false> {
+    const message = await this.channel.get(queue);
+    if (message) this.headers.restore(message);
+    return message;
   }
 
   /** Ends the link with no goodbye. */

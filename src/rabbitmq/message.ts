@@ -7,6 +7,7 @@ import { MESSAGEPACK, readContent } from '../services/processor/content/content.
 import { readMessagePack, UnknownExtension } from '../services/processor/content/msgpack.ts';
 import type { PutOptions } from '../services/processor/store.ts';
 import { REASON_HEADER, shortReason } from '../services/processor/store-rules.ts';
+import { sendable } from './exact-headers.ts';
 import { encodeStandard } from './standard.ts';
 
 const FORMAT_HEADER = 'x-coterie-format';
@@ -39,11 +40,12 @@ export function toMessage(id: string, payload: unknown, { headers, contentType }
 export function toCopy(message: Message, id: string | undefined, reason?: string): Outgoing {
   // The copy must not expire, claim another user's name, or be routed on to the original's other recipients.
   const { expiration, userId, ...properties } = message.properties;
-  const { CC, BCC, [REASON_HEADER]: earlier, ...headers } = sendersHeaders(message);
+  const { CC, BCC, [REASON_HEADER]: earlier, ...headers } = headersOf(message);
   if (reason !== undefined) headers[REASON_HEADER] = shortReason(reason);
   // With an id, another program's message could pass for one of format 1.
   if (properties.contentType === MESSAGEPACK) headers[FORMAT_HEADER] = formatOf(message);
-  return { content: message.content, properties: { ...properties, ...(id && { messageId: id }), headers } };
+  const copied = { ...properties, ...(id && { messageId: id }), headers: sendable(headers) };
+  return { content: message.content, properties: copied };
 }
 
 /** For a message with no id, its content is all that stays the same between deliveries. */
@@ -54,18 +56,6 @@ export function fingerprintOf({ properties, content }: Message): string | undefi
 /** Only quorum queues count deliveries. */
 export function redeliveriesOf({ fields, properties }: Message): number {
   return fields.redelivered ? Math.max(1, Number(properties.headers?.['x-delivery-count']) || 0) : 0;
-}
-
-/** The headers for a handler. amqplib rounds a 64-bit integer, so a header that may have been rounded throws. */
-export function headersOf(message: Message): Record<string, unknown> {
-  const headers = sendersHeaders(message);
-  for (const name of Object.keys(headers).filter((name) => mayBeRounded(headers[name]))) {
-    const get = () => {
-      throw new CoterieError('STORE', `The header ${name} has an integer that is too large to be read exactly`);
-    };
-    Object.defineProperty(headers, name, { get });
-  }
-  return headers;
 }
 
 /** The payload, exactly. Throws if that cannot be had. */
@@ -96,15 +86,9 @@ function formatOf({ properties }: Message): unknown {
   return headers[FORMAT_HEADER] ?? (messageId && deliveryMode === 2 && isBare ? FORMAT.records : FORMAT.foreign);
 }
 
-function sendersHeaders({ properties }: Message): Record<string, unknown> {
+/** The headers as their sender set them. */
+export function headersOf({ properties }: Message): Record<string, unknown> {
   const headers = { ...properties.headers };
   for (const name of [FORMAT_HEADER, 'x-delivery-count', 'x-acquired-count']) delete headers[name];
   return headers;
-}
-
-function mayBeRounded(value: unknown): boolean {
-  if (typeof value === 'number') return Math.abs(value) > Number.MAX_SAFE_INTEGER && Math.abs(value) <= 2 ** 64;
-  return (
-    typeof value === 'object' && value !== null && !Buffer.isBuffer(value) && Object.values(value).some(mayBeRounded)
-  );
 }

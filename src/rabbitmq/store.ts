@@ -115,7 +115,7 @@ export class RabbitStore<T = unknown> implements MessageStore<T> {
     return this.#scan(this.#queue, storeWait(options), `discarding message ${id}`, async (link, signal) => {
       await awaitFewerConsumers(link, this.#queue, 1);
       for (let depth = 0; depth < DISCARD_DEPTH; depth++) {
-        const message = await link.channel.get(this.#queue);
+        const message = await link.get(this.#queue);
         if (!message) break;
         if ((fingerprintOf(message) ?? message.properties.messageId) === id) {
           link.channel.ack(message);
@@ -134,7 +134,7 @@ export class RabbitStore<T = unknown> implements MessageStore<T> {
     return this.#scan(dead, storeWait(options, 'id'), `moving the messages of "${dead}"`, async (link, signal) => {
       // Those that fail again meanwhile are not counted, or this would never end.
       for (let left = (await link.channel.checkQueue(dead)).messageCount; left > 0 && !signal.aborted; left--) {
-        const message = await link.channel.get(dead);
+        const message = await link.get(dead);
         if (!message) break;
         const id = message.properties.messageId || randomUUID();
         if (id !== (options.id ?? id)) {

@@ -318,6 +318,31 @@ test("another program's queue and messages can be used, and a damaged one can be
   });
 });
 
+test("another program's headers arrive exactly, also in a dead letter that is sent round again", async () => {
+  const long = (value) => ({ '!': 'long', value });
+  const id = 2n ** 60n + 1n;
+  const plain = { tenant: 'é', share: 0.5, none: null, at: { '!': 'timestamp', value: id } };
+  await server.admin(async (channel) => {
+    await channel.assertQueue('exact', { durable: true });
+    for (const more of [0n, 1n]) {
+      const headers = { ...plain, small: long(7), span: { ids: [true, long(id + more), long(-id)] } };
+      channel.sendToQueue('exact', Buffer.alloc(300_000), { contentType: 'a/b', contentEncoding: 'c', headers });
+    }
+    await channel.waitForConfirms();
+  });
+  const store = open('exact');
+  for (const round of ['first', 'again']) {
+    const loop = consumer(store);
+    for (const more of [0n, 1n]) {
+      const delivery = await loop.next();
+      expect(delivery.headers, round).toEqual({ ...plain, small: 7, span: { ids: [true, id + more, -id] } });
+      await delivery.deadLetter('no');
+    }
+    await loop.leave();
+    expect(await store.redrive()).toBe(2);
+  }
+});
+
 test('a program that declares a classic queue can do so after a store that was told of it', async () => {
   await open('declared', server.url(), { queueType: 'classic' }).put('a');
   const declared = await server.admin((channel) => channel.assertQueue('declared', { durable: true }));

@@ -1,9 +1,12 @@
 // The bytes of messages: Coterie's own on the wire, and other programs'.
+
+import { EventEmitter } from 'node:events';
 import fc from 'fast-check';
 import { Packr } from 'msgpackr';
 import { expect, test } from 'vitest';
 import { refusal } from '../../src/rabbitmq/errors.ts';
-import { headersOf, payloadOf, toCopy, toMessage } from '../../src/rabbitmq/message.ts';
+import { ExactHeaders } from '../../src/rabbitmq/exact-headers.ts';
+import { payloadOf, toCopy, toMessage } from '../../src/rabbitmq/message.ts';
 import { anyValue, exactly, plainValue } from '../support/values.ts';
 
 const MESSAGEPACK = 'application/vnd.msgpack';
@@ -103,10 +106,17 @@ test('JSON is read in its character set, and never mended', () => {
   expect(read(bytes, 'text/plain')).toEqual(bytes);
 });
 
-test('a header that amqplib may have rounded is refused when it is read', () => {
-  const headers = headersOf({ properties: { headers: { span: { id: 2 ** 60 }, tenant: 'a' } } });
-  expect(headers.tenant).toBe('a');
-  expect(() => headers.span).toThrow('The header span');
+test('a header that is no text arrives as its bytes, however its frame is cut up', () => {
+  const heartbeat = '08 0000 00000000 ce';
+  const properties = '02 0001 0000001b 003c 0000 0000000000000000 2000 00000009 01 6b 53 00000002 c328 ce';
+  const stream = new EventEmitter();
+  const exact = new ExactHeaders({ connection: { stream } });
+  for (const byte of Buffer.from((heartbeat + properties + heartbeat).replaceAll(' ', ''), 'hex')) {
+    stream.emit('data', Buffer.of(byte));
+  }
+  const headers = { k: '\ufffd(' };
+  exact.restore({ properties: { headers } });
+  expect(headers).toEqual({ k: Buffer.of(0xc3, 0x28) });
 });
 
 test("the broker's errors are told apart by code, whatever names they quote", () => {

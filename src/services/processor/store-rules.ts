@@ -67,7 +67,10 @@ function checkHeaders(headers: object): void {
 }
 
 /** About what headers take, for limits. */
-export const headerBytes = (headers: object | undefined) => (headers ? Buffer.byteLength(JSON.stringify(headers)) : 0);
+export function headerBytes(headers: object | undefined): number {
+  const asText = (_: string, value: unknown) => (typeof value === 'bigint' ? String(value) : value);
+  return headers ? Buffer.byteLength(JSON.stringify(headers, asText)) : 0;
+}
 
 /** A dead letter's reason, cut to fit. */
 export const shortReason = (reason: string) => clip(String(reason), MAX_REASON_LENGTH);
