@@ -155,6 +155,17 @@ inline recordAttempt() {
   NEW.log = (reached == some || HAS_ARBITER && NEW.founding == ballots -> NEW.log : 0)
 }
 
+/*
+ * Member `who` records a ballot that the attempts with higher numbers have outrun. Their members reported to it first,
+ * so they seem to have failed. That ballot is never installed, and its own record, which only adds a limit, is left out.
+ */
+inline recordOutrun() {
+  failed = 0;
+  EACH_RECORD(r) { failed = failed | (IN(r, member[who].attempts) && record[r].id > member[who].promised -> BIT(r) : 0) }
+  printf("process %d records an outrun ballot, in which the records %d seem to have failed\n", who, failed);
+  member[who].attempts = member[who].attempts & ~(RULE(KEEP_HIGHER) -> 0 : failed)
+}
+
 inline takeLog() {
   /* Without digests, a log is taken for the source's if the two were last taken in ballots of one number. */
   ok = !RULE(DIGESTS) && member[i].label != NONE && last != NONE && member[i].label != last &&
@@ -383,6 +394,7 @@ end:
       if :: SETTING == SEEDS && some != ALL -> extra = extra | 4 :: true fi;
       STEP(if :: reached -> ballot(); checkStorage() :: else fi)
     }
+  :: atomic { MORE_BALLOTS && left -> ANY_HOST(who, RUNS); STEP(recordOutrun()) }
   :: atomic { ANY_HOST(who, MAY_INSTALL); STEP(install()) }
   :: atomic { ANY_HOST(who, MAY_RENEW); some = BIT(who); ANY_SUBSET(some, BACKS); STEP(renew()) }
   :: atomic { ANY_HOST(who, MAY_WRITE); some = BIT(who); ANY_SUBSET(some, TAKES_BATCH); STEP(write()) }

@@ -49,6 +49,7 @@
 #define HOLDER_RENEWS     22
 #define FREEZE            23
 #define YIELD             24
+#define KEEP_HIGHER       25
 
 mtype = { unused, dead, recorded, installed, written, committed };
 

@@ -82,7 +82,9 @@ export class PrimaryHistory {
       record.builtOn.every((id) => id < record.id),
       'a record has a higher id than those that it built on',
     );
-    this.attempts = [...this.attempts.filter((attempt) => !failed.includes(keyOf(attempt))), record];
+    // A leaver may have told of an attempt with a higher number, whose members reported here before they answered it.
+    const stays = (attempt: PrimaryRecord) => attempt.id > record.id || !failed.includes(keyOf(attempt));
+    this.attempts = [...this.attempts.filter(stays), record];
     this.save();
   }
 

@@ -5,6 +5,7 @@ import { OPENING_PERIOD, OPENINGS } from './copies.ts';
 import { Deployment, HOSTS, SETTINGS, type Setting, TIMEOUT_MS } from './deployment.ts';
 import { EXTRAS } from './extras/index.ts';
 import { ENDINGS, FAULTS, falseStart, longLease, rivals, turncoat } from './faults.ts';
+import { outrun } from './outrun.ts';
 import { expected } from './recorder.ts';
 import { namesakes, revival } from './rival-foundings.ts';
 import { Run, type RunOptions } from './run.ts';
@@ -106,7 +107,7 @@ export class RandomRun extends Run {
     const revived = setting === 'count' && odd && this.settled() && random.chance(0.25);
     if (revived) await revival(this);
     const turned = names.length > 2 && this.settled() && random.chance(this.bystander ? 0.6 : 0.2);
-    if (turned) await turncoat(this);
+    if (turned) await (this.running.length === 5 && random.chance(0.5) ? outrun : turncoat)(this);
 
     for (let round = random.pick(opened || rivalled || revived || turned ? [0, 2] : [4, 8, 12]); round > 0; round--) {
       this.#act();
