@@ -2,10 +2,11 @@
 // almost never meet a copy that is under way.
 
 import type { Channel } from '../../src/index.ts';
-import { TIMEOUT_MS } from './deployment.ts';
+import { type Setting, TIMEOUT_MS } from './deployment.ts';
 import { change, namesOf } from './faults.ts';
 import type { RandomRun as Run } from './random-run.ts';
 import { expected } from './recorder.ts';
+import { atStep } from './rival-foundings.ts';
 
 function split(run: Run, ...sides: Channel[][]) {
   run.log(`split ${sides.map(namesOf).join(' | ')}`);
@@ -110,6 +111,46 @@ async function slowCopy(run: Run) {
   }
 }
 
+/**
+ * In each of many lives a voter takes megabytes that it has missed, and dies before it hears of a commit. Its tail
+ * outgrows every message. Then all stop, and it is the source for a voter that is far behind.
+ */
+async function shortLives(run: Run) {
+  const { sim, deployment } = run;
+  const { random, network } = sim;
+  const { voters } = deployment;
+  if (voters.length < 5) return;
+  Object.assign(network, { loss: 0, duplication: 0, jitterMs: 0 });
+  const [writer, second, brief, , behind] = voters.map((name) => run.slots.get(name));
+  for (const leaver of [brief, behind]) run.leave(leaver);
+  await sim.until(() => run.running.length === voters.length - 2);
+  const { name } = brief.self;
+  const installs = ({ step, member, size }) => step === 'install' && member !== name && size > run.running.length - 1;
+  for (let lives = random.pick([9, 26]); lives > 0; lives--) {
+    for (const key of 'wxyz') {
+      const put = writer.registry.put(`ballast/${key}`, Buffer.alloc(1_010_000));
+      await sim.run(put.catch(expected('NOT_APPLIED', 'OUTCOME_UNKNOWN')));
+    }
+    run.start(name);
+    const joined = await atStep(run, installs, () => sim.block(run.running, [run.slots.get(name)]));
+    if (!joined) throw new Error('A voter with a long tail cannot join');
+    for (const dying of lives > 1 ? [run.slots.get(name)] : run.running) run.crash(dying, false);
+    sim.heal();
+  }
+  for (const voter of [brief, second, behind]) {
+    run.start(voter.self.name);
+    await sim.advance(TIMEOUT_MS);
+  }
+  const copied = () => run.slots.get(behind.self.name).lease !== undefined;
+  if (!(await run.settle(30 * TIMEOUT_MS, copied))) throw new Error('A majority of the voters has no primary view');
+}
+
 /** Each opens the runs whose seed leaves its index when divided by this, which is prime to the number of settings. */
 export const OPENING_PERIOD = 41;
 export const OPENINGS = [shatter, slowCopy, handOutTwice];
+/** `shortLives` costs as much as a hundred other runs. Multiples of this number are seeds of the setting `voters` if odd. */
+const SHORT_LIVES_PERIOD = 999;
+
+export function openingOf(seed: number, setting: Setting) {
+  return setting === 'voters' && seed % SHORT_LIVES_PERIOD === 0 ? shortLives : OPENINGS[seed % OPENING_PERIOD];
+}

@@ -1,7 +1,7 @@
 // One random run. The seed picks the deployment, the services, the fault rates and the faults.
 import { Simulation } from '../../src/testing/index.ts';
 import { falseWitness, forgetter, lastOfAnother, lateInstaller, lateWitness, staleProposer } from './carried-over.ts';
-import { OPENING_PERIOD, OPENINGS } from './copies.ts';
+import { openingOf } from './copies.ts';
 import { Deployment, HOSTS, SETTINGS, type Setting, TIMEOUT_MS } from './deployment.ts';
 import { EXTRAS } from './extras/index.ts';
 import { ENDINGS, FAULTS, falseStart, longLease, rivals, turncoat } from './faults.ts';
@@ -10,6 +10,7 @@ import { expected } from './recorder.ts';
 import { namesakes, revival } from './rival-foundings.ts';
 import { Run, type RunOptions } from './run.ts';
 import { Services } from './services.ts';
+import { borrowedLease, twinStamps } from './successors.ts';
 import { Workload } from './workload.ts';
 
 const MAX_HOSTS = 5;
@@ -39,7 +40,7 @@ export class RandomRun extends Run {
     const sim = new Simulation({ seed });
     const { random, network } = sim;
     const setting = options.setting ?? SETTINGS[seed % SETTINGS.length];
-    const opening = OPENINGS[seed % OPENING_PERIOD];
+    const opening = openingOf(seed, setting);
     const deployment = new Deployment(setting, random.pick(opening ? [4, MAX_HOSTS] : [2, 3, 3, 3, 4, MAX_HOSTS]));
     super(sim, deployment, options);
     this.#opening = opening;
@@ -105,7 +106,7 @@ export class RandomRun extends Run {
     if (rivalled) await random.pick([rivals, longLease, ...ofFive])(this);
     const odd = names.length % 2 === 1 && this.running.length === names.length;
     const revived = setting === 'count' && odd && this.settled() && random.chance(0.25);
-    if (revived) await revival(this);
+    if (revived) await random.pick(names.length === 5 ? [revival, twinStamps, borrowedLease] : [revival])(this);
     const turned = names.length > 2 && this.settled() && random.chance(this.bystander ? 0.6 : 0.2);
     if (turned) await (this.running.length === 5 && random.chance(0.5) ? outrun : turncoat)(this);
 

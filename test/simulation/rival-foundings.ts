@@ -32,6 +32,15 @@ export function restart(run: Run, channel: Channel) {
   return run.slots.get(channel.self.name);
 }
 
+/** The new process runs no services. */
+export function restartIdle(run: Run, channel: Channel) {
+  const { bystander } = run;
+  run.bystander = channel.self.name;
+  const successor = restart(run, channel);
+  run.bystander = bystander;
+  return successor;
+}
+
 /** Its farewell goes out at this very instant, and its host stays away. */
 export function leaveNow(run: Run, channel: Channel) {
   run.log(`${channel.self.name} says its farewell`);
@@ -136,10 +145,7 @@ async function changeFoundings(run: Run) {
   if (!run.goodClocks) sim.skew(a, -1e7);
   split(run, [a], rest);
   // With no services, it has no operation in doubt, so its write goes into a view's first batch.
-  const { bystander } = run;
-  run.bystander = rest[0].self.name;
-  const t = restart(run, rest[0]);
-  run.bystander = bystander;
+  const t = restartIdle(run, rest[0]);
   await strayFrom(run, a, t, rest);
   if (sim.isRunning(t)) restart(run, t);
 }
