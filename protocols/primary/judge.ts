@@ -65,7 +65,7 @@ export class Judge {
   private readonly replicator: Replicator;
   private readonly circumstances: Circumstances;
   private readonly timer: Timer;
-  private hearing: { readonly answers: Answers; readonly collectedAt: number } | undefined;
+  private hearing: { readonly answers: Answers; readonly collectedAt: number; timedOut: boolean } | undefined;
   /** Counts the questions put to the host, so that a late answer to an earlier one is ignored. */
   private asked = 0;
   private onTime = () => {};
@@ -88,12 +88,14 @@ export class Judge {
   hear(answers: Answers, rule: Rule): void {
     const { context } = this.layer;
     const collectedAt = context.now();
-    this.hearing = { answers, collectedAt };
+    const hearing = { answers, collectedAt, timedOut: false };
+    this.hearing = hearing;
     const view = this.caseOf(answers);
     // Members stand still meanwhile, so a slow arbiter is waited for in a view that is not primary.
     if (this.takeover && view.founds) {
-      this.after(context.timeoutMs / 2, () => {
+      this.after(this.patienceMs, () => {
         this.asked++;
+        hearing.timedOut = true;
         rule(ASKING_ARBITER);
       });
     }
@@ -110,15 +112,24 @@ export class Judge {
     const { context } = layer;
     if (!hearing) return;
     this.after(context.beatMs / (this.takeover ? 1 : 2), () => {
-      const agedMs = context.now() - hearing.collectedAt;
+      const askedAt = context.now();
+      const agedMs = askedAt - hearing.collectedAt;
       const answers = hearing.answers.map((answer) => ({
         ...answer,
         report: { ...answer.report, upMs: answer.report.upMs + agedMs, leased: false },
       }));
-      this.weigh(this.caseOf(answers), 'review', (objection) =>
-        objection ? this.review() : layer.below.down({ type: 'reconsider' }),
-      );
+      this.weigh(this.caseOf(answers), 'review', (objection) => {
+        // Members still say that the arbiter has not answered. Only a ballot tells them what it now answers in time.
+        const outdated = hearing.timedOut && context.now() - askedAt < this.patienceMs;
+        if (objection && !outdated) this.review();
+        else layer.below.down({ type: 'reconsider' });
+      });
     });
+  }
+
+  /** How long a ballot waits for the arbiter. */
+  private get patienceMs(): number {
+    return this.layer.context.timeoutMs / 2;
   }
 
   private caseOf(answers: Answers): Heard {

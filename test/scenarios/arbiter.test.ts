@@ -202,3 +202,21 @@ test('tokens rise across a full stop, though the clock went back', async () => {
   const [first, second] = (await clockGoesBack()).recorder.terms;
   expect(second.token).toBeGreaterThan(first.token);
 });
+
+test('a view whose arbiter was slow at first comes to say who holds the lease', async () => {
+  const stage = new Stage(DATABASE);
+  const { sim } = stage;
+  const [a] = await stage.cluster('a');
+  sim.arbiter.delayMs = TIMEOUT_MS / 2;
+  const b = stage.start('b');
+  stage.split([a], [b]);
+  await sim.until(() => b.status().why?.includes('has not answered'));
+  const { id } = b.view;
+  await sim.advance(3 * TIMEOUT_MS);
+  expect(b.view.id).toBe(id);
+
+  sim.arbiter.delayMs = 1;
+  await sim.until(() => b.status().why.includes('is held by'));
+  await sim.advance(3 * TIMEOUT_MS);
+  expect(b.view.id).toBe(id + 1);
+});
