@@ -69,6 +69,11 @@ export class Leases {
     return this.valid && this.unrivalled;
   }
 
+  /** How long a backing in this view lasts. It is 0 where none is given. */
+  get backingMs(): number {
+    return this.primary?.record.configuration.backingMs ?? 0;
+  }
+
   /** A lease carries over from one primary view to the next, so a view change alone ends no term. */
   install(view: View, record: PrimaryRecord | undefined, takenUntil: number | undefined): void {
     this.primary = record && { view, members: byId(view.members), record };
@@ -147,7 +152,7 @@ export class Leases {
   }
 
   private get leaseMs(): number {
-    return (this.primary?.record.configuration.backingMs ?? 0) * LEASE_SHARE;
+    return this.backingMs * LEASE_SHARE;
   }
 
   private earn(sentAt: number): boolean {
@@ -171,7 +176,7 @@ export class Leases {
     const forMs = Math.min(this.leaseMs, this.earnedUntil - heardAt);
     if (!primary || forMs <= 0 || this.abandoned.has(member.id)) return;
     backer.urgent = false;
-    this.backings.grant(member.id, heardAt + primary.record.configuration.backingMs);
+    this.backings.grant(member.id, heardAt + this.backingMs);
     const foundingMs = this.founding.remainingFrom(heardAt);
     this.layer.sendFrame(member, { type: 'grant', view: primary.view.id, askedAt, forMs, foundingMs });
   }

@@ -95,7 +95,8 @@ export class Primary extends Layer implements Part {
       ...this.briefHistory(),
       ...this.replicator.report(proposal),
       waitMs: backings.waitMs(proposal),
-      boundMs: backings.boundMs,
+      // Renewals go on during the ballot, and the next view may have a shorter time-out.
+      boundMs: Math.max(backings.boundMs, leases.backingMs),
       upMs: context.now() - context.startedAt,
       leased: leases.mayAct,
       deposed: leases.founding.deposed,

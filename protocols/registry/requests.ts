@@ -12,7 +12,7 @@ const KEY_OVERHEAD_BYTES = 128;
 const sizeOf = (key: string, value: Value | undefined) =>
   KEY_OVERHEAD_BYTES + 2 * key.length + (typeof value === 'object' ? value.length : 0);
 
-/** No less than what an operation takes in a message. */
+/** About what an operation takes in a message. */
 export function weightOf(operation: Operation): number {
   if (operation[0] !== 'write') return sizeOf(operation[1], 0);
   const conditions = operation[1].reduce((sum, [key]) => sum + sizeOf(key, 0), 0);

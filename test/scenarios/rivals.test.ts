@@ -200,3 +200,18 @@ test('a member that goes over to an older founding does not help its own go on f
   await sim.run(stage.increment(s));
   expect(stage.unsafe()).toEqual([]);
 });
+
+test('a view backs a whole lease of the one before, which may have been renewed after the last report', async () => {
+  const stage = new Stage(KUBERNETES);
+  const { sim, probe, tap } = stage;
+  await stage.cluster('ab');
+  const carried = [];
+  tap.onMessage = ({ message }) => {
+    if (message.type === 'attempt') carried.push(message.decision.verdict.configuration.carryMs);
+  };
+  // By then a part of each backing has run out.
+  await sim.advance(TIMEOUT_MS / 20);
+  probe.reconsider('a');
+  await sim.until(() => carried.length > 0);
+  expect(carried[0]).toBeGreaterThanOrEqual(TIMEOUT_MS);
+});
