@@ -8,6 +8,7 @@ import { Transport } from '../../protocols/transport/transport.ts';
 import { Layer } from '../../src/index.ts';
 import { createKeyring } from '../../src/node/keyring.ts';
 import { Simulation } from '../../src/testing/index.ts';
+import { expected } from '../simulation/recorder.ts';
 
 export const GOLDEN_FILE = new URL('fixtures/protocol-1.json', import.meta.url);
 const SECRET = 'a secret for the tests';
@@ -92,7 +93,10 @@ export class Traffic {
   };
 }
 
-/** Two members found a cluster and use each registry operation. A third joins and leaves. Resolves to the entries. */
+/**
+ * Two members found a cluster and use each registry operation. A third joins and leaves, and a fourth is refused.
+ * Resolves to the entries.
+ */
 export async function converse(traffic: Traffic) {
   const sim = new Simulation();
   const lan = { bind: 'eth0', secret: SECRET, port: 7800, quorum: 2 };
@@ -113,6 +117,8 @@ export async function converse(traffic: Traffic) {
   await c.connect('golden');
   await c.registry.put('fourth', 7, { owned: true });
   await c.close();
+  const stranger = sim.channel({ ...lan, name: 'd', quorum: undefined, voters: ['x'], stack: traffic.stack });
+  await stranger.connect('golden').catch(expected('JOIN_REFUSED'));
   const entries = await b.registry.list('');
   await sim.close();
   return entries;
