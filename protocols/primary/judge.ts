@@ -199,7 +199,9 @@ export class Judge {
     const configuration = plan.holders.length > 0 ? this.configure(view, plan, founding) : undefined;
     if (!configuration) return rule(CATCHING_UP, plan.catchUpFor);
 
-    const waits = answers.filter((answer) => founded || !isOutlived(answer, basis)).map(({ report }) => report.waitMs);
+    const waits = answers
+      .filter((answer) => founded || !isOutlived(answer, basis))
+      .map(({ report }) => Math.max(report.waitMs, report.boundMs - configuration.carryMs));
     const builtOn = founded ? [] : basis.records.map(({ id }) => id);
     const verdict = { type: 'primary', configuration, builtOn, founded, failed: basis.failed } as const;
     // The attempt is recorded only after the wait, so a member that holds a lease is in every view that is installed.
@@ -237,7 +239,9 @@ export class Judge {
       quorum.kind === 'voters'
         ? electorsOnDisk(view, quorum.names, plan.holders, this.petition)
         : electorsInMemory(view, plan, { minimum, forced: this.forced(view), retired: this.circumstances.retired() });
-    const carryMs = Math.max(...answers.map(({ report }) => report.boundMs));
+    const boundMs = Math.max(...answers.map(({ report }) => report.boundMs));
+    // Under `quorum: n`, new processes that know of no lease may found after our time-out. The excess is waited out.
+    const carryMs = Math.min(boundMs, quorum.kind === 'count' ? settings.failureTimeoutMs : Infinity);
     return electors && { founding, ...electors, minimum, backingMs: settings.failureTimeoutMs, carryMs };
   }
 

@@ -81,6 +81,7 @@ const reportFields = {
   /** The same, for anyone at all, and no less than a renewal during the ballot would add. */
   boundMs: real,
   upMs: real,
+  timeoutMs: real,
   leased: flag,
   /** A founding that has lost the arbiter's lease, or its storage, to another. */
   deposed: optional(text),

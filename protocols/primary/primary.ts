@@ -98,6 +98,7 @@ export class Primary extends Layer implements Part {
       // Renewals go on during the ballot, and the next view may have a shorter time-out.
       boundMs: Math.max(backings.boundMs, leases.backingMs),
       upMs: context.now() - context.startedAt,
+      timeoutMs: context.timeoutMs,
       leased: leases.mayAct,
       deposed: leases.founding.deposed,
     };

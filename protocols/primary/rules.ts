@@ -168,10 +168,13 @@ function missingOf(peers: readonly Peer[], { answers, basis: { present, discount
 
 /**
  * A young process may stand where an earlier one backed a lease that it knows nothing of. And a running cluster
- * that DNS does not list yet has had no time to find it.
+ * that DNS does not list yet has had no time to find it. Its own time-out may be the only sign that it was raised.
  */
-function settling({ settings, basis }: Case, counted: readonly Answer[], needed: number): Refusal | undefined {
-  const ageMs = Math.max(settings.failureTimeoutMs, ...basis.records.map((record) => record.configuration.backingMs));
+function settling({ answers, basis }: Case, counted: readonly Answer[], needed: number): Refusal | undefined {
+  const ageMs = Math.max(
+    ...answers.map(({ report }) => report.timeoutMs),
+    ...basis.records.map(({ configuration }) => configuration.backingMs),
+  );
   if (counted.filter(({ report }) => report.upMs >= ageMs).length >= needed) return undefined;
   return refusal('settling', `A new process counts toward the quorum once it has been up for ${ageMs} ms.`, WAIT);
 }

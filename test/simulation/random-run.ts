@@ -11,6 +11,7 @@ import { namesakes, revival } from './rival-foundings.ts';
 import { Run, type RunOptions } from './run.ts';
 import { Services } from './services.ts';
 import { borrowedLease, twinStamps } from './successors.ts';
+import { inheritedLease, missedRaise } from './time-outs.ts';
 import { Workload } from './workload.ts';
 
 const MAX_HOSTS = 5;
@@ -106,7 +107,8 @@ export class RandomRun extends Run {
     if (rivalled) await random.pick([rivals, longLease, ...ofFive])(this);
     const odd = names.length % 2 === 1 && this.running.length === names.length;
     const revived = setting === 'count' && odd && this.settled() && random.chance(0.25);
-    if (revived) await random.pick(names.length === 5 ? [revival, twinStamps, borrowedLease] : [revival])(this);
+    const ofCount = names.length === 5 ? [twinStamps, borrowedLease] : [missedRaise, inheritedLease];
+    if (revived) await random.pick([revival, ...ofCount])(this);
     const turned = names.length > 2 && this.settled() && random.chance(this.bystander ? 0.6 : 0.2);
     if (turned) await (this.running.length === 5 && random.chance(0.5) ? outrun : turncoat)(this);
 

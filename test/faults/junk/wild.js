@@ -92,6 +92,7 @@ export function wildValues(random, known) {
     waitMs: real(),
     boundMs: real(),
     upMs: real(),
+    timeoutMs: real(),
     leased: flag(),
   });
 
