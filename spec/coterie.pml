@@ -72,7 +72,9 @@ inline ballot() {
       :: IN(i, some) ->
         member[i].promised = NEW.id;
         member[i].abandoned = member[i].abandoned |
-          (RENEW && RULE(ABANDON) && member[i].view != NONE -> record[member[i].view].members & ~some : 0)
+          (RENEW && RULE(ABANDON) && member[i].view != NONE -> record[member[i].view].members & ~some : 0) |
+          /* A coordinator that answers another's ballot renews no more. */
+          (RENEW && i != who && member[i].view != NONE -> record[member[i].view].proposer & BIT(i) : 0)
       :: else
       fi
     }

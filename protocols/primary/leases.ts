@@ -69,11 +69,6 @@ export class Leases {
     return this.valid && this.unrivalled;
   }
 
-  /** How long a backing in this view lasts. It is 0 where none is given. */
-  get backingMs(): number {
-    return this.primary?.record.configuration.backingMs ?? 0;
-  }
-
   /** A lease carries over from one primary view to the next, so a view change alone ends no term. */
   install(view: View, record: PrimaryRecord | undefined, takenUntil: number | undefined): void {
     this.primary = record && { view, members: byId(view.members), record };
@@ -88,8 +83,11 @@ export class Leases {
     this.announce();
   }
 
-  abandon({ members }: Proposal): void {
-    const staying = byId(members);
+  abandon(proposal: Proposal): void {
+    const { self } = this.layer.context;
+    const staying = byId(proposal.members);
+    // Another proposer knows of our leases only from our report, so we earn none that would outlast it.
+    if (coordinatorOf(proposal).id !== self.id) staying.delete(self.id);
     for (const id of this.primary?.members.keys() ?? []) if (!staying.has(id)) this.abandoned.add(id);
   }
 
@@ -152,20 +150,21 @@ export class Leases {
   }
 
   private get leaseMs(): number {
-    return this.backingMs * LEASE_SHARE;
+    return (this.primary?.record.configuration.backingMs ?? 0) * LEASE_SHARE;
   }
 
   private earn(sentAt: number): boolean {
     const until = sentAt + this.leaseMs;
-    if (until <= this.earnedUntil || this.otherRelease.near) return false;
+    const { self } = this.layer.context;
+    if (until <= this.earnedUntil || this.otherRelease.near || this.abandoned.has(self.id)) return false;
     // A leaver has told of a later view. That its members would be heirs of that one says nothing of this one.
     if (this.history.last !== this.primary?.record) return false;
-    const members = [this.layer.context.self];
+    const members = [self];
     for (const backer of this.backers.values()) if (backer.sentAt >= sentAt) members.push(backer.member);
     if (!this.history.wouldStayPrimary(presenceOf(members), members.length)) return false;
     this.earnedUntil = until;
     // If it had no backers, only its own report can tell the next view how long this lease may carry over.
-    this.backings.grant(this.layer.context.self.id, sentAt + this.leaseMs / LEASE_SHARE);
+    this.backings.grant(self.id, sentAt + this.leaseMs / LEASE_SHARE);
     this.extend(until);
     return true;
   }
@@ -176,7 +175,7 @@ export class Leases {
     const forMs = Math.min(this.leaseMs, this.earnedUntil - heardAt);
     if (!primary || forMs <= 0 || this.abandoned.has(member.id)) return;
     backer.urgent = false;
-    this.backings.grant(member.id, heardAt + this.backingMs);
+    this.backings.grant(member.id, heardAt + primary.record.configuration.backingMs);
     const foundingMs = this.founding.remainingFrom(heardAt);
     this.layer.sendFrame(member, { type: 'grant', view: primary.view.id, askedAt, forMs, foundingMs });
   }

@@ -78,7 +78,7 @@ const reportFields = {
   label: labelShape,
   /** Until every lease that the reporter backed for someone left out has ended. */
   waitMs: real,
-  /** The same, for anyone at all, and no less than a renewal during the ballot would add. */
+  /** The same, for anyone at all. */
   boundMs: real,
   upMs: real,
   timeoutMs: real,

@@ -95,8 +95,7 @@ export class Primary extends Layer implements Part {
       ...this.briefHistory(),
       ...this.replicator.report(proposal),
       waitMs: backings.waitMs(proposal),
-      // Renewals go on during the ballot, and the next view may have a shorter time-out.
-      boundMs: Math.max(backings.boundMs, leases.backingMs),
+      boundMs: backings.boundMs,
       upMs: context.now() - context.startedAt,
       timeoutMs: context.timeoutMs,
       leased: leases.mayAct,

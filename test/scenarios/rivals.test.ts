@@ -1,10 +1,9 @@
 // Schedules in which two foundings exist at once.
 import { expect, test } from 'vitest';
-import { Layer } from '../../src/index.ts';
+import { type Channel, Layer } from '../../src/index.ts';
 import { LAN } from '../support/cluster.ts';
 import { DATABASE, Stage, TIMEOUT_MS } from '../support/stage.ts';
-
-const KUBERNETES = { ...LAN, quorum: 'kubernetes' } as const;
+import { KUBERNETES, wire } from './rival-steps.ts';
 
 test('a lone member brings its lease into a view whose coordinator has a shorter time-out', async () => {
   const stage = new Stage(KUBERNETES);
@@ -201,17 +200,20 @@ test('a member that goes over to an older founding does not help its own go on f
   expect(stage.unsafe()).toEqual([]);
 });
 
-test('a view backs a whole lease of the one before, which may have been renewed after the last report', async () => {
-  const stage = new Stage(KUBERNETES);
-  const { sim, probe, tap } = stage;
-  await stage.cluster('ab');
-  const carried = [];
-  tap.onMessage = ({ message }) => {
-    if (message.type === 'attempt') carried.push(message.decision.verdict.configuration.carryMs);
+test("a coordinator that has answered another's ballot earns no more leases", async () => {
+  const stage = new Stage({ ...LAN, quorum: 2 });
+  const { sim, probe } = stage;
+  const connect = wire(stage, 'ab', 'yz');
+  const sides = [await stage.cluster('ab'), await stage.cluster('yz')];
+  connect('abyz');
+  let guests: Channel[] | undefined;
+  probe.onStep = ({ step, proposer }) => {
+    if (step !== 'reconcile' || guests) return;
+    guests = sides.find(([{ self }]) => self.name !== proposer);
+    probe.hold(proposer);
   };
-  // By then a part of each backing has run out.
-  await sim.advance(TIMEOUT_MS / 20);
-  probe.reconsider('a');
-  await sim.until(() => carried.length > 0);
-  expect(carried[0]).toBeGreaterThanOrEqual(TIMEOUT_MS);
+  await sim.until(() => guests);
+  const [{ view }] = guests;
+  await sim.advance(0.8 * TIMEOUT_MS);
+  expect([guests[0].view, guests.map(({ lease }) => lease)]).toEqual([view, [undefined, undefined]]);
 });
