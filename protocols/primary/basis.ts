@@ -59,8 +59,13 @@ export function basisOf(answers: readonly Answer[]): Basis {
 
 /** Whether the member took the log of the view `last` as a voter, and still has it or one that went on from it. */
 export function holdsLogOf(answer: Answer, last: PrimaryRecord): boolean {
-  const { founding, parent, epoch } = answer.report.label;
-  return isVoterOf(answer, last) && epoch >= last.id && [founding, parent].includes(foundingOf(last));
+  const { founding, parent } = answer.report.label;
+  return tookLogOf(answer, last) && [founding, parent].includes(foundingOf(last));
+}
+
+/** Whether the member took the log of the view `last` as a voter, whatever it has taken since. */
+export function tookLogOf(answer: Answer, last: PrimaryRecord): boolean {
+  return isVoterOf(answer, last) && answer.report.label.epoch >= last.id;
 }
 
 /** Whether the member's data folder is an old copy: a view that its disk recorded is missing from it. */

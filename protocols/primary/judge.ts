@@ -5,7 +5,7 @@ import type { Answer as AnswerWith } from '../membership/participant.ts';
 import { wallToken } from '../tokens.ts';
 import type { Member } from '../view.ts';
 import { CLOCK_DRIFT } from './backings.ts';
-import { type Answer, basisOf, holdsLogOf, isOutlived, isRolledBack } from './basis.ts';
+import { type Answer, basisOf, holdsLogOf, isOutlived, isRolledBack, tookLogOf } from './basis.ts';
 import { electorsInMemory, electorsOnDisk, forcedVoters } from './configuration.ts';
 import {
   type Configuration,
@@ -184,14 +184,17 @@ export class Judge {
     const { answers, basis, founds: founded } = view;
     const { last } = basis;
     invariant(!founded || !this.takeover || taken, "a founding begins only with the arbiter's lease");
-    const whole = hasWholeLog(view);
+    const byMajority = last?.configuration.disks !== undefined;
+    // The only voter here with the last commits may be foundings further on. Only heirs can have given it their logs.
+    const anyLabel = founded && byMajority && isHeir(view);
+    const whole = anyLabel || hasWholeLog(view);
     const begun = taken ? { ...taken, stamp: Math.max(taken.stamp, aboveAllTokens(answers)) } : undefined;
     const base = founded || !last ? (begun ?? this.newFounding(answers)) : last.configuration.founding;
 
-    const plan = this.replicator.reconcile(this.offersOf(view, whole), {
+    const plan = this.replicator.reconcile(this.offersOf(view, whole, anyLabel ? tookLogOf : holdsLogOf), {
       founding: base.id,
       continues: !founded,
-      byMajority: last?.configuration.disks !== undefined,
+      byMajority,
       wholeUpTo: whole && last ? { founding: foundingOf(last), epoch: last.id } : undefined,
     });
     const parent = whole && !plan.restored ? { parent: foundingOf(last) } : {};
@@ -216,7 +219,7 @@ export class Judge {
   }
 
   /** With no voter's log at hand, a founding makes do with any of the last founding's, or else any at all. */
-  private offersOf({ answers, basis: { last } }: Heard, whole: boolean) {
+  private offersOf({ answers, basis: { last } }: Heard, whole: boolean, holds: typeof holdsLogOf) {
     const related = ({ report: { label } }: Answer) =>
       last && [label.founding, label.parent].includes(foundingOf(last));
     const anyRelated = answers.some(related);
@@ -226,7 +229,7 @@ export class Judge {
         const message = "A voter's data folder is an old copy. It counts again once it has caught up";
         this.layer.context.warnRarely({ voter: member.name }, message);
       }
-      const eligible = whole && last ? holdsLogOf(answer, last) : !anyRelated || Boolean(related(answer));
+      const eligible = whole && last ? holds(answer, last) : !anyRelated || Boolean(related(answer));
       return { member, label: report.label, position: report.position, eligible };
     });
   }

@@ -1,7 +1,7 @@
 import type { Settings } from '../settings.ts';
 import type { Peer } from '../view.ts';
 import { type Answer, type Basis, hasForgotten, holdsLogOf, isOutsider } from './basis.ts';
-import { electorsOf, inherits, votersOf } from './inheritance.ts';
+import { electorsOf, inherits } from './inheritance.ts';
 import { type PrimaryRecord, type Refusal, refusal } from './messages.ts';
 import { foundingOf } from './records.ts';
 
@@ -141,10 +141,11 @@ function votersRule(view: Case, configured: readonly string[]): Refusal | undefi
   const { answers, basis } = view;
   const { present, records } = basis;
   const voters = answers.filter(({ member }) => member.disk !== undefined && configured.includes(member.name));
-  // A voter that had acknowledged a batch would know its view as installed.
-  const mayHaveCommitted = (attempt: PrimaryRecord) =>
-    2 * votersOf(attempt).filter((disk) => !present.has(disk)).length > (attempt.configuration.disks?.length ?? 0);
-  const blank = voters.every(({ report }) => !report.last) && (basis.last || !records.some(mayHaveCommitted));
+  // A voter that had acknowledged a batch would know its view as installed, and one of an heir would hold its attempt.
+  const asked = new Set(voters.map(({ member }) => member.disk));
+  const mayHaveGoneOn = ({ configuration: { disks = [] } }: PrimaryRecord) =>
+    2 * disks.filter(({ disk }) => disk !== undefined && !asked.has(disk)).length > disks.length;
+  const blank = voters.every(({ report }) => !report.last && !report.attempts.some(mayHaveGoneOn));
   const majority = Math.floor(configured.length / 2) + 1;
   if (blank && voters.length >= majority) {
     return voters.length === configured.length ? undefined : settling(view, voters, majority);

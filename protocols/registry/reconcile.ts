@@ -63,10 +63,11 @@ export function relabel({ founding, patch }: Pick<Image, 'founding' | 'patch'>, 
 }
 
 /** Ties go to the earlier offer, and so to the proposer. */
-function sourceOf(offers: readonly Log[], { continues, byMajority }: Succession): Log {
+function sourceOf(offers: readonly Log[], { continues, byMajority, wholeUpTo }: Succession): Log {
   const eligible = offers.filter((offer) => offer.eligible);
   if (continues && !byMajority) return eligible[0] as Log;
-  const lead = (a: Position, b: Position) => (continues ? 0 : a.applied - b.applied) || a.end - b.end;
+  // A voter can have acknowledged more batches than another, and yet have heard of fewer commits.
+  const lead = (a: Position, b: Position) => (byMajority && wholeUpTo ? 0 : a.applied - b.applied) || a.end - b.end;
   return eligible.reduce((best, offer) => (lead(offer.position, best.position) > 0 ? offer : best));
 }
 

@@ -5,6 +5,7 @@ import { openingOf } from './copies.ts';
 import { Deployment, HOSTS, SETTINGS, type Setting, TIMEOUT_MS } from './deployment.ts';
 import { EXTRAS } from './extras/index.ts';
 import { ENDINGS, FAULTS, falseStart, longLease, rivals, turncoat } from './faults.ts';
+import { firstStartOf } from './first-starts.ts';
 import { outrun } from './outrun.ts';
 import { expected } from './recorder.ts';
 import { namesakes, revival } from './rival-foundings.ts';
@@ -36,19 +37,23 @@ export class RandomRun extends Run {
   readonly repairs: (() => void)[] = [];
   readonly #faults: string[];
   readonly #opening: ((run: RandomRun) => Promise<void>) | undefined;
+  readonly #firstStart: ((run: RandomRun) => Promise<void>) | undefined;
 
   constructor(seed: number, options: RandomRunOptions) {
     const sim = new Simulation({ seed });
     const { random, network } = sim;
     const setting = options.setting ?? SETTINGS[seed % SETTINGS.length];
     const opening = openingOf(seed, setting);
-    const deployment = new Deployment(setting, random.pick(opening ? [4, MAX_HOSTS] : [2, 3, 3, 3, 4, MAX_HOSTS]));
+    const firstStart = opening ? undefined : firstStartOf(seed, setting);
+    const size = firstStart ? MAX_HOSTS : random.pick(opening ? [4, MAX_HOSTS] : [2, 3, 3, 3, 4, MAX_HOSTS]);
+    const deployment = new Deployment(setting, size);
     super(sim, deployment, options);
     this.#opening = opening;
+    this.#firstStart = firstStart;
     const { names } = deployment;
-    deployment.voters = names.slice(0, random.pick([3, 3, 5]));
+    deployment.voters = names.slice(0, firstStart ? 3 : random.pick([3, 3, 5]));
     deployment.unicast = random.chance(deployment.hasArbiter ? 0.5 : 0.15);
-    deployment.elastic = setting !== 'count' && random.chance(0.35);
+    deployment.elastic = setting !== 'count' && !firstStart && random.chance(0.35);
     deployment.arbiterLeaseMs = random.pick([1, 1, 5]) * TIMEOUT_MS;
     this.goodClocks = random.chance(0.5);
     this.dns.cacheMs = random.pick([0, 0, 5000, 30_000]);
@@ -87,6 +92,11 @@ export class RandomRun extends Run {
     const { random } = sim;
     const { names, setting } = this.deployment;
     if (setting === 'database' && random.chance(0.2)) await falseStart(this);
+    if (this.#firstStart) {
+      await this.#firstStart(this);
+      sim.heal();
+      this.startMissing();
+    }
     for (const name of names.filter((name) => !this.slots.has(name))) {
       this.start(name);
       await sim.advance(random.pick([0, 0, 5, 100]));

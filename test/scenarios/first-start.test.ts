@@ -1,0 +1,109 @@
+// Schedules with `voters`, in which members hold attempts that they never saw installed.
+import { expect, test } from 'vitest';
+import { expected } from '../simulation/recorder.ts';
+import { CLUSTER } from '../support/cluster.ts';
+import { Stage, TIMEOUT_MS, withVoters } from '../support/stage.ts';
+import { atStep, wire } from './rival-steps.ts';
+
+/** Starts a member, and calls `strike` as a installs a view of this size, which the member has only recorded. */
+async function recordOnly(stage: Stage, name: string, size: number, strike: () => void) {
+  const member = stage.start(name);
+  await atStep(stage, { step: 'install', member: 'a', size }, strike);
+  return member;
+}
+
+/** Stops a member for good, and starts another with an empty folder. */
+function wipe(stage: Stage, member) {
+  stage.crash(member);
+  const successor = stage.sim.restart(member, { wipe: true });
+  stage.recorder.follow(successor);
+  successor.connect(CLUSTER).catch(expected('CLOSED'));
+  return successor;
+}
+
+test('one wiped voter founds nothing with a voter that has only recorded, and a member with no disk', async () => {
+  const stage = new Stage(withVoters('abc'));
+  const connect = wire(stage, 'abcx');
+  const [a, b, x] = await stage.cluster('abx');
+  await stage.increment(a);
+  const c = await recordOnly(stage, 'c', 4, () => connect('ab', 'cx'));
+  await stage.untilPrimary(a, b);
+  await stage.increment(a);
+  connect('a', 'bcx');
+  const empty = wipe(stage, b);
+  await stage.sim.advance(5 * TIMEOUT_MS);
+  connect('abcx');
+  await stage.untilPrimary(a, empty, c, x);
+  expect([await stage.read(a), stage.unsafe()]).toEqual([2, []]);
+});
+
+test('nor beside the voters that have been added since', async () => {
+  const stage = new Stage((name) => ({ ...withVoters('abc')(name), dataDir: name === 'x' ? undefined : 'data' }));
+  const connect = wire(stage, 'abcdex');
+  const [a, b, d, e, x] = await stage.cluster('abdex');
+  await stage.contend(a, x);
+  await recordOnly(stage, 'c', 6, () => connect('abde', 'cx'));
+  await stage.untilPrimary(a, b, d, e);
+  for (const name of 'de') await stage.sim.run(a.admin.addVoter(name));
+  connect('ade', 'bcx');
+  wipe(stage, b);
+  await stage.sim.advance(5 * TIMEOUT_MS);
+  expect([stage.unsafe(), stage.holder]).toEqual([[], 'a']);
+});
+
+/** A first start fails when only x has its attempt, whose stamp is an hour ahead. Whichever view takes x in founds anew. */
+async function strandAttempt() {
+  const stage = new Stage(withVoters('abc'));
+  const connect = wire(stage, 'yxab');
+  const first = [stage.start('y')];
+  stage.sim.skew(first[0], 3_600_000);
+  await stage.sim.advance(TIMEOUT_MS / 4);
+  const x = stage.start('x');
+  await stage.sim.advance(TIMEOUT_MS / 4);
+  connect('yxabc');
+  first.push(...[...'abc'].map((name) => stage.start(name)));
+  await atStep(stage, { step: 'attempt', size: 5 }, () => connect('yx'));
+  await stage.sim.advance(10);
+  for (const member of first) stage.crash(member, { silent: true });
+  connect('yabc');
+  await stage.sim.advance(2 * TIMEOUT_MS);
+  return { stage, connect, x };
+}
+
+test('an heir that founds takes the longest log, not the one that knows of most commits', async () => {
+  const { stage, connect, x } = await strandAttempt();
+  const { sim, tap } = stage;
+  const [y, a, b, c] = await stage.cluster('yabc');
+  await sim.advance(100);
+  // Only c hears that y's last batch is committed.
+  tap.before('a', 'batch', () => connect('abc', 'yc', 'a>y', 'b>y'));
+  await stage.increment(y);
+  await sim.advance(10);
+  stage.crash(y, { silent: true });
+
+  // The next view's first batch has a write. It reaches only b, which never hears of its commit.
+  await atStep(stage, { step: 'report', member: 'a' }, () => {});
+  const written = stage.increment(a);
+  await atStep(stage, { step: 'install', member: 'a' }, () => connect('ab', 'cx'));
+  tap.before('b', 'batch', () => connect('b>a', 'cx'));
+  expect(await written).toBe(2);
+  stage.crash(a, { silent: true });
+  await sim.advance(4 * TIMEOUT_MS);
+  connect('bcx');
+  await stage.untilPrimary(b, c, x);
+  expect([await stage.read(b), stage.unsafe()]).toEqual([2, []]);
+});
+
+test('an heir that founds takes the log of a voter that has recorded two views of another founding', async () => {
+  const { stage, connect } = await strandAttempt();
+  const [a, b, c] = await stage.cluster('abc');
+  await stage.increment(a);
+  connect('ab');
+  await stage.untilPrimary(a, b);
+  await stage.increment(a);
+  connect('abx');
+  await atStep(stage, { step: 'install', size: 3 }, () => stage.crash(b));
+  const again = await recordOnly(stage, 'b', 3, () => connect('ax', 'bc'));
+  await stage.untilPrimary(again, c);
+  expect([await stage.read(c), stage.unsafe()]).toEqual([2, []]);
+});
