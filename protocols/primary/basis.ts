@@ -17,7 +17,7 @@ export interface Basis {
   /** The ids of the members, and of the disks, that count as being here. */
   readonly present: ReadonlySet<string>;
   readonly discounted: ReadonlySet<string>;
-  /** A founding that was ignored for the proposer's lease has a higher stamp than `last`, and may have been installed. */
+  /** A founding that was ignored has a higher stamp than `last`, and may have been installed. */
   readonly outranked: boolean;
 }
 
@@ -35,7 +35,10 @@ export function basisOf(answers: readonly Answer[]): Basis {
   }
 
   const known = new Map(answers.flatMap(({ report }) => report.attempts).map((attempt) => [keyOf(attempt), attempt]));
-  const attempts = [...known.values()].filter(counts).sort((a, b) => a.id - b.id);
+  // No disk is discounted, so `last` would have a higher stamp than any founding installed with a lower id.
+  const ignored = (record: PrimaryRecord) =>
+    !counts(record) || (last?.configuration.disks !== undefined && record.id < last.id);
+  const attempts = [...known.values()].filter((attempt) => !ignored(attempt)).sort((a, b) => a.id - b.id);
   const later = attempts.filter((attempt) => mayFollow(attempt, last));
   const witnesses = answers.filter(({ report }) => !report.last || counts(report.last));
   const open = later.filter((attempt) => !hasFailed(attempt, witnesses));
@@ -44,7 +47,7 @@ export function basisOf(answers: readonly Answer[]): Basis {
     .map((answer) => (last && isRolledBack(answer, last) ? { ...answer.member, disk: undefined } : answer.member));
   // A discount is true only together with the history that came with it.
   const related = answers.filter(({ report }) => foundingOf(report.last) === foundingOf(last));
-  const above = (record: PrimaryRecord | undefined) => record !== undefined && !counts(record) && isNewer(record, last);
+  const above = (record: PrimaryRecord | undefined) => record !== undefined && ignored(record) && isNewer(record, last);
   return {
     last,
     records: last ? [last, ...open] : open,

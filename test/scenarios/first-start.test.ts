@@ -53,7 +53,10 @@ test('nor beside the voters that have been added since', async () => {
 
 /** A first start fails when only x has its attempt, whose stamp is an hour ahead. Whichever view takes x in founds anew. */
 async function strandAttempt() {
-  const stage = new Stage(withVoters('abc'));
+  const stage = new Stage((name) => ({
+    ...withVoters('abc')(name),
+    dataDir: 'xy'.includes(name) ? undefined : 'data',
+  }));
   const connect = wire(stage, 'yxab');
   const first = [stage.start('y')];
   stage.sim.skew(first[0], 3_600_000);
@@ -106,4 +109,19 @@ test('an heir that founds takes the log of a voter that has recorded two views o
   const again = await recordOnly(stage, 'b', 3, () => connect('ax', 'bc'));
   await stage.untilPrimary(again, c);
   expect([await stage.read(c), stage.unsafe()]).toEqual([2, []]);
+});
+
+test.each(['ade', 'bcade'])('a failed first start does not bring back its list of voters to %s', async (names) => {
+  const { stage, connect, x } = await strandAttempt();
+  connect('abcde');
+  const members = await stage.cluster('abcde');
+  const [a] = members;
+  for (const name of 'de') await stage.sim.run(a.admin.addVoter(name));
+  for (const name of 'bc') await stage.sim.run(a.admin.removeVoter(name));
+  await stage.increment(a);
+  for (const member of members) stage.crash(member);
+  connect('abcdex');
+  await stage.untilPrimary(x, ...[...names].map((name) => stage.start(name)));
+  const voters = x.status().voters.map(({ name }) => name);
+  expect([voters, await stage.read(x), stage.unsafe()]).toEqual([[...'ade'], 1, []]);
 });

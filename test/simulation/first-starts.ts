@@ -22,6 +22,13 @@ async function start(run: Run, names: string) {
 
 const write = (run: Run, channel) => run.sim.run(run.workload.count(channel, 'add', 2 * TIMEOUT_MS));
 
+function wipe(run: Run, voter) {
+  run.losses.wiped = true;
+  run.crash(voter, false);
+  run.log('and its disk is wiped');
+  run.adopt(voter.self.name, run.sim.restart(voter, { wipe: true }));
+}
+
 /** c records its first view, and is cut off with d before it hears more. b loses its disk, and comes back on their side. */
 async function wipeBesideNewcomer(run: Run) {
   const { sim, slots } = run;
@@ -32,23 +39,22 @@ async function wipeBesideNewcomer(run: Run) {
   if (!(await atStep(run, installOf(4), () => split(run, [a, b], [c, d])))) return;
   if (!(await untilActing(run, [a, b]))) return;
   await write(run, a);
-  run.losses.wiped = true;
-  run.crash(b, false);
-  run.log('and its disk is wiped');
-  run.adopt('b', sim.restart(b, { wipe: true }));
+  wipe(run, b);
   split(run, [a], [b, c, d]);
   await sim.advance(3 * TIMEOUT_MS);
 }
 
 /** The first start fails when only e has its attempt, whose stamp is far ahead. Whichever view takes e in founds anew. */
-async function strandAttempt(run: Run) {
+async function strandAttempt(run: Run, names = 'abc') {
   const { sim, slots } = run;
   run.goodClocks = false;
   const [d, e] = await start(run, 'de');
   sim.skew(d, 1e7);
-  for (const name of 'abc') run.start(name);
-  const voters = [...'abc'].map((name) => slots.get(name));
-  const isFirst = ({ step, size }) => step === 'attempt' && size === 5;
+  for (const name of names) run.start(name);
+  const voters = [...names].map((name) => slots.get(name));
+  // Short of all, the voters must settle first.
+  if (names.length < 3) await sim.advance(0.9 * TIMEOUT_MS);
+  const isFirst = ({ step, size }) => step === 'attempt' && size === names.length + 2;
   if (!(await atStep(run, isFirst, () => split(run, [d, e], voters)))) return undefined;
   await sim.advance(TIMEOUT_MS / 20);
   for (const member of [d, ...voters]) run.crash(member, true);
@@ -109,9 +115,23 @@ async function foundTwice(run: Run) {
   await untilActing(run, [slots.get('b'), c]);
 }
 
+/** One of the two disks in e's attempt is replaced. Then all voters stop, and start again in e's view. */
+async function outliveAttempt(run: Run) {
+  const { sim, slots } = run;
+  const e = await strandAttempt(run, 'bc');
+  if (!e) return;
+  run.start('a');
+  sim.partition([slots.get('a')], [e]);
+  await start(run, 'bc');
+  const voters = () => [...'abc'].map((name) => slots.get(name));
+  if (!(await untilActing(run, voters()))) return;
+  wipe(run, slots.get('b'));
+  if (await untilActing(run, voters())) for (const voter of voters()) run.crash(voter, false);
+}
+
 /** Each starts the runs whose seed leaves its index when divided by this, which is prime to the number of settings. */
 export const FIRST_START_PERIOD = 43;
-export const FIRST_STARTS = [wipeBesideNewcomer, foundFromUnevenLogs, foundTwice];
+export const FIRST_STARTS = [wipeBesideNewcomer, foundFromUnevenLogs, foundTwice, outliveAttempt];
 
 export function firstStartOf(seed: number, setting: Setting) {
   return setting === 'voters' ? FIRST_STARTS[seed % FIRST_START_PERIOD] : undefined;
