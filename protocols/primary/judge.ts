@@ -5,7 +5,7 @@ import type { Answer as AnswerWith } from '../membership/participant.ts';
 import { wallToken } from '../tokens.ts';
 import type { Member } from '../view.ts';
 import { CLOCK_DRIFT } from './backings.ts';
-import { type Answer, basisOf, holdsLogOf, isOutlived, isRolledBack, tookLogOf } from './basis.ts';
+import { type Answer, basisOf, isOutlived, isRolledBack } from './basis.ts';
 import { electorsInMemory, electorsOnDisk, forcedVoters } from './configuration.ts';
 import {
   type Configuration,
@@ -18,16 +18,8 @@ import {
 } from './messages.ts';
 import { foundingOf } from './records.ts';
 import type { Plan, Replicator } from './replicator.ts';
-import {
-  absentFrom,
-  CATCHING_UP,
-  type Case,
-  continues,
-  hasWholeLog,
-  isHeir,
-  objectionTo,
-  silentOnHost,
-} from './rules.ts';
+import { absentFrom, CATCHING_UP, type Case, continues, isHeir, objectionTo, silentOnHost } from './rules.ts';
+import { type Sources, sourcesOf } from './sources.ts';
 import { ASKING_ARBITER, Takeover } from './takeover.ts';
 
 type Rule = (verdict: Verdict, catchUpFor?: (member: Member) => unknown) => void;
@@ -184,17 +176,15 @@ export class Judge {
     const { answers, basis, founds: founded } = view;
     const { last } = basis;
     invariant(!founded || !this.takeover || taken, "a founding begins only with the arbiter's lease");
-    const byMajority = last?.configuration.disks !== undefined;
-    // The only voter here with the last commits may be foundings further on. Only heirs can have given it their logs.
-    const anyLabel = founded && byMajority && isHeir(view);
-    const whole = anyLabel || hasWholeLog(view);
+    const sources = sourcesOf(view, founded);
+    const { whole } = sources;
     const begun = taken ? { ...taken, stamp: Math.max(taken.stamp, aboveAllTokens(answers)) } : undefined;
     const base = founded || !last ? (begun ?? this.newFounding(answers)) : last.configuration.founding;
 
-    const plan = this.replicator.reconcile(this.offersOf(view, whole, anyLabel ? tookLogOf : holdsLogOf), {
+    const plan = this.replicator.reconcile(this.offersOf(view, sources), {
       founding: base.id,
       continues: !founded,
-      byMajority,
+      byMajority: last?.configuration.disks !== undefined,
       wholeUpTo: whole && last ? { founding: foundingOf(last), epoch: last.id } : undefined,
     });
     const parent = whole && !plan.restored ? { parent: foundingOf(last) } : {};
@@ -218,19 +208,14 @@ export class Judge {
     wait();
   }
 
-  /** With no voter's log at hand, a founding makes do with any of the last founding's, or else any at all. */
-  private offersOf({ answers, basis: { last } }: Heard, whole: boolean, holds: typeof holdsLogOf) {
-    const related = ({ report: { label } }: Answer) =>
-      last && [label.founding, label.parent].includes(foundingOf(last));
-    const anyRelated = answers.some(related);
+  private offersOf({ answers, basis: { last } }: Heard, sources: Sources) {
     return answers.map((answer) => {
       const { member, report } = answer;
       if (last && isRolledBack(answer, last)) {
         const message = "A voter's data folder is an old copy. It counts again once it has caught up";
         this.layer.context.warnRarely({ voter: member.name }, message);
       }
-      const eligible = whole && last ? holds(answer, last) : !anyRelated || Boolean(related(answer));
-      return { member, label: report.label, position: report.position, eligible };
+      return { member, label: report.label, position: report.position, eligible: sources.includes(answer) };
     });
   }
 
