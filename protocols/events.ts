@@ -37,6 +37,7 @@ export type Up =
   // discovery
   | { type: 'found'; coordinator: Peer; promising: boolean }
   | { type: 'peers'; peers: Peers }
+  | { type: 'neighbour'; address: string }
   // failure
   | { type: 'beat' }
   | { type: 'alarm'; on: boolean }

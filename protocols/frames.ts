@@ -16,6 +16,8 @@ const FRAMES = {
   // discovery
   announce: { view: integer, primary: flag, size: integer, bornMs: real },
   refer: { address: text },
+  /** The sender is in a primary view. */
+  occupied: {},
   // failure
   ping: { view: integer },
   pong: { view: integer, shun: flag },

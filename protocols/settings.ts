@@ -25,3 +25,8 @@ export const MAX_MEMBERS = 2000;
 export const MAX_MESSAGE_BYTES = 100_000_000;
 
 export const BEATS_PER_TIMEOUT = 8;
+
+/** Whether any new processes may found once they have settled, with no arbiter or disk to show a running cluster. */
+export function settles({ quorum }: Settings): boolean {
+  return quorum.kind === 'count' || quorum.kind === 'seeds';
+}

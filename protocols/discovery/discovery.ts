@@ -2,6 +2,7 @@ import type { Down, Up } from '../events.ts';
 import type { FrameOf } from '../frames.ts';
 import type { Peers } from '../host.ts';
 import { Layer } from '../layer.ts';
+import { settles } from '../settings.ts';
 import { coordinatorOf, NO_VIEW, type Peer, type View, viewless } from '../view.ts';
 import { outranks, type Rank, rankOf } from './rank.ts';
 
@@ -41,6 +42,7 @@ export class Discovery extends Layer {
     if (event.type === 'frame' && !this.leaving) {
       const { frame, from, multicast } = event;
       if (frame.type === 'announce') this.onAnnounce(frame, from, multicast);
+      else if (frame.type === 'occupied') this.onNeighbour(from);
       else if (frame.type === 'refer' && this.speaksForView) this.announce([frame.address]);
     }
     super.up(event);
@@ -134,9 +136,16 @@ export class Discovery extends Layer {
     this.above.up({ type: 'found', coordinator, promising });
   }
 
+  private onNeighbour({ address }: Peer): void {
+    if (!this.inView.has(address)) this.above.up({ type: 'neighbour', address });
+  }
+
   private onAnnounce({ view, primary, size, bornMs }: FrameOf<'announce'>, from: Peer, multicast: boolean): void {
     const { context, target } = this;
     const rank = { id: from.id, view, primary, size, bornMs };
+    if (primary) this.onNeighbour(from);
+    // Every member answers one that might found, since the coordinator may be silent for as long as that one settles.
+    else if (this.view.primary && settles(context.settings)) this.sendFrame(from, { type: 'occupied' });
     if (!this.speaksForView) {
       if (!multicast) this.sendFrame(from, { type: 'refer', address: coordinatorOf(this.view).address });
     } else if (outranks(rank, rankOf(context.self.id, context.bornMs, this.view))) {

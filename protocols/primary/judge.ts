@@ -40,6 +40,8 @@ export interface Circumstances {
   retired(): ReadonlySet<string>;
   /** Set while a release that this one cannot talk to is heard. */
   otherRelease(): Refusal | undefined;
+  /** Set while a primary view may run within earshot of these members. */
+  neighbours(answers: readonly Answer[]): Refusal | undefined;
 }
 
 const NO_ROLL = refusal(
@@ -138,13 +140,17 @@ export class Judge {
     const decide = (roll?: readonly string[]) => {
       if (this.asked !== asked) return;
       const otherRelease = this.circumstances.otherRelease();
-      if (!takeover) answer(this.forced(view) ? undefined : (otherRelease ?? objectionTo({ ...view, roll })));
+      if (!takeover) answer(this.forced(view) ? undefined : (otherRelease ?? this.objectionTo({ ...view, roll })));
       else if (otherRelease || !view.founds) answer(otherRelease);
       else this.bid(takeover, { ...view, roll }, occasion, answer);
     };
     const byRoll = kind === 'host' ? view.founds : kind === 'seeds' && !isHeir(view);
     if (byRoll) context.host.callRoll(context.inTurn(decide));
     else decide();
+  }
+
+  private objectionTo(view: Case): Refusal | undefined {
+    return objectionTo(view) ?? (isHeir(view) ? undefined : this.circumstances.neighbours(view.answers));
   }
 
   private bid(takeover: Takeover, view: Case, occasion: 'ballot' | 'review', done: Weighed): void {

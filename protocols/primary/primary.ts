@@ -18,6 +18,7 @@ import {
   shapesWith,
   type Verdict,
 } from './messages.ts';
+import { Neighbours } from './neighbours.ts';
 import { keyOf } from './records.ts';
 import type { Replicator } from './replicator.ts';
 import { SeedCheck } from './seed-check.ts';
@@ -40,6 +41,7 @@ export class Primary extends Layer implements Part {
   private readonly backings = new Backings(this.context);
   private readonly leases: Leases = new Leases(this, this.history, this.backings);
   private readonly seedCheck: SeedCheck = new SeedCheck(this);
+  private readonly neighbours = new Neighbours(this.context);
   private view: View = viewless(this.context.self);
   /** True if a member was discounted after our report, so the verdict must be computed again. */
   private discountedSinceReport = false;
@@ -50,6 +52,7 @@ export class Primary extends Layer implements Part {
     this.judge = new Judge(this, replicator, {
       retired: () => this.seedCheck.retired,
       otherRelease: () => this.leases.otherRelease.refusal,
+      neighbours: (answers) => this.neighbours.objectionTo(answers),
     });
   }
 
@@ -69,6 +72,8 @@ export class Primary extends Layer implements Part {
         return this.leases.renew();
       case 'other-release':
         return this.leases.otherRelease.heard(event.address);
+      case 'neighbour':
+        return this.neighbours.heard(event.address);
       case 'left':
         return this.leases.founding.release(this.history.endingFounding, () => super.up(event));
       default:
@@ -134,6 +139,7 @@ export class Primary extends Layer implements Part {
     const coordinating = coordinatorOf(view).id === this.context.self.id;
     this.view = view;
     judge.petition = undefined;
+    this.neighbours.install(coordinating);
     if (record) {
       this.history.install(record);
       this.backings.install(record);

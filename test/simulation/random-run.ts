@@ -6,6 +6,7 @@ import { Deployment, HOSTS, SETTINGS, type Setting, TIMEOUT_MS } from './deploym
 import { EXTRAS } from './extras/index.ts';
 import { ENDINGS, FAULTS, falseStart, longLease, rivals, turncoat } from './faults.ts';
 import { firstStartOf } from './first-starts.ts';
+import { newcomers } from './newcomers.ts';
 import { outrun } from './outrun.ts';
 import { expected } from './recorder.ts';
 import { namesakes, revival } from './rival-foundings.ts';
@@ -117,7 +118,7 @@ export class RandomRun extends Run {
     if (rivalled) await random.pick([rivals, longLease, ...ofFive])(this);
     const odd = names.length % 2 === 1 && this.running.length === names.length;
     const revived = setting === 'count' && odd && this.settled() && random.chance(0.25);
-    const ofCount = names.length === 5 ? [twinStamps, borrowedLease] : [missedRaise, inheritedLease];
+    const ofCount = names.length === 5 ? [twinStamps, borrowedLease] : [missedRaise, inheritedLease, newcomers];
     if (revived) await random.pick([revival, ...ofCount])(this);
     const turned = names.length > 2 && this.settled() && random.chance(this.bystander ? 0.6 : 0.2);
     if (turned) await (this.running.length === 5 && random.chance(0.5) ? outrun : turncoat)(this);

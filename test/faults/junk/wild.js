@@ -26,6 +26,7 @@ export function wildValues(random, known) {
   const frame = oneOf({
     announce: () => ({ view: integer(), primary: flag(), size: integer(), bornMs: real() }),
     refer: () => ({ address: address() }),
+    occupied: () => ({}),
     ping: () => ({ view: integer() }),
     pong: () => ({ view: integer(), shun: flag() }),
     part: () => ({ whole: integer(), index: integer(), count: integer(), bytes: bytes() }),
