@@ -194,7 +194,7 @@ export class Judge {
       wholeUpTo: whole && last ? { founding: foundingOf(last), epoch: last.id } : undefined,
     });
     const parent = whole && !plan.restored ? { parent: foundingOf(last) } : {};
-    const founding = founded ? { ...base, ...parent, logEnd: plan.logEnd } : base;
+    const founding = founded ? { ...base, ...parent } : base;
     const configuration = plan.holders.length > 0 ? this.configure(view, plan, founding) : undefined;
     if (!configuration) return rule(CATCHING_UP, plan.catchUpFor);
 

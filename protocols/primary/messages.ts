@@ -10,8 +10,6 @@ const foundingShape = struct({
   parent: optional(text),
   /** With a storage: the ceiling for tokens that was stored as it began. */
   ceiling: optional(real),
-  /** The last index of the log that it began from. */
-  logEnd: optional(real),
 });
 export type Founding = Of<typeof foundingShape>;
 

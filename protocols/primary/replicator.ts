@@ -32,8 +32,6 @@ export interface Plan<CatchUp> {
   readonly lagging: ReadonlySet<string>;
   /** The state comes from the storage, so it has no entry for anything that a member still runs. */
   readonly restored: boolean;
-  /** The last index of that log, if anyone holds it. */
-  readonly logEnd: number;
   catchUpFor(member: Member): CatchUp;
 }
 

@@ -8,15 +8,18 @@ const CHUNK_BYTES = 256 * 1024;
 /** With no value, it deletes the entry. */
 export type Row = Omit<Entry, 'value'> & { readonly value: Packed | undefined };
 
+/** What only the last chunk of a member's snapshot has. */
+type Trailer = [unsaved?: UnsavedState | undefined, founding?: string | undefined];
+
 /** A part of a snapshot, as it is stored and sent. */
 export type Chunk = [
   version: number,
   rows: [key: string, value: Value | undefined, version: number, owner: string | undefined][],
-  unsaved?: UnsavedState,
+  ...Trailer,
 ];
 
 /** Encodes each chunk when it is asked for. There is at least one. */
-export function* encodeChunks(version: number, entries: readonly Row[], unsaved?: UnsavedState): Generator<Uint8Array> {
+export function* encodeChunks(version: number, entries: readonly Row[], ...trailer: Trailer): Generator<Uint8Array> {
   let rows: Chunk[1] = [];
   let bytes = 0;
   for (const entry of entries) {
@@ -27,5 +30,5 @@ export function* encodeChunks(version: number, entries: readonly Row[], unsaved?
     rows = [];
     bytes = 0;
   }
-  yield encode(unsaved ? [version, rows, unsaved] : [version, rows]);
+  yield encode([version, rows, ...trailer]);
 }

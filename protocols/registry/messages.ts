@@ -28,6 +28,8 @@ export interface Batch {
   readonly stamp: number;
   /** Only in the batch that opens a view. Entries that others own are removed. */
   readonly members?: readonly string[] | undefined;
+  /** With `members`: the view's founding. If the state is another's, all owned entries are removed. */
+  readonly founding?: string | undefined;
   /** With a storage: how far it is known to reach. */
   readonly saved?: Saved | undefined;
   /** What each entry counts for beside its key and value. The batch says so, that every release refuses the same. */

@@ -127,11 +127,11 @@ export class Registry extends Layer implements Replicator<Position, CatchUp> {
     const { founding } = succession;
     const { lagging } = this.pace;
     const stored = this.persistence.stateFor(founding);
-    if (!stored) return { ...reconcile(replica, offers, succession), lagging, restored: false, logEnd: replica.end };
+    if (!stored) return { ...reconcile(replica, offers, succession), lagging, restored: false };
     // The storage has every write that was acknowledged, which no member's log is sure to have.
     const patch = { from: 1, digest: seedDigest(founding, 1), batches: [], token: stored.version };
     this.adopt({ founding, epoch: NO_VIEW, patch }, stored);
-    return { ...handOut(replica, offers, false), lagging, restored: true, logEnd: replica.end };
+    return { ...handOut(replica, offers, false), lagging, restored: true };
   }
 
   record(proposal: Proposal, verdict: Verdict, catchUp: CatchUp | undefined): void {

@@ -147,8 +147,7 @@ export class Replica {
   /** Replaces what is not committed here; with `state`, everything. It is one write, as the old tail may hold acknowledged batches. */
   adopt(taken: Image, state?: Store): void {
     // A voter's label never falls, or its folder would look like an old copy that lacks a view which it recorded.
-    const keeps = this.journal && taken.founding === this.origin.founding;
-    const image = keeps ? { ...taken, epoch: Math.max(taken.epoch, this.origin.epoch) } : taken;
+    const image = this.journal ? { ...taken, epoch: Math.max(taken.epoch, this.origin.epoch) } : taken;
     const { patch, ...origin } = image;
     const { from, digest, batches, token } = patch;
     const foreign = this.journal && origin.founding !== this.origin.founding && this.holdsState;

@@ -112,11 +112,6 @@ export class Sequencer {
     return Math.max(wall, this.replica.token + 1, founding.stamp);
   }
 
-  /** Whose entries outlast the opening batch. A founding keeps none: its log may have one that its owner has deleted. */
-  private get owners(): string[] {
-    return this.replica.end === this.configuration.founding.logEnd ? [] : idsOf(this.view.members);
-  }
-
   private get mayOperate(): boolean {
     if (this.waiting.length === 0 || this.outlet.blocked()) return false;
     const ceiling = Math.max(this.saved[1], this.replica.store.unsaved.ceiling);
@@ -157,7 +152,7 @@ export class Sequencer {
       stamp: this.stamp,
       overhead: ENTRY_OVERHEAD_BYTES,
       submissions,
-      ...(!this.opened && { members: this.owners }),
+      ...(!this.opened && { members: idsOf(this.view.members), founding: this.configuration.founding.id }),
       ...(this.savedIsNews && { saved: this.saved }),
     };
     this.opened = true;

@@ -53,6 +53,8 @@ export class Store {
   private readonly owners = new Map<string, string>();
   /** That of the batch that is being applied. */
   private overhead: number | undefined;
+  /** That of the last batch that opened a view. */
+  private founding: string | undefined;
 
   get(key: string): Entry | undefined {
     return this.entries.get(key);
@@ -64,13 +66,16 @@ export class Store {
   }
 
   /** Adds the changes, and the outcomes of `selfId`'s operations, to `effects`. */
-  apply({ stamp, members, saved, overhead, submissions }: Batch, selfId: string, { changes, outcomes }: Effects): void {
+  apply(batch: Batch, selfId: string, { changes, outcomes }: Effects): void {
+    const { stamp, members, founding, saved, overhead, submissions } = batch;
     this.overhead = overhead;
     if (saved) this.unsaved.onSaved(saved);
     this.version = Math.max(this.version, stamp - 1, this.unsaved.allowedFloor);
     if (members) {
       this.owners.clear();
-      const present = new Set<string | undefined>(members);
+      // A new founding keeps no owned entry: its log may have one that the owner has since deleted.
+      const present = new Set<string | undefined>(founding === this.founding ? members : []);
+      this.founding = founding;
       for (const key of this.owned) if (!present.has(this.get(key)?.owner)) changes.push(this.set(key, undefined));
     }
     for (const [origin, encoded] of submissions) {
@@ -92,7 +97,7 @@ export class Store {
 
   /** The state as it is now, encoded bit by bit later. */
   chunks(): Generator<Uint8Array> {
-    return encodeChunks(this.version, [...this.entries.values()], this.unsaved.state);
+    return encodeChunks(this.version, [...this.entries.values()], this.unsaved.state, this.founding);
   }
 
   /** For a storage: the lasting entries as they are now; or with `since`, what has become of those changed after it. */
@@ -106,8 +111,9 @@ export class Store {
   }
 
   load(chunk: Uint8Array): void {
-    const [version, rows, unsaved] = decode<Chunk>(chunk);
+    const [version, rows, unsaved, founding] = decode<Chunk>(chunk);
     this.version = version;
+    this.founding = founding;
     for (const [key, value, version, owner] of rows) {
       if (value === undefined) this.set(key, undefined);
       else this.put(key, value, version, owner);

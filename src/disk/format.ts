@@ -17,6 +17,7 @@
 //   note `promised`   The highest ballot that the voter answered.
 //   note `history`    Its last primary view, its open attempts, and the id of the member that wrote them.
 //   ['chunk', bytes]  Part of the committed state: the last version, and rows of key, value, version and owner.
+//                     The last also names the state's founding.
 //   ['image', { founding, epoch, patch }]
 //                     The log is cut at `patch.from`, where its digest is `patch.digest`, and `patch.batches` follow.
 //                     After chunks, that is where their state is. It commits nothing.
@@ -25,7 +26,7 @@
 //
 // Format 1 has no digests, and its `history` has no `builtOn` and names members by id alone. Its batches state no
 // `overhead`, and count 128 bytes for each entry. `patch.migrated` marks digests that began at a snapshot of format 1:
-// they prove no divergence until a later batch has committed.
+// they prove no divergence until a later batch has committed. Its batches and chunks name no founding.
 import { crc32 } from 'node:zlib';
 import { folderError } from './errors.ts';
 

@@ -101,7 +101,8 @@ describe.each(Object.keys(SETTINGS))('%s', (setting) => {
     expect(crashes).toSatisfy((number) => number >= 2 && number < 40);
     await sim.run(writing);
     expect([isWhole(d), await d.registry.get('count'), d.registry.peek('count').value]).toEqual([true, count, count]);
-    expect(copiedBytes.d).toBeLessThan(5 * MB);
+    // Each crash may cost the piece that is on its way.
+    expect(copiedBytes.d).toBeLessThan(3.2 * MB + crashes * 256 * 1024);
   });
 });
 

@@ -125,3 +125,95 @@ test.each(['ade', 'bcade'])('a failed first start does not bring back its list o
   const voters = x.status().voters.map(({ name }) => name);
   expect([voters, await stage.read(x), stage.unsafe()]).toEqual([[...'ade'], 1, []]);
 });
+
+/** The coordinator is cut off, and adds batches that nobody else has. */
+async function growTail(stage: Stage, connect, coordinator, batches: number) {
+  connect();
+  for (let index = 0; index < batches; index++) {
+    coordinator.registry.put('tail', index).catch(expected('CLOSED', 'TIMEOUT', 'OUTCOME_UNKNOWN'));
+    await stage.sim.advance(10);
+  }
+}
+
+/** a and b start again. x founds with them, and is cut off when they have only recorded that view. */
+async function foundUnheard(stage: Stage, connect, x, ...old) {
+  for (const member of old) stage.crash(member, { silent: true });
+  await stage.sim.advance(3 * TIMEOUT_MS);
+  const voters = [stage.start('a'), stage.start('b')];
+  // x may need a view to copy the log first.
+  while (!x.view.primary) {
+    connect('xab');
+    await atStep(stage, { step: 'install', member: 'x', size: 3 }, () => connect());
+    await stage.sim.advance(10);
+  }
+  await stage.sim.advance(3 * TIMEOUT_MS);
+  return voters;
+}
+
+/** Starts y beside the member, whose view of two then leads a merge with x. */
+async function addFollower(stage: Stage, connect, member) {
+  connect(`${member.self.name}y`);
+  const y = stage.start('y');
+  await stage.sim.until(() => y.state === 'connected');
+  return y;
+}
+
+test("a voter that took an earlier founding's log as a proposer does not look like an old copy", async () => {
+  const { stage, connect, x } = await strandAttempt();
+  const [c, ...others] = await stage.cluster('cab');
+  await stage.increment(c);
+  await growTail(stage, connect, c, 1);
+  const [a, b] = await foundUnheard(stage, connect, x, c, ...others);
+
+  // b takes the longer log of c, and ends before it records its own attempt.
+  connect('bc');
+  const lost = stage.start('c');
+  await atStep(stage, { step: 'attempt', member: 'b', size: 2 }, () => stage.crash(b));
+  stage.crash(lost);
+  connect('xab');
+  await stage.untilPrimary(x, a, stage.start('b'));
+  expect([await stage.read(a), stage.unsafe()]).toEqual([1, []]);
+});
+
+test('a founding that goes on from a longer log than it began with still removes all owned entries', async () => {
+  const { stage, connect, x } = await strandAttempt();
+  const [c, ...others] = await stage.cluster('cab');
+  await stage.sim.run(c.registry.put('mine', 1, { owned: true }));
+  await growTail(stage, connect, c, 1);
+  const [, b] = await foundUnheard(stage, connect, x, ...others);
+  const y = await addFollower(stage, connect, c);
+  connect('cyx');
+  await stage.sim.advance(2 * TIMEOUT_MS);
+  connect('cyxb');
+  await stage.untilPrimary(c, y, x, b);
+  expect([c.registry.peek('mine'), stage.unsafe()]).toEqual([undefined, []]);
+});
+
+test('one that goes on from a shorter log does so only once', async () => {
+  const { stage, connect, x } = await strandAttempt();
+  const { sim, probe } = stage;
+  const [a, absent, c] = await stage.cluster('abc');
+  connect('ac');
+  await stage.untilPrimary(a, c);
+  await stage.increment(a);
+  await growTail(stage, connect, a, 3);
+  const [, b] = await foundUnheard(stage, connect, x, a, absent);
+  const y = await addFollower(stage, connect, c);
+
+  // b takes the log of c in two foundings that fail. The second has that of x as its parent, which then goes on.
+  for (const side of ['cy', 'cyx']) {
+    connect(side);
+    await sim.advance(2 * TIMEOUT_MS);
+    connect(`${side}b`);
+    await atStep(stage, { step: 'record', member: 'b', size: side.length + 1 }, () => connect(side));
+    await sim.advance(5 * TIMEOUT_MS);
+  }
+  connect('cyxb');
+  await stage.untilPrimary(c, y, x, b);
+
+  // With the view's first batch and the two places in the lock's queue, the log is as long again as when x founded.
+  await stage.contend(c, b);
+  probe.reconsider('c');
+  await sim.advance(TIMEOUT_MS);
+  expect([stage.unsafe(), stage.holder]).toEqual([[], 'c']);
+});

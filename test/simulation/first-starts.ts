@@ -129,9 +129,88 @@ async function outliveAttempt(run: Run) {
   if (await untilActing(run, voters())) for (const voter of voters()) run.crash(voter, false);
 }
 
+/** The coordinator is cut off with batches that nobody else has. a and b start again, and only record e's founding. */
+async function foundUnheard(run: Run, coordinator, e) {
+  const { sim, slots } = run;
+  await write(run, coordinator);
+  const apart = () => split(run, ...[...slots.values()].map((member) => [member]));
+  apart();
+  for (let batches = 0; batches < 4; batches++) {
+    run.detach(run.workload.count(coordinator, 'add', TIMEOUT_MS));
+    await sim.advance(10);
+  }
+  for (const name of 'ab') run.crash(slots.get(name), true);
+  await sim.advance(3 * TIMEOUT_MS);
+  for (const name of 'ab') run.start(name);
+  // e may need a view to copy the log first.
+  for (let tries = 0; tries < 2 && !e.view.primary; tries++) {
+    split(run, [slots.get('a'), slots.get('b'), e], [slots.get('c')]);
+    if (!(await atStep(run, installOf(3), apart))) return false;
+    await sim.advance(10);
+  }
+  const { primary } = e.view;
+  await sim.advance(3 * TIMEOUT_MS);
+  return primary;
+}
+
+/** After that founding, b takes the longer log of c as a proposer, and ends before it records. c is lost. */
+async function takeEarlierLog(run: Run) {
+  const { slots, losses } = run;
+  const e = await strandAttempt(run);
+  if (!e) return;
+  const [c, a, b] = await start(run, 'cab');
+  if (!(await untilActing(run, [a, b, c]))) return;
+  losses.formed = true;
+  if (!(await foundUnheard(run, c, e))) return;
+  run.crash(c, true);
+  split(run, [b, c], [a], [e]);
+  run.start('c');
+  const isOwn = ({ step, member, size }) => step === 'attempt' && member === 'b' && size === 2;
+  if (!(await atStep(run, isOwn, () => run.crash(slots.get('b'), false)))) return;
+  run.crash(slots.get('c'), true);
+  losses.lost.add('c');
+}
+
+/** b trades that founding's log for the shorter one of c, in two foundings that fail. Several views follow. */
+async function goOnFromShorterLog(run: Run) {
+  const { sim, probe } = run;
+  const e = await strandAttempt(run);
+  if (!e) return;
+  const [a, b, c] = await start(run, 'abc');
+  if (!(await untilActing(run, [a, b, c]))) return;
+  split(run, [a, c], [b], [e]);
+  if (!(await untilActing(run, [a, c])) || !(await foundUnheard(run, a, e))) return;
+  const [d] = await start(run, 'd');
+  const cut = (...side) => split(run, side, ...[a, b, e].filter((one) => !side.includes(one)).map((one) => [one]));
+  for (const side of [
+    [c, d],
+    [c, d, e],
+  ]) {
+    cut(...side);
+    await sim.advance(2 * TIMEOUT_MS);
+    cut(...side, b);
+    const isRecord = ({ step, member, size }) => step === 'record' && member === 'b' && size === side.length + 1;
+    if (!(await atStep(run, isRecord, () => cut(...side)))) return;
+    await sim.advance(5 * TIMEOUT_MS);
+  }
+  cut(c, d, e, b);
+  if (!(await atStep(run, installOf(4), () => {}))) return;
+  for (let views = 0; views < 3; views++) {
+    await sim.advance(TIMEOUT_MS / 4);
+    probe.reconsider('c');
+  }
+}
+
 /** Each starts the runs whose seed leaves its index when divided by this, which is prime to the number of settings. */
 export const FIRST_START_PERIOD = 43;
-export const FIRST_STARTS = [wipeBesideNewcomer, foundFromUnevenLogs, foundTwice, outliveAttempt];
+export const FIRST_STARTS = [
+  wipeBesideNewcomer,
+  foundFromUnevenLogs,
+  foundTwice,
+  outliveAttempt,
+  takeEarlierLog,
+  goOnFromShorterLog,
+];
 
 export function firstStartOf(seed: number, setting: Setting) {
   return setting === 'voters' ? FIRST_STARTS[seed % FIRST_START_PERIOD] : undefined;

@@ -102,8 +102,9 @@ export class RandomRun extends Run {
       this.start(name);
       await sim.advance(random.pick([0, 0, 5, 100]));
     }
-    if (random.chance(0.8))
-      this.losses.formed = await this.settle(2 * TIMEOUT_MS + 1.5 * this.deployment.arbiterLeaseMs);
+    if (random.chance(0.8) && (await this.settle(2 * TIMEOUT_MS + 1.5 * this.deployment.arbiterLeaseMs))) {
+      this.losses.formed = true;
+    }
     // A large registry takes the path on which joiners fetch it after the view change.
     if (random.chance(0.15)) this.detach(this.able[0]?.registry.put('ballast', Buffer.alloc(66_000)).catch(() => {}));
 
