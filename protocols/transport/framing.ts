@@ -87,7 +87,11 @@ function read(frame: Buffer): Frame | undefined {
     }
     case KIND.map: {
       const value: unknown = packr.unpack(frame.subarray(HEAD_BYTES));
-      return isUnknownFrame(value) ? undefined : checked(value);
+      if (isUnknownFrame(value)) return undefined;
+      const known = checked(value);
+      // As a map it could hold numbers that are too large for the layout of its answer.
+      if (Object.hasOwn(KIND, known.type)) throw new RangeError('A frame lacks its layout');
+      return known;
     }
     default:
       return undefined;

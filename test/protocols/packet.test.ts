@@ -89,6 +89,13 @@ test('frames of a later release are skipped, and a malformed one spoils its pack
   }
 });
 
+test('a frame with a layout of its own is malformed as a map, whose numbers may not fit an answer', () => {
+  const place = { view: -1, lane: 'control', stream: 2 ** 50, offset: 0, stable: 0 };
+  const segment = { type: 'segment', ...place, retryMs: 1, ask: true, probe: false, bytes: Buffer.alloc(1) };
+  expect(frameShape(segment)).toBe(true);
+  expect(decodeFrames(mapFrame(encode(segment)))).toBeUndefined();
+});
+
 test('a packet hides what it carries, and never looks the same twice', () => {
   const [a, b] = [endpoint('a'), endpoint('b')];
   const [first, second] = [1, 2].map(() => a.packetsTo(b, [{ type: 'refer', address: 'plain to see' }])[0]);

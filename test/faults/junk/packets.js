@@ -12,7 +12,7 @@ import { newId } from '../../../dist/src/common/ids.js';
 
 const CONTROL_SEGMENT = { type: 'segment', view: -1, lane: 'control', offset: 0, stable: 0, retryMs: 5 };
 
-/** A number that does not fit a frame's own layout goes as msgpack, in which any frame may come. */
+/** A number that does not fit a frame's own layout goes as msgpack, which must be refused. */
 export function framed(frame) {
   try {
     return frame.size > 60_000 ? mapFrame(encode(frame)) : encodeFrame(frame);
