@@ -125,11 +125,15 @@ function countRule(view: Case, count: number): Refusal | undefined {
     const [missing = []] = basis.records
       .map(({ members }) => missingOf(members, view))
       .sort((a, b) => b.length - a.length);
-    const fresh = answers.filter((answer) => isOutsider(answer, basis.records)).length;
+    const outsiders = answers.filter((answer) => isOutsider(answer, basis.records));
+    const fresh = outsiders.length;
     if (fresh < missing.length) {
       const help = `Reconnect them, or start ${missing.length - fresh} new in their place. ${FORCE}`;
       return refusal('minority', mayLeadElsewhere(missing.map(({ address }) => address)), help);
     }
+    // With 2n processes, n old ones may be the losing side of a split. So their age does not excuse the outsiders.
+    const tooYoung = settling(view, outsiders, Math.min(1, fresh));
+    if (tooYoung) return tooYoung;
   }
   // A lease that still runs in this founding proves that no other view has been primary.
   if (heir && answers.some((answer) => answer.report.leased && !isOutsider(answer, basis.records))) return undefined;

@@ -6,7 +6,7 @@ import { Deployment, HOSTS, SETTINGS, type Setting, TIMEOUT_MS } from './deploym
 import { EXTRAS } from './extras/index.ts';
 import { ENDINGS, FAULTS, falseStart, longLease, rivals, turncoat } from './faults.ts';
 import { firstStartOf } from './first-starts.ts';
-import { newcomers } from './newcomers.ts';
+import { newcomers, standIns } from './newcomers.ts';
 import { outrun } from './outrun.ts';
 import { expected } from './recorder.ts';
 import { namesakes, revival } from './rival-foundings.ts';
@@ -119,7 +119,8 @@ export class RandomRun extends Run {
     if (rivalled) await random.pick([rivals, longLease, ...ofFive])(this);
     const odd = names.length % 2 === 1 && this.running.length === names.length;
     const revived = setting === 'count' && odd && this.settled() && random.chance(0.25);
-    const ofCount = names.length === 5 ? [twinStamps, borrowedLease] : [missedRaise, inheritedLease, newcomers];
+    const ofThree = [missedRaise, inheritedLease, newcomers, standIns];
+    const ofCount = names.length === 5 ? [twinStamps, borrowedLease] : ofThree;
     if (revived) await random.pick([revival, ...ofCount])(this);
     const turned = names.length > 2 && this.settled() && random.chance(this.bystander ? 0.6 : 0.2);
     if (turned) await (this.running.length === 5 && random.chance(0.5) ? outrun : turncoat)(this);
