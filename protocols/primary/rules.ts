@@ -126,13 +126,12 @@ function countRule(view: Case, count: number): Refusal | undefined {
       .map(({ members }) => missingOf(members, view))
       .sort((a, b) => b.length - a.length);
     const outsiders = answers.filter((answer) => isOutsider(answer, basis.records));
-    const fresh = outsiders.length;
-    if (fresh < missing.length) {
-      const help = `Reconnect them, or start ${missing.length - fresh} new in their place. ${FORCE}`;
+    if (outsiders.length < missing.length) {
+      const help = `Reconnect them, or start ${missing.length - outsiders.length} new in their place. ${FORCE}`;
       return refusal('minority', mayLeadElsewhere(missing.map(({ address }) => address)), help);
     }
     // With 2n processes, n old ones may be the losing side of a split. So their age does not excuse the outsiders.
-    const tooYoung = settling(view, outsiders, Math.min(1, fresh));
+    const tooYoung = settling(view, outsiders, Math.min(1, outsiders.length));
     if (tooYoung) return tooYoung;
   }
   // A lease that still runs in this founding proves that no other view has been primary.
