@@ -19,7 +19,7 @@ import { Sequencer } from '../../protocols/registry/sequencer.ts';
 import { DiskJournal } from '../../src/disk/journal.ts';
 import * as lasting from '../scenarios/lasting-schedules.ts';
 import * as schedules from '../scenarios/schedules.ts';
-import { OPENING_PERIOD, OPENINGS } from '../simulation/copies.ts';
+import { OPENING_PERIOD, OPENINGS } from '../simulation/long-faults/copies.ts';
 import { randomRun } from '../simulation/random-run.ts';
 
 afterEach(() => void vi.restoreAllMocks());

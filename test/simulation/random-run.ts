@@ -1,19 +1,14 @@
 // One random run. The seed picks the deployment, the services, the fault rates and the faults.
 import { Simulation } from '../../src/testing/index.ts';
-import { falseWitness, forgetter, lastOfAnother, lateInstaller, lateWitness, staleProposer } from './carried-over.ts';
-import { openingOf } from './copies.ts';
 import { Deployment, HOSTS, SETTINGS, type Setting, TIMEOUT_MS } from './deployment.ts';
 import { EXTRAS } from './extras/index.ts';
-import { ENDINGS, FAULTS, falseStart, longLease, rivals, turncoat } from './faults.ts';
-import { firstStartOf } from './first-starts.ts';
-import { newcomers, standIns } from './newcomers.ts';
-import { outrun } from './outrun.ts';
+import { ENDINGS, FAULTS, falseStart } from './faults.ts';
+import { openingOf } from './long-faults/copies.ts';
+import { firstStartOf } from './long-faults/first-starts.ts';
+import { dealLongFaults } from './long-faults/index.ts';
 import { expected } from './recorder.ts';
-import { namesakes, revival } from './rival-foundings.ts';
 import { Run, type RunOptions } from './run.ts';
 import { Services } from './services.ts';
-import { borrowedLease, twinStamps } from './successors.ts';
-import { inheritedLease, missedRaise } from './time-outs.ts';
 import { Workload } from './workload.ts';
 
 const MAX_HOSTS = 5;
@@ -111,21 +106,9 @@ export class RandomRun extends Run {
     // These take long, so few faults follow them.
     const opened = this.#opening && this.settled();
     if (opened) await this.#opening(this);
-    const rivalled = setting === 'kubernetes' && this.settled() && random.chance(0.4);
-    const ofFive =
-      this.running.length === 5
-        ? [namesakes, lateWitness, staleProposer, forgetter, lastOfAnother, lateInstaller, falseWitness]
-        : [rivals];
-    if (rivalled) await random.pick([rivals, longLease, ...ofFive])(this);
-    const odd = names.length % 2 === 1 && this.running.length === names.length;
-    const revived = setting === 'count' && odd && this.settled() && random.chance(0.25);
-    const ofThree = [missedRaise, inheritedLease, newcomers, standIns];
-    const ofCount = names.length === 5 ? [twinStamps, borrowedLease] : ofThree;
-    if (revived) await random.pick([revival, ...ofCount])(this);
-    const turned = names.length > 2 && this.settled() && random.chance(this.bystander ? 0.6 : 0.2);
-    if (turned) await (this.running.length === 5 && random.chance(0.5) ? outrun : turncoat)(this);
+    const dealt = await dealLongFaults(this);
 
-    for (let round = random.pick(opened || rivalled || revived || turned ? [0, 2] : [4, 8, 12]); round > 0; round--) {
+    for (let round = random.pick(opened || dealt ? [0, 2] : [4, 8, 12]); round > 0; round--) {
       this.#act();
       await sim.advance(random.pick([0, 0.2, 1, 3]) * sim.network.delayMs + random.pick([0, 0, 1]));
       if (this.running.length > 0) await FAULTS[random.pick(this.#faults)](this);

@@ -1,8 +1,8 @@
 // Long faults of a random run under `quorum: 3` on five hosts, in which new processes make up a founding's number.
 
-import type { Channel } from '../../src/index.ts';
-import { TIMEOUT_MS } from './deployment.ts';
-import type { RandomRun as Run } from './random-run.ts';
+import type { Channel } from '../../../src/index.ts';
+import { TIMEOUT_MS } from '../deployment.ts';
+import type { RandomRun as Run } from '../random-run.ts';
 import { atStep, byAge, restart, restartIdle, split, untilActing } from './rival-foundings.ts';
 
 /** These reach each other, and every other host is alone. */

@@ -1,7 +1,7 @@
 // A long fault of a random run, in which a ballot goes on after some of its members have answered a later one.
 
-import { TIMEOUT_MS } from './deployment.ts';
-import type { RandomRun as Run } from './random-run.ts';
+import { TIMEOUT_MS } from '../deployment.ts';
+import type { RandomRun as Run } from '../random-run.ts';
 import { atStep, byAge, leaveNow, split } from './rival-foundings.ts';
 
 /** The two oldest of five hosts sleep amid a ballot. One of them reports only after a leaver has told it of the next. */

@@ -1,11 +1,11 @@
 // Openings of a random run in which members copy the log, or are handed it, while views and foundings change. Faults that fall one by one
 // almost never meet a copy that is under way.
 
-import type { Channel } from '../../src/index.ts';
-import { type Setting, TIMEOUT_MS } from './deployment.ts';
-import { change, namesOf } from './faults.ts';
-import type { RandomRun as Run } from './random-run.ts';
-import { expected } from './recorder.ts';
+import type { Channel } from '../../../src/index.ts';
+import { type Setting, TIMEOUT_MS } from '../deployment.ts';
+import { change, namesOf } from '../faults.ts';
+import type { RandomRun as Run } from '../random-run.ts';
+import { expected } from '../recorder.ts';
 import { atStep } from './rival-foundings.ts';
 
 function split(run: Run, ...sides: Channel[][]) {

@@ -1,10 +1,10 @@
 // Long faults of a random run, in which members carry what they know of one founding into another.
 
-import type { Channel } from '../../src/index.ts';
-import { TIMEOUT_MS } from './deployment.ts';
-import type { BallotStep } from './probe.ts';
-import type { RandomRun as Run } from './random-run.ts';
-import { expected } from './recorder.ts';
+import type { Channel } from '../../../src/index.ts';
+import { TIMEOUT_MS } from '../deployment.ts';
+import type { BallotStep } from '../probe.ts';
+import type { RandomRun as Run } from '../random-run.ts';
+import { expected } from '../recorder.ts';
 
 /** Replaces all cuts. They are between hosts, so they outlast a restart. */
 export function split(run: Run, ...sides: Channel[][]) {

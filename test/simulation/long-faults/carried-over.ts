@@ -1,8 +1,8 @@
 // Long faults of a random run with an arbiter, in which a lease of one founding outlives its meaning.
 
-import type { Channel } from '../../src/index.ts';
-import { TIMEOUT_MS } from './deployment.ts';
-import type { RandomRun as Run } from './random-run.ts';
+import type { Channel } from '../../../src/index.ts';
+import { TIMEOUT_MS } from '../deployment.ts';
+import type { RandomRun as Run } from '../random-run.ts';
 import {
   atStep,
   byAge,

@@ -1,7 +1,7 @@
 // Long faults of a random run under `quorum: 2` on three hosts. More than three processes run, but none settles cut off.
 
-import { HOSTS, TIMEOUT_MS } from './deployment.ts';
-import type { RandomRun as Run } from './random-run.ts';
+import { HOSTS, TIMEOUT_MS } from '../deployment.ts';
+import type { RandomRun as Run } from '../random-run.ts';
 import { byAge, split, untilActing } from './rival-foundings.ts';
 
 /** Enough processes for a founding start as the coordinator falls silent. They leave again before the next fault. */

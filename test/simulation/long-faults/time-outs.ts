@@ -1,9 +1,9 @@
 // Long faults of a random run under `quorum: 2` on three hosts. Time-outs differ, but no process starts with a shorter
 // one than the coordinator's.
 
-import type { Channel } from '../../src/index.ts';
-import { TIMEOUT_MS } from './deployment.ts';
-import type { RandomRun as Run } from './random-run.ts';
+import type { Channel } from '../../../src/index.ts';
+import { TIMEOUT_MS } from '../deployment.ts';
+import type { RandomRun as Run } from '../random-run.ts';
 import { byAge, restart, split, untilActing } from './rival-foundings.ts';
 
 const LONG_MS = 4 * TIMEOUT_MS;

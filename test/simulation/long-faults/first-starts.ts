@@ -1,8 +1,8 @@
 // Starts of a random run with `voters`, which leave members with attempts that they never saw installed. The voters are
 // a, b and c, and d and e have no disk.
 
-import { type Setting, TIMEOUT_MS } from './deployment.ts';
-import type { RandomRun as Run } from './random-run.ts';
+import { type Setting, TIMEOUT_MS } from '../deployment.ts';
+import type { RandomRun as Run } from '../random-run.ts';
 import { atStep, restartIdle, split, untilActing } from './rival-foundings.ts';
 
 /** The proposer is the first to install a view, so the others have only recorded it. */
