@@ -84,7 +84,7 @@ export function isOutlived({ report }: Answer, { last }: Basis): boolean {
 
 /** Whether the member has never been primary in the founding of any of these records. */
 export function isOutsider({ report }: Answer, records: readonly PrimaryRecord[]): boolean {
-  return !records.some((record) => foundingOf(record) === foundingOf(report.last));
+  return report.hearsay === true || !records.some((record) => foundingOf(record) === foundingOf(report.last));
 }
 
 /** Such a member cannot tell a stale view of the record's founding from the last, so it counts for nothing there. */

@@ -36,6 +36,8 @@ const ofOneFounding = (records: readonly PrimaryRecord[]) =>
  */
 export class PrimaryHistory {
   last: PrimaryRecord | undefined;
+  /** Whether this member, or one before it on its disk, has installed a primary view. */
+  private installed: boolean;
   private attempts: PrimaryRecord[];
   private discounted = new Set<string>();
   /** The stamp of each other founding whose records this member has dropped. */
@@ -46,6 +48,7 @@ export class PrimaryHistory {
     const note = recall(context.host.journal);
     this.context = context;
     this.last = note?.last;
+    this.installed = this.last !== undefined;
     this.attempts = note?.attempts ?? [];
   }
 
@@ -70,7 +73,8 @@ export class PrimaryHistory {
 
   snapshot(): History {
     const { last } = this;
-    const history = { last, attempts: this.attempts, discounted: [...this.discounted] };
+    const hearsay = last && !this.installed ? { hearsay: true } : {};
+    const history = { last, attempts: this.attempts, discounted: [...this.discounted], ...hearsay };
     // In a basis, `last` itself outranks a founding with a lower stamp.
     const forsaken = [...this.forgotten].flatMap(([id, stamp]) => (last && stamp >= stampOf(last) ? [id] : []));
     // With no arbiter, a member goes down in stamp only from attempts that have failed, and stays a witness of that.
@@ -99,6 +103,7 @@ export class PrimaryHistory {
     const told = this.last;
     const last = told && foundingOf(told) === foundingOf(record) && isNewer(told, record) ? told : record;
     this.last = last;
+    this.installed = true;
     this.attempts = this.attempts.filter((attempt) => attempt.id > last.id && mayFollow(attempt, last));
     const { discounted } = this;
     this.discounted = new Set(

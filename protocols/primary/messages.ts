@@ -49,6 +49,8 @@ export type PrimaryRecord = Of<typeof recordShape>;
 const historyFields = {
   /** The newest primary view that is known to have been installed. */
   last: optional(recordShape),
+  /** Set if a leaver told of `last`, and this member has never been primary itself. */
+  hearsay: optional(flag),
   /** Recorded since `last`. Any of them may have been installed somewhere. */
   attempts: list(recordShape),
   /** Members that took part in no primary view that this history does not show, and never will. */

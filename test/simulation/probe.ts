@@ -1,4 +1,5 @@
 // Layers that follow each member through a ballot, so that a fault can strike at an exact step.
+import { Membership } from '../../protocols/membership/membership.ts';
 import { Transport } from '../../protocols/transport/transport.ts';
 import { Layer } from '../../src/index.ts';
 
@@ -64,6 +65,13 @@ export class Probe {
   reconsider(name: string) {
     const top = this.#tops.get(name);
     top.context.turn(() => top.down({ type: 'reconsider' }));
+  }
+
+  /** The member suspects another now, as it may at any time for a bad link. */
+  suspect(name: string, id: string) {
+    let layer: Layer = this.#tops.get(name);
+    while (!(layer instanceof Membership)) layer = layer.below as Layer;
+    layer.context.turn(() => layer.suspect(id, 'link'));
   }
 
   /** For the option `stack`. */

@@ -2,6 +2,7 @@
 
 import { HOSTS, TIMEOUT_MS } from '../deployment.ts';
 import type { RandomRun as Run } from '../random-run.ts';
+import { expected } from '../recorder.ts';
 import { byAge, split, untilActing } from './rival-foundings.ts';
 
 /** Enough processes for a founding start as the coordinator falls silent. They leave again before the next fault. */
@@ -38,4 +39,32 @@ export async function standIns(run: Run) {
   }
   run.leave(fourth);
   await sim.until(() => !sim.isRunning(fourth));
+}
+
+/** A new host takes the place of one that is cut off, which leaves as the two merge with the rest. The coordinator is lost then. */
+export async function toldNewcomer(run: Run) {
+  const { sim, probe } = run;
+  const { names } = run.deployment;
+  const [first, second, leaver] = byAge(run);
+  const [spare] = run.spareHosts;
+  const soon = (condition) => sim.until(condition, { timeoutMs: 0.4 * TIMEOUT_MS }).catch(expected('TIMEOUT'));
+  split(run, [first, second], [leaver]);
+  await sim.advance(3 * TIMEOUT_MS);
+  names.splice(names.indexOf(leaver.self.name), 1, spare);
+  run.start(spare);
+  split(run, [first, second], [leaver, run.slots.get(spare)]);
+  await soon(() => leaver.view.members.length === 2);
+
+  sim.heal();
+  probe.onStep = ({ step, member, size }) => {
+    if (step !== 'record' || member !== spare || size !== 4 || !sim.isRunning(first)) return;
+    run.losses.lost.add(first.self.name);
+    run.crash(first, true);
+  };
+  await soon(() => !sim.isRunning(first));
+  probe.onStep = () => {};
+  run.recorder.crashed(leaver);
+  probe.leave(leaver.self.name);
+  await sim.advance(TIMEOUT_MS / 20);
+  run.crash(leaver, false);
 }
