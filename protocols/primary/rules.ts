@@ -86,10 +86,19 @@ export function absentFrom(roll: readonly string[], answers: readonly Answer[]):
 /** For the settings with no arbiter: why the view may not be primary; undefined if it may. */
 export function objectionTo(view: Case): Refusal | undefined {
   const { quorum } = view.settings;
-  if (quorum.kind === 'count') return countRule(view, quorum.count);
+  if (quorum.kind === 'count') return countRule(view, quorum.count) ?? proposerRule(view);
+  if (quorum.kind === 'seeds') return isHeir(view) ? proposerRule(view) : seedsRule(view);
   if (isHeir(view)) return undefined;
-  if (quorum.kind === 'voters') return votersRule(view, quorum.names);
-  return quorum.kind === 'seeds' ? seedsRule(view) : NO_QUORUM_SETTING;
+  return quorum.kind === 'voters' ? votersRule(view, quorum.names) : NO_QUORUM_SETTING;
+}
+
+/**
+ * The proposer may install the view long after its other members have ended, and others have founded. So it must
+ * itself be old enough, or a member of a running cluster, for such a founding to be ruled out.
+ */
+function proposerRule(view: Case): Refusal | undefined {
+  const proposer = view.answers.slice(0, 1);
+  return proposer[0]?.report.leased ? undefined : settling(view, proposer, 1);
 }
 
 /** DNS may be stale, and may drop a member that runs. So it can only add to those that a founding needs. */

@@ -2,6 +2,7 @@
 import { longLease, rivals, turncoat } from '../faults.ts';
 import type { RandomRun as Run } from '../random-run.ts';
 import { falseWitness, forgetter, lastOfAnother, lateInstaller, lateWitness, staleProposer } from './carried-over.ts';
+import { lateHeir } from './late-heir.ts';
 import { newcomers, standIns, toldNewcomer } from './newcomers.ts';
 import { outrun } from './outrun.ts';
 import { namesakes, revival } from './rival-foundings.ts';
@@ -26,6 +27,12 @@ function withCount(run: Run): Fault | undefined {
   return random.pick([revival, ...(names.length === 5 ? [twinStamps, borrowedLease] : ofThree)]);
 }
 
+function withSeeds(run: Run): Fault | undefined {
+  const { names, setting } = run.deployment;
+  const whole = names.length > 2 && run.running.length === names.length;
+  return setting === 'seeds' && whole && run.settled() && run.sim.random.chance(0.1) ? lateHeir : undefined;
+}
+
 function withAnySetting(run: Run): Fault | undefined {
   const { random } = run.sim;
   if (run.deployment.names.length <= 2 || !run.settled() || !random.chance(run.bystander ? 0.6 : 0.2)) return undefined;
@@ -35,7 +42,7 @@ function withAnySetting(run: Run): Fault | undefined {
 /** Resolves to whether it dealt any. */
 export async function dealLongFaults(run: Run): Promise<boolean> {
   let dealt = false;
-  for (const choose of [withArbiter, withCount, withAnySetting]) {
+  for (const choose of [withArbiter, withCount, withSeeds, withAnySetting]) {
     const fault = choose(run);
     if (!fault) continue;
     await fault(run);
