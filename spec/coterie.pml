@@ -59,6 +59,10 @@ inline ballot() {
     chooseLog(some, who);
     ok = heir && (whole || !RULE(VOTER_PRESENT));
     EACH_RECORD(r) { ok = ok && !(IN(r, open) && record[r].founding != FOUNDING(last)) }
+    /* Others may have founded while fewer than n of the founding were left, unless one of those has a lease. */
+    holds = SETTING != COUNT || SIZE(some) - fresh >= MINIMUM;
+    EACH_HOST(i) { holds = holds || (IN(i, some & leased) && FOUNDING(member[i].last) == FOUNDING(last)) }
+    ok = ok && holds;
     NEW.founding = (ok -> FOUNDING(last) : ballots);
     NEW.parent = (!ok && whole && !HAS_ARBITER -> FOUNDING(last) : NONE);
     NEW.proposer = BIT(who); NEW.members = some;

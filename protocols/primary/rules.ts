@@ -54,11 +54,27 @@ export function continues(view: Case): boolean {
     return !answers.some((answer) => answer.report.deposed === id || hasForgotten(answer, last));
   }
   // A member that went down to this stamp would forget its own founding, and could then help a stale view of it.
-  if (basis.outranked) return false;
+  if (basis.outranked || mayHaveBeenReplaced(view)) return false;
   // If another founding has handed out tokens since this one began, no term of either may go on.
   return !answers.some(
     (answer) => answer.report.last && isOutsider(answer, records) && answer.report.label.issued > stamp,
   );
+}
+
+/**
+ * Under `quorum: n`, others may have founded while fewer than n of this founding were left. If it then went on, the
+ * later of the two to act would have the lower stamp, and members would prefer the other's view and state.
+ */
+function mayHaveBeenReplaced(view: Case): boolean {
+  const { settings, answers, basis } = view;
+  if (settings.quorum.kind !== 'count' || isLeased(view)) return false;
+  const insiders = answers.filter((answer) => !isOutsider(answer, basis.records));
+  return insiders.length < Math.min(answers.length, basis.last?.configuration.minimum ?? 0);
+}
+
+/** A lease that still runs in this founding proves that no other view has been primary. */
+function isLeased({ answers, basis }: Case): boolean {
+  return answers.some((answer) => answer.report.leased && !isOutsider(answer, basis.records));
 }
 
 /** On one host, while the arbiter's lease runs out. */
@@ -143,9 +159,7 @@ function countRule(view: Case, count: number): Refusal | undefined {
     const tooYoung = settling(view, outsiders, Math.min(1, outsiders.length));
     if (tooYoung) return tooYoung;
   }
-  // A lease that still runs in this founding proves that no other view has been primary.
-  if (heir && answers.some((answer) => answer.report.leased && !isOutsider(answer, basis.records))) return undefined;
-  return settling(view, answers, needed);
+  return heir && isLeased(view) ? undefined : settling(view, answers, needed);
 }
 
 /** A view that does not hold a majority of the disks that count is primary only as the very first. */

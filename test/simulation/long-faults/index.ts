@@ -3,7 +3,7 @@ import { longLease, rivals, turncoat } from '../faults.ts';
 import type { RandomRun as Run } from '../random-run.ts';
 import { falseWitness, forgetter, lastOfAnother, lateInstaller, lateWitness, staleProposer } from './carried-over.ts';
 import { lateHeir } from './late-heir.ts';
-import { newcomers, standIns, toldNewcomer } from './newcomers.ts';
+import { leftOver, newcomers, standIns, toldNewcomer } from './newcomers.ts';
 import { outrun } from './outrun.ts';
 import { namesakes, revival } from './rival-foundings.ts';
 import { borrowedLease, twinStamps } from './successors.ts';
@@ -23,7 +23,7 @@ function withCount(run: Run): Fault | undefined {
   const { names, setting } = run.deployment;
   const odd = names.length % 2 === 1 && run.running.length === names.length;
   if (setting !== 'count' || !odd || !run.settled() || !random.chance(0.25)) return undefined;
-  const ofThree = [missedRaise, inheritedLease, newcomers, standIns, toldNewcomer];
+  const ofThree = [missedRaise, inheritedLease, newcomers, standIns, toldNewcomer, leftOver];
   return random.pick([revival, ...(names.length === 5 ? [twinStamps, borrowedLease] : ofThree)]);
 }
 

@@ -3,7 +3,7 @@
 import { HOSTS, TIMEOUT_MS } from '../deployment.ts';
 import type { RandomRun as Run } from '../random-run.ts';
 import { expected } from '../recorder.ts';
-import { byAge, split, untilActing } from './rival-foundings.ts';
+import { byAge, restart, split, untilActing } from './rival-foundings.ts';
 
 /** Enough processes for a founding start as the coordinator falls silent. They leave again before the next fault. */
 export async function newcomers(run: Run) {
@@ -67,4 +67,37 @@ export async function toldNewcomer(run: Run) {
   probe.leave(leaver.self.name);
   await sim.advance(TIMEOUT_MS / 20);
   run.crash(leaver, false);
+}
+
+/** A founding comes and goes beside the last member of the old one. What is left of it then meets a fourth process. */
+export async function leftOver(run: Run) {
+  const { sim } = run;
+  // With wrong clocks, the one in between may pass for the later founding.
+  if (!run.goodClocks) return;
+  const [last, ...others] = byAge(run);
+  const [spare] = run.spareHosts;
+  const dismiss = async (...leavers) => {
+    for (const leaver of leavers) run.leave(leaver);
+    await sim.until(() => !leavers.some((leaver) => sim.isRunning(leaver)));
+  };
+  await dismiss(...others);
+  split(run, [last], others);
+  const [stray, cofounder] = others.map((other) => restart(run, other));
+  await run.settle(3 * TIMEOUT_MS, () => stray.lease && cofounder.lease);
+  await dismiss(cofounder);
+  split(run, [last, cofounder], [stray]);
+  const partner = restart(run, cofounder);
+  await run.settle(3 * TIMEOUT_MS, () => last.lease && partner.lease);
+  if (last.lease && partner.lease) {
+    run.start(spare);
+    const fourth = run.slots.get(spare);
+    split(run, [last, partner, fourth], [stray]);
+    if (await untilActing(run, [last, partner, fourth])) {
+      split(run, [last, partner], [stray, fourth]);
+      await sim.advance(4 * TIMEOUT_MS);
+    }
+    sim.heal();
+    await dismiss(fourth);
+  }
+  sim.heal();
 }
