@@ -50,20 +50,21 @@ export class ClusterJobs {
       const names = methods.map(({ name }) => name).join(', ') || 'none';
       throw invalid(`The option jobs names ${unknown}, which is no @Cron() method. There are: ${names}`);
     }
-    // Nest's timer calls a method at once if its tick passes while the timer is being set, and no ledger would know.
-    for (const { name, declared } of methods) if (this.#optionsOf(name) !== false) declared.threshold = 0;
     const scheduling = this.#discovery.getProviders().filter(({ host }) => host?.metatype === ScheduleModule);
     for (const { instance: mounter, host } of scheduling) {
       const registry: SchedulerRegistry | undefined =
         host?.getProviderByKey<SchedulerRegistry>(SchedulerRegistry)?.instance;
       const mount = mounter?.onApplicationBootstrap?.bind(mounter);
       if (!mount || !registry) continue;
-      // Nest makes and starts its jobs in this hook. They are taken over in the same turn, before any can fire.
+      // Nest makes its jobs in this hook. They are taken over in the same turn.
       mounter.onApplicationBootstrap = () => {
         const added = new Set(registry.getCronJobs().keys());
-        mount();
+        const heldBack = mountUnstarted(methods, mount);
         const mounted = [...registry.getCronJobs()].filter(([key]) => !added.has(key));
-        this.#takeOver(mounted, methods);
+        for (const [job, method] of pair(mounted, methods)) {
+          this.#takeOver(job, method);
+          if (heldBack.has(method.declared)) job.start();
+        }
       };
     }
   }
@@ -73,24 +74,16 @@ export class ClusterJobs {
     await Promise.all([...this.#takeovers.values()].map((takeover) => takeover.stop()));
   }
 
-  #takeOver(mounted: [string, NestJob][], methods: readonly Method[]): void {
-    const unnamed = methods.filter(({ declared }) => !declared.name);
-    for (const [key, job] of mounted) {
-      const method = methods.find(({ declared }) => declared.name === key) ?? unnamed.shift();
-      if (!method || method.declared.cronTime?.valueOf() !== job.cronTime.source.valueOf()) {
-        throw new CoterieError('INTERNAL', `CoterieModule cannot tell which method is the cron job ${key}`);
-      }
-      const { name, declared, call } = method;
-      const options = this.#optionsOf(name);
-      if (options === false) continue;
-      if (this.#takeovers.has(name)) {
-        // A second ScheduleModule mounts every job again.
-        void job.stop();
-        job.start = () => {};
-      } else {
-        const setup = { channel: this.#channel, name, call, options, statedZone: declared.timeZone };
-        this.#takeovers.set(name, new Takeover(job, setup));
-      }
+  #takeOver(job: NestJob, { name, declared, call }: Method): void {
+    const options = this.#optionsOf(name);
+    if (options === false) return;
+    if (this.#takeovers.has(name)) {
+      // A second ScheduleModule mounts every job again.
+      void job.stop();
+      job.start = () => {};
+    } else {
+      const setup = { channel: this.#channel, name, call, options, statedZone: declared.timeZone };
+      this.#takeovers.set(name, new Takeover(job, setup));
     }
   }
 
@@ -118,4 +111,32 @@ export class ClusterJobs {
     }
     return methods;
   }
+}
+
+/**
+ * Returns the declarations of the jobs that Nest would have started. If a tick passes while its timer is being set,
+ * that calls the method at once, and no ledger would know.
+ */
+function mountUnstarted(methods: readonly Method[], mount: () => void): Set<Method['declared']> {
+  const all = methods.map(({ declared }) => declared);
+  const heldBack = new Set(all.filter(({ disabled, initialDelay }) => !disabled && !initialDelay));
+  for (const declared of heldBack) declared.disabled = true;
+  try {
+    mount();
+  } finally {
+    for (const declared of heldBack) declared.disabled = false;
+  }
+  return heldBack;
+}
+
+/** Nest's keys for unnamed jobs are random, so those go by their order. */
+function pair(mounted: [string, NestJob][], methods: readonly Method[]): [NestJob, Method][] {
+  const unnamed = methods.filter(({ declared }) => !declared.name);
+  return mounted.map(([key, job]) => {
+    const method = methods.find(({ declared }) => declared.name === key) ?? unnamed.shift();
+    if (!method || method.declared.cronTime?.valueOf() !== job.cronTime.source.valueOf()) {
+      throw new CoterieError('INTERNAL', `CoterieModule cannot tell which method is the cron job ${key}`);
+    }
+    return [job, method];
+  });
 }

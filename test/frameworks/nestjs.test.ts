@@ -35,7 +35,9 @@ test('of three replicas one runs each @Cron() method, through a crash and a shut
   b.child.stdin.end();
   expect([await b.exited, count(b, 'closed')]).toEqual([0, 1]);
   await ran(c, 'unnamed', 'report');
-  expect(replicas.flatMap(({ errors }) => errors)).toEqual([]);
+  // The job that is left to Nest warns whenever a tick passes while its timer is being set.
+  const isLateLocal = (line) => line.startsWith('[Cron] Missed');
+  expect(replicas.flatMap(({ errors }) => errors).filter((line) => !isLateLocal(line))).toEqual([]);
 });
 
 /** A class whose methods have these arguments of `@Cron()`, and note their calls. */
@@ -103,7 +105,7 @@ test("Nest's own switches start and stop a job on this replica", async () => {
   expect(app.get(Channel).state).toBe('closed');
 });
 
-test("a tick that passes while Nest sets its own timer does not call the method behind the cluster's back", async () => {
+test("Nest's own timer, which would call the method for a tick that passes as it is set, is never set", async () => {
   const { registry } = await start([tasks({ first: [YEARLY, { name: 'first' }] })]);
   const late = vi.spyOn(Object.getPrototypeOf(registry.getCronJob('first').cronTime), 'getTimeout');
   const warn = vi.spyOn(console, 'warn').mockImplementation(() => {});
@@ -112,8 +114,8 @@ test("a tick that passes while Nest sets its own timer does not call the method 
   });
   late.mockReturnValueOnce(-5);
   const calls = [];
-  await start([tasks({ report: [YEARLY] }, calls)]);
-  expect([late.mock.results[0].value, calls]).toEqual([-5, []]);
+  const { jobs } = await start([tasks({ report: [YEARLY] }, calls)]);
+  expect([jobs.get('Tasks.report') !== undefined, calls, warn.mock.calls]).toEqual([true, [], []]);
 });
 
 test('a replica whose cron jobs are turned off provides none', async () => {
