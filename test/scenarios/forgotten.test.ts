@@ -6,7 +6,8 @@ import { LAN } from '../support/cluster.ts';
 import { Stage, TIMEOUT_MS } from '../support/stage.ts';
 import { atStep, deleteLease, foundAhead, KUBERNETES, record, wire } from './rival-steps.ts';
 
-test('a member that has gone down to a lower stamp helps no stale view of the founding that it forgot', async () => {
+/** t and g go on without s, and write. */
+async function writeWithoutS() {
   const stage = new Stage(KUBERNETES);
   const { sim } = stage;
   const connect = wire(stage, 'tsg');
@@ -14,6 +15,11 @@ test('a member that has gone down to a lower stamp helps no stale view of the fo
   connect('tg');
   await stage.untilPrimary(t, g);
   await sim.run(stage.increment(t));
+  return { stage, sim, connect, t, s, g };
+}
+
+test('a member that has gone down to a lower stamp helps no stale view of the founding that it forgot', async () => {
+  const { stage, sim, connect, t, s, g } = await writeWithoutS();
   await deleteLease(stage, 'a');
   const [a] = await stage.cluster('a');
 
@@ -31,13 +37,7 @@ test('a member that has gone down to a lower stamp helps no stale view of the fo
 });
 
 test('a member that has gone down to a lower stamp helps no stale view of a founding that it left before', async () => {
-  const stage = new Stage(KUBERNETES);
-  const { sim } = stage;
-  const connect = wire(stage, 'tsg');
-  const [t, s, g] = await foundAhead(stage, 'tsg');
-  connect('tg');
-  await stage.untilPrimary(t, g);
-  await sim.run(stage.increment(t));
+  const { stage, sim, connect, t, s, g } = await writeWithoutS();
 
   // g goes up to b's founding, and then down to a's.
   sim.arbiter.reachedBy = (name) => name === 'b';
