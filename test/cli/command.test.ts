@@ -196,6 +196,8 @@ test('processor shows where tasks run, and controls them', async () => {
   expect(await forwarder('timeout-ms', ' 5000')).toMatchObject({ timeoutMs: 5000 });
   expect(await cluster.run('processor', 'forwarder', 'timeout-ms', '1,5')).toMatchObject({ code: 2 });
   expect(await forwarder('redrive')).toMatchObject({ redriven: 0 });
+  const dashed = await cluster.run('processor', 'forwarder', ...PATIENT, 'discard', '--', '-Vown');
+  expect(dashed.stderr).toMatch(/no failed message.*-Vown/);
   expect(await forwarder('discard')).toMatchObject({ active: true, failed: [] });
 });
 

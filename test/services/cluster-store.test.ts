@@ -1,5 +1,6 @@
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { ClusterStore, MessageProcessor } from '../../src/index.ts';
+import { SimulatedProcess } from '../../src/testing/process.ts';
 import { CLUSTER, cluster, primary, simulate } from '../support/cluster.ts';
 import { upTo } from '../support/stage.ts';
 import { consumer, drain, storeSuite } from '../support/store-suite.ts';
@@ -33,6 +34,14 @@ test('refuses a cluster that keeps nothing on disk, and bad limits', () => {
   expect(() => new ClusterStore(channel, 'orders')).toThrow('volatile: true');
   expect(() => open(channel, { maxMessages: 0 })).toThrow('maxMessages');
   expect(() => open(channel, { maxSize: 5 })).toThrow('no option maxSize. It takes volatile, maxMessages and maxBytes');
+});
+
+test("a message's id does not read as a flag, although its member's does", async () => {
+  const newId = vi.spyOn(SimulatedProcess.prototype, 'newId').mockReturnValueOnce('-Vabcdefghijklmn');
+  onTestFinished(() => newId.mockRestore());
+  const [channel] = await cluster(simulate(), 'a');
+  expect(channel.self.id).toMatch(/^-/);
+  expect(await open(channel).put('order')).toMatch(/^\w/);
 });
 
 test('with voters, keeps its messages in order when every member crashes', async () => {

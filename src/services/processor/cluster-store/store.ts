@@ -61,7 +61,8 @@ export class ClusterStore<T = unknown> extends Service implements MessageStore<T
     const { registry } = this.channel;
     const unique = uniqueId(this.channel);
     const { signal, timeoutMs } = checkPut(payload, options);
-    const { id = unique, headers, contentType } = options;
+    // Operators type a message's id, so it must not begin with a dash, as a member's may.
+    const { id = `m${unique}`, headers, contentType } = options;
     const queue = this.#queue();
     const body = Buffer.from(contentType ? (payload as Uint8Array) : encodePayload(payload));
     if (body.length > MAX_MESSAGE_BYTES) {
