@@ -5,7 +5,7 @@ import { encodePayload } from '../../src/common/payload.ts';
 import type { Channel } from '../../src/index.ts';
 import { checkers, type History, type Simulation } from '../../src/testing/index.ts';
 
-/** The time after its lease in which a holder may still be stopping, as a share of the failure time-out. */
+/** The time after its lease in which a holder may still be stopping, as a share of the shortest failure time-out. */
 export const MARGIN = 0.2;
 
 /** How long `close()` waits for what was sent, in failure time-outs. */
@@ -112,16 +112,20 @@ export class Recorder {
       ...{ id, events, writes, left },
       final: sim.isRunning(channel) ? { primary: channel.lease !== undefined, registry: copyOf(channel) } : undefined,
     }));
+    const margins = new Map([...this.members.keys()].map((channel) => [channel, this.#marginOf(channel)]));
     const terms = this.terms.map(({ channel, lease, stoppedAt, ...term }) => {
       const leaseEnd = lease?.valid ? Infinity : sim.trueTime(channel, lease?.endsAt ?? Infinity);
       const { id, crashedAt } = this.members.get(channel);
-      return {
-        ...term,
-        member: id,
-        until: Math.min(stoppedAt, crashedAt, leaseEnd + MARGIN * channel.failureTimeoutMs),
-      };
+      return { ...term, member: id, until: Math.min(stoppedAt, crashedAt, leaseEnd + margins.get(channel)) };
     });
     return { members, terms, operations: this.operations, foundings: [...this.foundings.values()], expect };
+  }
+
+  /** Only the time-outs of members that it has been in a view with can shorten a member's time to stop. */
+  #marginOf(channel: Channel) {
+    const met = new Set(this.members.get(channel).events.flatMap(({ members = [] }) => members));
+    const timeouts = [...this.members].flatMap(([other, { id }]) => (met.has(id) ? other.failureTimeoutMs : []));
+    return MARGIN * Math.min(channel.failureTimeoutMs, ...timeouts);
   }
 }
 

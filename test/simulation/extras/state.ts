@@ -33,18 +33,23 @@ export class State implements Extra {
     this.#members.set(channel, member);
     // A founding may end the state, and `volatile` lets a primary view that lacks it start over.
     channel.on('reset', () => {
-      const known = this.#updatesIn(channel);
-      this.#resolved = this.#resolved.filter(({ update }) => known.includes(update));
+      const states = this.#statesIn(channel);
+      this.#resolved = this.#resolved.filter(({ update }) => {
+        const holders = states.filter((updates) => updates.includes(update)).length;
+        // With wrong clocks, any of the states may pass for the newest.
+        return holders > 0 && (this.#run.goodClocks || holders === states.length);
+      });
     });
     channel.on('view', ({ primary }) => {
-      if (primary && this.#updatesIn(channel).length === 0) this.#resolved = [];
+      if (primary && this.#statesIn(channel).length === 0) this.#resolved = [];
     });
     return undefined;
   }
 
-  /** What the members of this one's view have applied. */
-  #updatesIn(channel: Channel) {
-    return [...this.#members].flatMap(([{ self }, { updates }]) => (channel.member(self.id) ? updates : []));
+  /** What each member of this one's view has applied, if anything. */
+  #statesIn(channel: Channel) {
+    const present = [...this.#members].filter(([{ self }]) => channel.member(self.id));
+    return present.map(([, { updates }]) => updates).filter((updates) => updates.length > 0);
   }
 
   async act(channel: Channel, wait) {
