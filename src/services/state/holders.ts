@@ -72,7 +72,7 @@ export class Holders {
     this.#channel.logger.error(
       { state: this.#name },
       `The state ${this.#name} waits for ${names}, which had it last. ` +
-        'If none of them will be back, open it with `volatile: true` on one member, and it starts over',
+        'If none of them will be back, open it with `volatile: true` on one member, and it goes on without them',
     );
   }
 }

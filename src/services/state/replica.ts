@@ -21,7 +21,7 @@ export interface StateOptions<Update, Piece> {
    * `'continue'` each side of a split goes on, and at the merge one side's updates are lost.
    */
   duringSplit?: 'wait' | 'continue' | undefined;
-  /** Lets the state start over when all who had it have gone without closing it. By default it waits for them. */
+  /** When all who had the latest state are gone or cut off, goes on from an older copy, or none. By default it waits. */
   volatile?: boolean | undefined;
 }
 

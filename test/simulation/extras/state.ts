@@ -1,13 +1,13 @@
 // ReplicatedState: all members end with one list of updates, with none twice, and no merge loses one that resolved.
 import assert from 'node:assert';
-import { type Channel, ReplicatedState } from '../../../src/index.ts';
+import { type Channel, type Member, ReplicatedState } from '../../../src/index.ts';
 import type { Run } from '../run.ts';
 import type { Extra } from '../workload.ts';
 
 export class State implements Extra {
   readonly #run: Run;
   readonly #members = new Map();
-  #resolved: { update: number; sentAt: number }[] = [];
+  #resolved: { update: number; sentAt: number; witnesses: readonly Member[] }[] = [];
   #made = 0;
 
   /** A primary side with no member that has the state may start anew. */
@@ -31,7 +31,7 @@ export class State implements Extra {
       },
     });
     this.#members.set(channel, member);
-    // A founding may end the state, and `volatile` lets a primary view that lacks it start over.
+    // A founding may end the state, and `volatile` lets a primary view go on without those that had an update.
     channel.on('reset', () => {
       const states = this.#statesIn(channel);
       this.#resolved = this.#resolved.filter(({ update }) => {
@@ -41,7 +41,11 @@ export class State implements Extra {
       });
     });
     channel.on('view', ({ primary }) => {
-      if (primary && this.#statesIn(channel).length === 0) this.#resolved = [];
+      if (!primary) return;
+      const states = this.#statesIn(channel);
+      const survives = ({ update, witnesses }) =>
+        witnesses.some(({ id }) => channel.member(id)) || states.some((updates) => updates.includes(update));
+      this.#resolved = states.length > 0 ? this.#resolved.filter(survives) : [];
     });
     return undefined;
   }
@@ -55,7 +59,7 @@ export class State implements Extra {
   async act(channel: Channel, wait) {
     const [update, sentAt] = [++this.#made, this.#run.sim.now];
     await this.#members.get(channel).state.send(update, wait);
-    this.#resolved.push({ update, sentAt });
+    this.#resolved.push({ update, sentAt, witnesses: channel.view.members });
   }
 
   async finish() {
